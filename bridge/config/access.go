@@ -1,0 +1,54 @@
+package config
+
+// ServerTLS is the TLS of the bridge's listeners. The files are read again when they change.
+type ServerTLS struct {
+	// CertFile is the PEM certificate chain.
+	CertFile string `json:"certFile,omitempty"`
+	// KeyFile is its private key.
+	KeyFile string `json:"keyFile,omitempty"`
+	// ClientCAFile turns on mutual TLS: a certificate that these CAs signed identifies a caller.
+	ClientCAFile string `json:"clientCaFile,omitempty"`
+}
+
+// Auth says who may call. With nothing set, everyone is anonymous.
+type Auth struct {
+	// APIKeys are bearer tokens, by name. The principal is key:NAME.
+	APIKeys map[string]string `json:"apiKeys,omitempty"`
+	// JWT accepts bearer tokens from an issuer. The principal is jwt:SUBJECT.
+	JWT JWT `json:"jwt,omitzero"`
+	// AllowAnonymous admits callers with no credentials, even beyond loopback.
+	AllowAnonymous bool `json:"allowAnonymous,omitempty"`
+	// PublicURL is the HTTP port's address as callers see it, for OAuth metadata. Default: from each request.
+	PublicURL string `json:"publicUrl,omitempty"`
+}
+
+// JWT says which JSON Web Tokens to accept.
+type JWT struct {
+	// Issuer is the iss claim, and the OIDC provider to discover keys from.
+	Issuer string `json:"issuer,omitempty"`
+	// Audience is the aud claim that a token must have.
+	Audience string `json:"audience,omitempty"`
+	// JWKSURL is where the keys are, for an issuer with no OIDC discovery.
+	JWKSURL string `json:"jwksUrl,omitempty"`
+}
+
+// Rule grants something to some callers. A caller may do what any rule that matches
+// it allows, less what any such rule denies. In every pattern, * matches any text.
+type Rule struct {
+	// Principals are patterns such as key:ci, jwt:*, cert:billing or anonymous. Default: everyone.
+	Principals []string `json:"principals,omitempty"`
+	// Claims must all be in the caller's token. A list, or the words of scope, must contain the value.
+	Claims map[string]string `json:"claims,omitempty"`
+	// Deny takes away what the rule names instead of granting it.
+	Deny bool `json:"deny,omitempty"`
+	// Servers are patterns of server names. Default: all.
+	Servers []string `json:"servers,omitempty"`
+	// Tools are patterns of tool names. A rule that names no tools, prompts or resources covers the whole server.
+	Tools []string `json:"tools,omitempty"`
+	// Prompts are patterns of prompt names.
+	Prompts []string `json:"prompts,omitempty"`
+	// Resources are patterns of resource URIs.
+	Resources []string `json:"resources,omitempty"`
+	// ReadOnly grants only the tools that state readOnlyHint: true.
+	ReadOnly bool `json:"readOnly,omitempty"`
+}

@@ -1,0 +1,111 @@
+package config
+
+import "time"
+
+// State says what a server remembers between calls.
+type State string
+
+// The values of [Server.State].
+const (
+	// StateNone lets the bridge run as many processes as calls need. It is the default.
+	StateNone State = "none"
+	// StateSession makes calls name a session, which has a process of its own.
+	StateSession State = "session"
+	// StateSingle runs one process in all.
+	StateSingle State = "single"
+)
+
+// Server describes one MCP server. It has a Command or a URL.
+type Server struct {
+	// Command is the program of a server that speaks on stdio.
+	Command string `json:"command,omitempty"`
+	// Args are the program's arguments.
+	Args []string `json:"args,omitempty"`
+	// Env is added to the small environment that the program gets.
+	Env map[string]string `json:"env,omitempty"`
+	// InheritEnv names more of the bridge's own variables to pass on.
+	InheritEnv []string `json:"inheritEnv,omitempty"`
+	// Cwd is the program's working directory.
+	Cwd string `json:"cwd,omitempty"`
+
+	// URL is the http://, https://, grpc:// or grpcs:// address of a remote server.
+	URL string `json:"url,omitempty"`
+	// Type is stdio, http, sse or grpc. Default: found from Command or URL, and by asking the server.
+	Type string `json:"type,omitempty"`
+	// Headers are sent with every request to a remote server.
+	Headers map[string]string `json:"headers,omitempty"`
+	// ForwardHeaders names headers of the caller's to pass on. Callers whose values differ share nothing.
+	ForwardHeaders []string `json:"forwardHeaders,omitempty"`
+	// OAuth gets a token for the server with client credentials.
+	OAuth OAuth `json:"oauth,omitzero"`
+	// TLS says how to trust the server, and which certificate to show it.
+	TLS ClientTLS `json:"tls,omitzero"`
+	// Proxy is the URL of an HTTP proxy. Default: HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
+	Proxy string `json:"proxy,omitempty"`
+
+	// Disabled leaves the server out.
+	Disabled bool `json:"disabled,omitempty"`
+	// Protocol pins the MCP revision. Default: the newest that the server speaks.
+	Protocol string `json:"protocol,omitempty"`
+	// State is none, session or single: what the server remembers between calls. Default none.
+	State State `json:"state,omitempty"`
+	// Concurrency bounds the calls that run at once; with 1 they take turns. Default: no bound.
+	Concurrency int `json:"concurrency,omitempty"`
+	// Processes is how many processes share the plain calls. Default 1.
+	Processes int `json:"processes,omitempty"`
+	// MaxLeases bounds the connections lent to calls that may be asked something. Default 8.
+	MaxLeases int `json:"maxLeases,omitempty"`
+	// MaxSessions bounds the sessions that use the server. Default 32.
+	MaxSessions int `json:"maxSessions,omitempty"`
+	// Lazy starts the server on first use instead of with the bridge.
+	Lazy bool `json:"lazy,omitempty"`
+	// IdleTimeout stops the server when it has been unused this long. Default: never.
+	IdleTimeout time.Duration `json:"idleTimeout,omitempty"`
+	// Timeout bounds a call that has no deadline of its own. Default 5 minutes.
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// StartTimeout is how long the server may take to start. Default 2 minutes.
+	StartTimeout time.Duration `json:"startTimeout,omitempty"`
+	// PollInterval is how often a watched tool list is read, if the server does not state listChanged. Default 15 seconds.
+	PollInterval time.Duration `json:"pollInterval,omitempty"`
+
+	// Roots are the directories or file:// URIs that the server is told when it asks for roots.
+	Roots []string `json:"roots,omitempty"`
+	// AllowCallerRoots lets a caller's roots replace Roots.
+	AllowCallerRoots bool `json:"allowCallerRoots,omitempty"`
+	// IncludeTools, if set, are the only tools that are offered. * matches any text.
+	IncludeTools []string `json:"includeTools,omitempty"`
+	// ExcludeTools are tools that are not offered. * matches any text.
+	ExcludeTools []string `json:"excludeTools,omitempty"`
+	// ValidateArguments is which fronts check arguments against a tool's schema: typed, all or none. Default typed.
+	ValidateArguments string `json:"validateArguments,omitempty"`
+
+	// Problem, if set, is why this entry cannot be used, such as an unset variable. The
+	// bridge reports the server as failed and serves the others.
+	Problem string `json:"-"`
+}
+
+// OAuth holds OAuth 2 client credentials.
+type OAuth struct {
+	// TokenURL is the authorization server's token endpoint.
+	TokenURL string `json:"tokenUrl,omitempty"`
+	// ClientID identifies the bridge.
+	ClientID string `json:"clientId,omitempty"`
+	// ClientSecret proves it.
+	ClientSecret string `json:"clientSecret,omitempty"`
+	// Scopes are the scopes to ask for.
+	Scopes []string `json:"scopes,omitempty"`
+	// Resource is the token's audience (RFC 8707). Default: the server's URL.
+	Resource string `json:"resource,omitempty"`
+}
+
+// ClientTLS is the bridge's side of a TLS connection that it opens.
+type ClientTLS struct {
+	// CAFile holds PEM certificates to trust besides the system's.
+	CAFile string `json:"caFile,omitempty"`
+	// CertFile is a PEM client certificate, for mutual TLS.
+	CertFile string `json:"certFile,omitempty"`
+	// KeyFile is its private key.
+	KeyFile string `json:"keyFile,omitempty"`
+	// ServerName is the name to expect in the peer's certificate. Default: the host dialled.
+	ServerName string `json:"serverName,omitempty"`
+}

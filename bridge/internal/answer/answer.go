@@ -1,0 +1,151 @@
+// Package answer checks a caller's answers against the questions that they answer.
+package answer
+
+import (
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/schema"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Gist returns as much of a question, {method, params}, as [Check] needs.
+func Gist(question rawjson.Value) rawjson.Value {
+	params := question.Get("params")
+	return rawjson.Obj(
+		rawjson.M("method", question.Get("method")),
+		rawjson.M("params", rawjson.Obj(
+			rawjson.M("mode", params.Get("mode")),
+			rawjson.M("requestedSchema", params.Get("requestedSchema")))))
+}
+
+// Failure returns the answer of a caller that cannot answer.
+func Failure(code int64, message string) rawjson.Value {
+	return rawjson.Obj(rawjson.M("error", (&waist.RPCError{Code: code, Message: message}).JSON()))
+}
+
+// FailureOf returns the JSON-RPC error object of a failure, and nil for a real answer.
+func FailureOf(answer rawjson.Value) rawjson.Value {
+	if object := answer.Object(); len(object) == 1 && object.Get("error").IsObject() {
+		return object[0].Value
+	}
+	return nil
+}
+
+// Check returns the answer as the server is to get it, or what is wrong with it.
+// A failure fits every question.
+func Check(question, answer rawjson.Value) (rawjson.Value, []waist.Violation) {
+	if !answer.IsObject() {
+		return nil, wrong("", "must be an object")
+	}
+	if FailureOf(answer) != nil {
+		return answer, nil
+	}
+	switch question.Get("method").Text() {
+	case waist.AskElicit:
+		params := question.Get("params")
+		return Elicit(params.Get("mode").Is("url"), params.Get("requestedSchema"), answer)
+	case waist.AskSampling:
+		return answer, checkSampling(answer)
+	case waist.AskRoots:
+		return answer, CheckRoots(answer.Get("roots"))
+	}
+	return answer, nil
+}
+
+// Refusal returns the error for a wrong answer to the question with the given key.
+func Refusal(key string, violations []waist.Violation) *waist.Error {
+	return waist.Violated(waist.InvalidAnswer, "the answer to question "+string(rawjson.String(key))+" was refused, and the question is still open", violations)
+}
+
+// Elicit checks an ElicitResult, which can only be read knowing the mode of its
+// request. The requested schema may be nil.
+//
+//	mode  action              content         outcome
+//	any   missing or unknown  any             error
+//	form  accept              an object       kept, and checked against the schema
+//	form  accept              absent or null  error
+//	form  decline, cancel     any             the action alone
+//	url   any                 absent or null  the action alone
+//	url   any                 present         error
+func Elicit(url bool, requested, result rawjson.Value) (rawjson.Value, []waist.Violation) {
+	object := result.Object()
+	action, content := object.Get("action"), object.Get("content")
+	switch {
+	case !action.Is("accept") && !action.Is("decline") && !action.Is("cancel"):
+		return nil, wrong("action", "must be accept, decline or cancel")
+	case url && content.Stated():
+		return nil, wrong("content", "must be absent: a url question takes no content")
+	case url || !action.Is("accept"):
+		return object.Without("content").JSON(), nil
+	case !content.IsObject():
+		return nil, wrong("content", "must be an object when a form is accepted; {} will do for a form with no required field")
+	}
+	var violations []waist.Violation
+	for _, field := range content.Object() {
+		if !isFormValue(field.Value) {
+			violations = append(violations, wrong("content."+field.Name, "must be a string, a number, a boolean or a list of strings")...)
+		}
+	}
+	if violations == nil && requested.IsObject() {
+		// A schema that does not compile is the server's fault, and no reason to refuse.
+		if form, err := schema.Compile(requested, true); err == nil {
+			violations = form.Check(content, "content")
+		}
+	}
+	if violations != nil {
+		return nil, violations
+	}
+	return object.JSON(), nil
+}
+
+// Forgive mends what MCP clients are known to get wrong in an answer: they leave
+// out empty form content, and send content with a url answer.
+func Forgive(question, answer rawjson.Value) rawjson.Value {
+	switch {
+	case !question.Get("method").Is(waist.AskElicit) || !answer.Get("action").IsString():
+		return answer
+	case question.Get("params", "mode").Is("url"):
+		return answer.Object().Without("content").JSON()
+	case !answer.Get("content").Stated():
+		return answer.Object().With("content", rawjson.EmptyObject).JSON()
+	}
+	return answer
+}
+
+// CheckRoots checks an array of MCP Root objects.
+func CheckRoots(roots rawjson.Value) []waist.Violation {
+	if !roots.IsArray() {
+		return wrong("roots", "must be a list: the question asks for roots")
+	}
+	for root := range roots.Elements() {
+		if root.Get("uri").Text() == "" {
+			return wrong("roots", "each root needs a uri")
+		}
+	}
+	return nil
+}
+
+func checkSampling(answer rawjson.Value) (violations []waist.Violation) {
+	if role := answer.Get("role"); !role.Is("assistant") && !role.Is("user") {
+		violations = append(violations, wrong("role", "must be assistant or user: the question asks for a model's message")...)
+	}
+	if content := answer.Get("content"); !content.IsObject() && !content.IsArray() {
+		violations = append(violations, wrong("content", "is required")...)
+	}
+	if !answer.Get("model").IsString() {
+		violations = append(violations, wrong("model", "is required")...)
+	}
+	return violations
+}
+
+func isFormValue(v rawjson.Value) bool {
+	for element := range v.Elements() {
+		if !element.IsString() {
+			return false
+		}
+	}
+	return v.Stated() && !v.IsObject()
+}
+
+func wrong(field, description string) []waist.Violation {
+	return []waist.Violation{{Field: field, Description: description}}
+}

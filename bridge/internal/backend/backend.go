@@ -1,0 +1,59 @@
+// Package backend is what the pool needs of a server, whatever it speaks. The
+// packages below it either provide that or build on it.
+package backend
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Dialer opens connections to one server.
+type Dialer interface {
+	// Dial returns a connection that is ready for requests. The context bounds the
+	// dialling, not the connection. Errors are [*waist.Error] values.
+	Dial(ctx context.Context, opts Options) (Conn, error)
+}
+
+// Options are what a connection is told once, when it opens.
+type Options struct {
+	// Capabilities, ClientInfo and Roots matter to a server that learns them only once.
+	Capabilities waist.Capabilities
+	ClientInfo   rawjson.Value
+	Roots        rawjson.Value
+	// Header holds the caller's credentials that the config says to forward.
+	Header http.Header
+	// Session is the session that owns the connection, or nil.
+	Session *waist.Session
+}
+
+// Conn is one connection, on which the server looks modern.
+//
+// Handle serves every MCP method but discovery, for many callers at once. It also
+// serves [waist.WatchSession]. A listen or watch ends when the connection does, and
+// the pool opens it again. [waist.ServerUnavailable] from Handle promises that the
+// server never saw the request, so the pool may send it on a new connection.
+type Conn interface {
+	waist.Handler
+	// Info says what the server told of itself when the connection opened.
+	Info() *Info
+	// Life ends when the connection does; its cause says why.
+	Life() context.Context
+	// Close ends the connection, and returns when all that it held is freed.
+	Close()
+}
+
+// Info describes a server.
+type Info struct {
+	// Revision is the MCP revision in use on the connection.
+	Revision string
+	// Discovery is the server's DiscoverResult, or the same made from its handshake.
+	Discovery rawjson.Object
+	// Handshake says that the server learns its client's capabilities, roots and log
+	// level per connection, and asks questions in the middle of a call.
+	Handshake bool
+	// Unlabelled says that logs do not tell which call they belong to.
+	Unlabelled bool
+}

@@ -1,0 +1,106 @@
+package rawjson
+
+import (
+	"bytes"
+	"iter"
+)
+
+// Members yields the name (as a JSON string) and value of each member of an
+// object, in order. It yields nothing for any other value.
+func (v Value) Members() iter.Seq2[Value, Value] {
+	return func(yield func(Value, Value) bool) {
+		if !v.IsObject() {
+			return
+		}
+		for i := skipGap(v, 1); i < len(v) && v[i] == '"'; {
+			nameEnd := skipString(v, i)
+			start := skipGap(v, nameEnd)
+			end, _ := skip(v, start)
+			if !yield(v[i:nameEnd:nameEnd], v[start:end:end]) {
+				return
+			}
+			i = skipGap(v, end)
+		}
+	}
+}
+
+// Elements yields each element of an array. It yields nothing for any other value.
+func (v Value) Elements() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		if !v.IsArray() {
+			return
+		}
+		for i := skipGap(v, 1); i < len(v) && v[i] != ']'; {
+			end, _ := skip(v, i)
+			if end == i || !yield(v[i:end:end]) {
+				return
+			}
+			i = skipGap(v, end)
+		}
+	}
+}
+
+// Depth returns how deeply arrays and objects nest in v: 0 for a scalar.
+func (v Value) Depth() int {
+	_, depth := skip(v, 0)
+	return depth
+}
+
+// skipGap passes the space and punctuation between two tokens.
+func skipGap(text []byte, i int) int {
+	for i < len(text) && (text[i] <= ' ' || text[i] == ',' || text[i] == ':') {
+		i++
+	}
+	return i
+}
+
+// skipString returns the index after the string that opens at i.
+func skipString(text []byte, i int) int {
+	for i++; i < len(text); i++ {
+		n := bytes.IndexByte(text[i:], '"')
+		if n < 0 {
+			break
+		}
+		i += n
+		escapes := 0
+		for text[i-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+// skip returns the index after the value that starts at i, and that value's
+// depth. It is safe, though not meaningful, on invalid text.
+func skip(text []byte, i int) (end, deepest int) {
+	depth := 0
+	for i < len(text) {
+		switch text[i] {
+		case '"':
+			i = skipString(text, i)
+			if depth == 0 {
+				return i, 0
+			}
+			continue
+		case '{', '[':
+			depth++
+			deepest = max(deepest, depth)
+		case '}', ']':
+			if depth == 0 {
+				return i, 0
+			}
+			if depth--; depth == 0 {
+				return i + 1, deepest
+			}
+		case ',', ' ', '\t', '\r', '\n':
+			if depth == 0 {
+				return i, 0
+			}
+		}
+		i++
+	}
+	return i, deepest
+}

@@ -1,0 +1,95 @@
+package waist
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+)
+
+// AskFunc puts one question, {method, params}, to the caller and returns its checked
+// answer: an MCP result, or {"error": …} as in [Request.Answers]. Several may be open
+// at once. Its context ends when the question is withdrawn.
+type AskFunc func(ctx context.Context, question rawjson.Value) (rawjson.Value, error)
+
+// Bounds of a conversation.
+const (
+	// MaxRounds is how often one call may come back for input.
+	MaxRounds = 1000
+	// MaxQuestions is how many questions one call may have open.
+	MaxQuestions = 64
+
+	abandonTimeout = 2 * time.Second
+	// emptyRoundPause spaces out the rounds of a server that only says "call again".
+	emptyRoundPause = 50 * time.Millisecond
+)
+
+// Converse returns a Handler for callers that answer in place: it puts every
+// question to ask, whichever way the server asked it, and never returns
+// input_required.
+func Converse(h Handler, ask AskFunc) Handler {
+	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
+		req.Ask = ask
+		for range MaxRounds {
+			result, err := h.Handle(ctx, req.Clone())
+			if err != nil || result.Type() != InputRequired {
+				return result, err
+			}
+			req.State = result.Body.Get("requestState").Text()
+			if req.Answers, err = askAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
+				Abandon(ctx, h, req)
+				return Result{}, AsError(err).Ran()
+			}
+		}
+		Abandon(ctx, h, req)
+		return Result{}, Errorf(BadServerReply, "the server asked for input more than %d times in one call", MaxRounds).Ran()
+	})
+}
+
+// Abandon frees whatever waits for an answer to req.State, even if ctx has ended.
+func Abandon(ctx context.Context, h Handler, req *Request) {
+	if req.State == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
+	defer cancel()
+	last := req.Clone()
+	last.Abandon, last.Answers, last.Notify, last.Ask = true, nil, nil, nil
+	_, _ = h.Handle(ctx, last) // if this fails, the call expires by itself
+}
+
+func askAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson.Object, error) {
+	if len(questions) == 0 {
+		return nil, Sleep(ctx, emptyRoundPause)
+	}
+	var mu sync.Mutex
+	var answers rawjson.Object
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(MaxQuestions)
+	for _, question := range questions {
+		group.Go(func() error {
+			answer, err := ask(ctx, question.Value)
+			mu.Lock()
+			defer mu.Unlock()
+			answers = append(answers, rawjson.M(question.Name, answer))
+			return err
+		})
+	}
+	err := group.Wait()
+	return answers, err
+}
+
+// Sleep waits for d, or returns why ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return Ended(ctx)
+	}
+}
