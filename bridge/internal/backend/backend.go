@@ -27,6 +27,8 @@ type Options struct {
 	Header http.Header
 	// Session is the session that owns the connection, or nil.
 	Session *waist.Session
+	// Leased says that the connection serves one call at a time, for changing callers.
+	Leased bool
 }
 
 // Conn is one connection, on which the server looks modern.

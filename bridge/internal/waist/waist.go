@@ -44,6 +44,12 @@ type Request struct {
 	Params rawjson.Object
 	// OneWay marks a client's notification, which has no result.
 	OneWay bool
+	// Aside marks a lookup that the bridge makes in order to serve another request. It
+	// is not rate-limited, counted or audited, and a cached list may answer it for
+	// longer. An aside listen lasts for one connection and does not keep it open.
+	Aside bool
+	// Typed marks a call from a typed front, whose arguments are checked by default.
+	Typed bool
 
 	// Capabilities are what the caller declared for this request.
 	Capabilities Capabilities
@@ -66,6 +72,9 @@ type Request struct {
 	// Abandon gives up the call that State names instead of going on with it.
 	// The request then ends with [Cancelled].
 	Abandon bool
+	// Held says that State, or the task id, came from a [Result] that was Held. The
+	// layer that unseals them sets it.
+	Held bool
 
 	// Notify, if set, gets the request's notifications, less progress token and
 	// subscription id. It is called from any goroutine, never after Handle has
@@ -89,6 +98,13 @@ func (r *Request) Sibling(method string, params ...rawjson.Member) *Request {
 		Method: method, Params: params,
 		Capabilities: r.Capabilities, ClientInfo: r.ClientInfo, Roots: r.Roots,
 	}
+}
+
+// Lookup returns a sibling that is an aside.
+func (r *Request) Lookup(method string, params ...rawjson.Member) *Request {
+	lookup := r.Sibling(method, params...)
+	lookup.Aside = true
+	return lookup
 }
 
 // Name returns what the request is about: a tool's or prompt's name, a
