@@ -39,7 +39,7 @@ func Converse(h Handler, ask AskFunc) Handler {
 				return result, err
 			}
 			req.State = result.Body.Get("requestState").Text()
-			if req.Answers, err = askAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
+			if req.Answers, err = AskAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
 				Abandon(ctx, h, req)
 				return Result{}, AsError(err).Ran()
 			}
@@ -47,6 +47,16 @@ func Converse(h Handler, ask AskFunc) Handler {
 		Abandon(ctx, h, req)
 		return Result{}, Errorf(BadServerReply, "the server asked for input more than %d times in one call", MaxRounds).Ran()
 	})
+}
+
+// MayBeAsked reports whether r's caller declared what a question needs. An MCP host,
+// which has a concurrent session, is also asked what the bridge does not know.
+func (r *Request) MayBeAsked(question rawjson.Value) bool {
+	if method := question.Get("method"); r.Session != nil && r.Session.Concurrent &&
+		!method.Is(AskElicit) && !method.Is(AskSampling) && !method.Is(AskRoots) {
+		return true
+	}
+	return r.Capabilities.Lacks(question) == nil
 }
 
 // Abandon frees whatever waits for an answer to req.State, even if ctx has ended.
@@ -61,7 +71,8 @@ func Abandon(ctx context.Context, h Handler, req *Request) {
 	_, _ = h.Handle(ctx, last) // if this fails, the call expires by itself
 }
 
-func askAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson.Object, error) {
+// AskAll puts questions side by side, and returns their answers under the same keys.
+func AskAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson.Object, error) {
 	if len(questions) == 0 {
 		return nil, Sleep(ctx, emptyRoundPause)
 	}

@@ -76,6 +76,7 @@ const (
 	NoteResourceUpdated     = "notifications/resources/updated"
 	NoteTask                = "notifications/tasks"
 	NoteElicitationComplete = "notifications/elicitation/complete"
+	NoteRootsChanged        = "notifications/roots/list_changed"
 	NoteToolsDelta          = ownPrefix + "tools/delta"
 )
 
@@ -97,8 +98,8 @@ const (
 	MetaProgressToken  = "progressToken"
 	ExtensionTasks     = "io.modelcontextprotocol/tasks"
 
-	// MetaURLError is in the _meta of an input_required result that stands for the
-	// legacy error -32042. It holds that error, so that a legacy client gets it back.
+	// MetaURLError is in the _meta of a url question that stands for the legacy
+	// error -32042. It holds that error, so that a legacy client gets it back.
 	MetaURLError = "mcpgrpc/urlElicitationError"
 	// MetaMissing is in the _meta of a merged MCP list that lacks some servers.
 	MetaMissing = "mcpgrpc/missingServers"

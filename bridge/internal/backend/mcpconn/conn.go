@@ -1,0 +1,240 @@
+// Package mcpconn speaks MCP to a server over any [backend.Transport]. It finds
+// the server's era, and holds the one adapter that makes a legacy server look modern.
+package mcpconn
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// maxPosts bounds the notices and answers on their way to one server.
+	maxPosts    = 1024
+	postTimeout = 10 * time.Second
+	// flushTimeout is how long Close waits for them.
+	flushTimeout = time.Second
+)
+
+var errClosed = errors.New("the bridge closed the connection")
+
+// conn multiplexes requests on one transport. Ids and progress tokens are its own.
+type conn struct {
+	transport backend.Transport
+	opts      backend.Options
+	log       *slog.Logger
+	life      context.Context
+	end       context.CancelCauseFunc
+	info      backend.Info
+	// legacy is the state that a legacy server keeps per connection.
+	legacy legacyState
+
+	// background counts posts and open questions; posts counts the former.
+	background sync.WaitGroup
+	posts      chan struct{}
+
+	mu        sync.Mutex
+	lastID    int64
+	exchanges map[int64]*exchange
+	listeners map[*listener]struct{}
+	questions map[string]*question
+	closed    bool
+}
+
+// exchange is a request that awaits its response.
+type exchange struct {
+	id    int64
+	reply chan reply
+	// req is the caller's request that it serves, or nil for one of the bridge's own.
+	req *waist.Request
+	// task is the legacy task whose result it awaits, or nil.
+	task *legacyTask
+}
+
+type reply struct {
+	result rawjson.Object
+	// failure is a JSON-RPC error object; err is a failure to get any reply.
+	failure rawjson.Value
+	err     *waist.Error
+}
+
+func newConn(opts backend.Options, log *slog.Logger) *conn {
+	c := &conn{
+		opts: opts, log: log, posts: make(chan struct{}, maxPosts),
+		exchanges: map[int64]*exchange{}, listeners: map[*listener]struct{}{}, questions: map[string]*question{},
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	c.legacy.init(opts.Roots)
+	return c
+}
+
+func (c *conn) Info() *backend.Info   { return &c.info }
+func (c *conn) Life() context.Context { return c.life }
+func (c *conn) Closed(err error)      { c.finish(err) }
+
+// finish ends the connection's life and fails every exchange.
+func (c *conn) finish(cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finishLocked(cause)
+}
+
+func (c *conn) finishLocked(cause error) {
+	c.end(cause)
+	for _, x := range c.exchanges {
+		x.settle(reply{err: c.died()})
+	}
+}
+
+func (c *conn) died() *waist.Error {
+	return waist.Errorf(waist.ServerDied, "the server was lost during the call: %v", context.Cause(c.life)).Ran()
+}
+
+func (c *conn) Close() {
+	c.mu.Lock()
+	c.closed = true
+	c.finishLocked(errClosed)
+	c.mu.Unlock()
+	flushed := make(chan struct{})
+	go func() { defer close(flushed); c.background.Wait() }()
+	select {
+	case <-flushed:
+	case <-time.After(flushTimeout):
+	}
+	c.transport.Close()
+	<-flushed
+}
+
+func (c *conn) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	switch {
+	case req.OneWay:
+		return waist.Result{}, c.transport.Send(ctx, &jsonrpc.Message{Method: req.Method, Params: req.Params.With("_meta", req.Meta.OrNil())})
+	case req.Method == waist.Listen, req.Method == waist.WatchSession:
+		return waist.Result{}, c.listen(ctx, req)
+	}
+	if req.Method == waist.CallTool && !req.Params.Get("arguments").Stated() {
+		req.Params = req.Params.With("arguments", rawjson.EmptyObject) // some servers require it
+	}
+	serve := c.serveModern
+	if c.info.Handshake {
+		serve = c.serveLegacy
+	}
+	body, err := serve(ctx, req)
+	return waist.Result{Body: body}, err
+}
+
+// begin registers an exchange, whose id can then go into its params.
+func (c *conn) begin(req *waist.Request) *exchange {
+	x := &exchange{req: req, reply: make(chan reply, 1)}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastID++
+	x.id = c.lastID
+	c.exchanges[x.id] = x
+	return x
+}
+
+// settle gives x its reply, unless it has one.
+func (x *exchange) settle(r reply) {
+	select {
+	case x.reply <- r:
+	default:
+	}
+}
+
+// call sends a request of the bridge's own.
+func (c *conn) call(ctx context.Context, method string, params ...rawjson.Member) (rawjson.Object, error) {
+	return c.roundTrip(ctx, c.begin(nil), method, params)
+}
+
+// roundTrip sends x's request and waits for the response.
+func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params rawjson.Object) (rawjson.Object, error) {
+	defer c.forget(x)
+	if c.life.Err() != nil {
+		return nil, waist.Errorf(waist.ServerUnavailable, "the server is not running: %v", context.Cause(c.life))
+	}
+	if ctx.Err() != nil {
+		return nil, waist.Ended(ctx)
+	}
+	err := c.transport.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(x.id), Method: method, Params: params})
+	if err != nil && (ctx.Err() == nil || !c.transport.Streams()) {
+		return nil, err
+	}
+	select {
+	case r := <-x.reply:
+		switch {
+		case r.err != nil:
+			return nil, r.err
+		case r.failure != nil:
+			return nil, waist.FromServer(r.failure, c.revision())
+		}
+		return r.result, nil
+	case <-ctx.Done():
+		ended := waist.Ended(ctx).Ran()
+		c.cancel(x, method, ended)
+		return nil, ended
+	}
+}
+
+func (c *conn) revision() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.info.Revision
+}
+
+// cancel tells the server that nobody waits for x any more. A modern request on a
+// stream of its own needs no notice, and the opening requests must not get one.
+func (c *conn) cancel(x *exchange, method string, why *waist.Error) {
+	if method == waist.Discover || method == initialize || c.transport.Streams() && !c.info.Handshake {
+		return
+	}
+	c.post(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{
+		rawjson.M("requestId", rawjson.Int(x.id)), rawjson.M("reason", rawjson.String(why.Message)),
+	}})
+}
+
+func (c *conn) forget(x *exchange) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.exchanges, x.id)
+	if len(c.questions) > 0 {
+		c.dropQuestions(x)
+	}
+}
+
+// post sends a notification or a response without waiting for it.
+func (c *conn) post(m *jsonrpc.Message) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.postLocked(m)
+}
+
+func (c *conn) postLocked(m *jsonrpc.Message) {
+	if c.closed || c.transport == nil {
+		return
+	}
+	select {
+	case c.posts <- struct{}{}:
+	default:
+		return // the server has long stopped reading
+	}
+	c.background.Go(func() {
+		defer func() { <-c.posts }()
+		c.sendAside(m)
+	})
+}
+
+func (c *conn) sendAside(m *jsonrpc.Message) {
+	ctx, cancel := context.WithTimeout(context.Background(), postTimeout)
+	defer cancel()
+	if err := c.transport.Send(ctx, m); err != nil {
+		c.log.Debug("a message did not reach the server", "method", m.Method, "error", err)
+	}
+}

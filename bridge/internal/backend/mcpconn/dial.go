@@ -1,0 +1,193 @@
+package mcpconn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// silence is how long discovery may go unanswered before the handshake is tried too.
+	silence = 2 * time.Second
+	// straggle is how long an answer to discovery may then trail the handshake's.
+	straggle = 200 * time.Millisecond
+)
+
+// Dialer opens MCP connections to one server, and remembers its era.
+type Dialer struct {
+	open   backend.Opener
+	pinned string
+	log    *slog.Logger
+	// legacy says that the server is known to need the handshake.
+	legacy atomic.Bool
+}
+
+// NewDialer returns a Dialer. A revision other than "" pins the one to speak.
+func NewDialer(open backend.Opener, revision string, log *slog.Logger) *Dialer {
+	return &Dialer{open: open, pinned: revision, log: log}
+}
+
+// opening is a way to open a connection.
+type opening func(context.Context, *conn) error
+
+// startAfresh is how an opening says that this process is spoilt, and what to try on another.
+type startAfresh struct{ with opening }
+
+func (startAfresh) Error() string { return "the server must be started afresh" }
+
+// Dial implements [backend.Dialer].
+func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, error) {
+	open := d.probe
+	switch {
+	case d.pinned == waist.Modern:
+		open = discoverOnly
+	case d.pinned != "" || d.legacy.Load():
+		open = d.handshakeOnly
+	}
+	for {
+		c := newConn(opts, d.log)
+		// A server may speak first, so Receive waits until the transport is in place.
+		c.mu.Lock()
+		transport, err := d.open(ctx, opts.Header, c)
+		c.transport = transport
+		c.mu.Unlock()
+		if err != nil {
+			c.end(err)
+			return nil, err
+		}
+		if err = open(ctx, c); err == nil {
+			return c, nil
+		}
+		if cause := context.Cause(c.life); cause != nil && waist.Is(err, waist.ServerDied) {
+			err = cause
+		}
+		c.Close()
+		var again startAfresh
+		if !errors.As(err, &again) {
+			return nil, waist.Errorf(waist.ServerUnavailable, "%v", err)
+		}
+		open = again.with // which never asks to start afresh again
+	}
+}
+
+func discover(ctx context.Context, c *conn) (rawjson.Object, error) {
+	result, err := c.serveModern(ctx, &waist.Request{Method: waist.Discover})
+	if err == nil && !offers(result.Get("supportedVersions"), waist.Modern) {
+		err = waist.Errorf(waist.BadServerReply, "it does not offer revision %s", waist.Modern)
+	}
+	return result, err
+}
+
+func discoverOnly(ctx context.Context, c *conn) error {
+	result, err := discover(ctx, c)
+	if err != nil {
+		return waist.Errorf(waist.AsError(err).Reason, "%s failed: %v", waist.Discover, err)
+	}
+	c.becomeModern(result)
+	return nil
+}
+
+func (c *conn) becomeModern(discovery rawjson.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.info = backend.Info{Revision: waist.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams()}
+}
+
+func (d *Dialer) handshakeOnly(ctx context.Context, c *conn) error {
+	result, err := c.initialize(ctx, cmp.Or(d.pinned, newestLegacy))
+	if err == nil {
+		err = c.becomeLegacy(ctx, result, d.pinned)
+	}
+	d.legacy.Store(err == nil) // a server that now refuses may have been upgraded
+	return err
+}
+
+type outcome struct {
+	result rawjson.Object
+	err    error
+}
+
+// probe finds the era. Answers decide it and silence never does, since a server
+// may just be slow to start.
+func (d *Dialer) probe(ctx context.Context, c *conn) error {
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	asking, stopAsking := context.WithCancel(ctx)
+	defer stopAsking()
+	ask := func(request func() (rawjson.Object, error)) chan outcome {
+		done := make(chan outcome, 1)
+		requests.Go(func() {
+			result, err := request()
+			done <- outcome{result, err}
+		})
+		return done
+	}
+	handshake := func() (rawjson.Object, error) { return c.initialize(asking, newestLegacy) }
+
+	discovered := ask(func() (rawjson.Object, error) { return discover(asking, c) })
+	var initialized chan outcome
+	var shaken *outcome
+	found := outcome{err: errors.New("no answer")}
+	patience := time.After(silence)
+wait:
+	for {
+		select {
+		case found = <-discovered:
+			break wait
+		case o := <-initialized:
+			shaken, patience = &o, time.After(straggle)
+			if o.err != nil {
+				patience = time.After(silence)
+			}
+		case <-patience:
+			if shaken != nil {
+				break wait
+			}
+			initialized = ask(handshake)
+		}
+	}
+
+	switch {
+	case ctx.Err() != nil:
+		return waist.Ended(ctx)
+	case found.err == nil && initialized == nil:
+		c.becomeModern(found.result)
+		return nil
+	case found.err == nil:
+		// It is modern but saw a handshake too, which may have switched it over.
+		if discoverOnly(ctx, c) != nil {
+			return startAfresh{discoverOnly}
+		}
+		return nil
+	case waist.RPCCode(found.err) == waist.CodeUnsupportedVersion:
+		supported := waist.AsError(found.err).RPC.Data.Get("supported")
+		if supported.IsArray() && !slices.ContainsFunc(waist.Revisions, func(r string) bool { return offers(supported, r) }) {
+			return waist.Errorf(waist.Unsupported, "it speaks only the revisions %.200s, none of which this bridge knows", supported)
+		}
+	}
+	if shaken == nil {
+		if initialized == nil {
+			initialized = ask(handshake)
+		}
+		o := <-initialized
+		shaken = &o
+	}
+	if shaken.err != nil {
+		if c.transport.Streams() || ctx.Err() != nil {
+			return shaken.err
+		}
+		return startAfresh{d.handshakeOnly} // discovery killed or confused it
+	}
+	// A server that could not be reached a moment ago has not said that it is legacy.
+	d.legacy.Store(!waist.Is(found.err, waist.ServerUnavailable))
+	return c.becomeLegacy(ctx, shaken.result, "")
+}

@@ -1,0 +1,249 @@
+package mcpconn
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	newestLegacy = "2025-11-25"
+	initialize   = "initialize"
+
+	// A server asks for roots and applies them in its own time, and says nothing when
+	// it has. The next call waits rootsAsked for the question and rootsApplied more.
+	rootsAsked   = 250 * time.Millisecond
+	rootsApplied = 100 * time.Millisecond
+)
+
+// legacyState is what a legacy server keeps for a connection, and a modern request carries.
+type legacyState struct {
+	// turn is held while the state is being changed on the server.
+	turn       chan struct{}
+	level      string
+	subscribed map[string]int
+
+	roots     atomic.Pointer[rawjson.Value]
+	rootsSent chan struct{}
+
+	capabilities rawjson.Value
+	hasTasks     bool
+	taskSupport  atomic.Pointer[map[string]string]
+}
+
+func (s *legacyState) init(roots rawjson.Value) {
+	s.turn, s.rootsSent, s.subscribed = make(chan struct{}, 1), make(chan struct{}, 1), map[string]int{}
+	s.roots.Store(&roots)
+}
+
+func (s *legacyState) lock(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return waist.Ended(ctx)
+	}
+}
+
+func (s *legacyState) unlock() { <-s.turn }
+
+func (c *conn) declaresRoots() bool { return c.opts.Roots != nil || c.opts.Capabilities.Roots }
+
+func (c *conn) initialize(ctx context.Context, revision string) (rawjson.Object, error) {
+	capabilities := rawjson.Value(c.opts.Capabilities.Key).Object()
+	if c.declaresRoots() {
+		capabilities = capabilities.With("roots", rawjson.Value(`{"listChanged":true}`))
+	}
+	result, err := c.call(ctx, initialize,
+		rawjson.M("protocolVersion", rawjson.String(revision)),
+		rawjson.M("capabilities", capabilities.JSON()),
+		rawjson.M("clientInfo", or(c.opts.ClientInfo, version.Implementation())))
+	if waist.RPCCode(err) != 0 {
+		err = fmt.Errorf("it refused %s: %w", initialize, err)
+	}
+	return result, err
+}
+
+// becomeLegacy finishes the handshake, and restates its result as a discovery.
+func (c *conn) becomeLegacy(ctx context.Context, result rawjson.Object, pinned string) error {
+	revision := result.Get("protocolVersion").Text()
+	switch {
+	case revision == "":
+		return waist.Errorf(waist.BadServerReply, "its answer to %s has no protocolVersion", initialize)
+	case pinned != "" && revision != pinned:
+		return waist.Errorf(waist.Unsupported, "revision %s is pinned, but it answered with %.40q", pinned, revision)
+	}
+	capabilities := or(result.Get("capabilities"), rawjson.EmptyObject)
+	c.legacy.capabilities = capabilities
+	if c.legacy.hasTasks = capabilities.Get("tasks", "requests", "tools", "call").Stated(); c.legacy.hasTasks {
+		extensions := capabilities.Get("extensions").Object().With(waist.ExtensionTasks, rawjson.EmptyObject)
+		capabilities = capabilities.Object().With("extensions", extensions.JSON()).JSON()
+	}
+	discovery := result.Without("protocolVersion", "serverInfo").
+		With("supportedVersions", rawjson.Strings([]string{revision})).
+		With("capabilities", capabilities).
+		With("_meta", result.Get("_meta").Object().With(waist.MetaServerInfo, result.Get("serverInfo")).OrNil())
+	c.mu.Lock()
+	c.info = backend.Info{Revision: revision, Discovery: discovery, Handshake: true, Unlabelled: !c.transport.Streams()}
+	c.mu.Unlock()
+	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: "notifications/initialized"}); err != nil {
+		return err
+	}
+	if len(c.opts.Roots) > len(rawjson.EmptyArray) {
+		return c.awaitRoots(ctx)
+	}
+	return nil
+}
+
+func (c *conn) awaitRoots(ctx context.Context) error {
+	select {
+	case <-c.legacy.rootsSent:
+		return waist.Sleep(ctx, rootsApplied)
+	case <-time.After(rootsAsked):
+		return nil
+	}
+}
+
+// serveLegacy serves a modern request on a legacy connection.
+func (c *conn) serveLegacy(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	switch {
+	case req.State != "" || len(req.Answers) > 0 && req.Method != waist.UpdateTask:
+		// Going on would run the tool a second time.
+		return nil, waist.Errorf(waist.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
+	case waist.NameMember(req.Method) == "taskId":
+		return nil, waist.Errorf(waist.TaskNotFound, "the server has no such task")
+	}
+	if err := c.align(ctx, req); err != nil {
+		return nil, err
+	}
+	for range waist.MaxRounds {
+		result, err := c.legacyCall(ctx, req)
+		if waist.RPCCode(err) != waist.CodeURLRequired {
+			return result, err
+		}
+		if err = c.visitURLs(ctx, req, waist.AsError(err)); err != nil {
+			return nil, err
+		}
+	}
+	return nil, waist.Errorf(waist.BadServerReply, "the server asked for a visit to a URL more than %d times", waist.MaxRounds).Ran()
+}
+
+func (c *conn) legacyCall(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	asTask := req.Method == waist.CallTool && c.legacy.hasTasks && c.runsAsTask(ctx, req)
+	x := c.begin(req)
+	meta := req.Meta.Without(reservedMeta...)
+	if req.Progress {
+		meta = meta.With(waist.MetaProgressToken, rawjson.Int(x.id))
+	}
+	params := req.Params.With("_meta", meta.OrNil())
+	if asTask {
+		params = params.With("task", rawjson.EmptyObject)
+	}
+	result, err := c.roundTrip(ctx, x, req.Method, params)
+	if task := result.Get("task"); asTask && task.IsObject() {
+		return c.awaitTask(ctx, req, task.Object(), x.id)
+	}
+	return result, err
+}
+
+// align brings the connection's log level and roots in line with a request's.
+func (c *conn) align(ctx context.Context, req *waist.Request) error {
+	s := &c.legacy
+	if req.LogLevel == "" && (req.Roots == nil || !c.declaresRoots()) {
+		return nil
+	}
+	if err := s.lock(ctx); err != nil {
+		return err
+	}
+	defer s.unlock()
+	// The level only ever gets more verbose: calls may overlap, and each filters its own.
+	if req.LogLevel != "" && (s.level == "" || !waist.WantsLog(s.level, req.LogLevel)) && s.capabilities.Get("logging").Stated() {
+		_, err := c.call(ctx, "logging/setLevel", rawjson.M("level", rawjson.String(req.LogLevel)))
+		if err != nil && waist.RPCCode(err) == 0 {
+			return notRun(err)
+		}
+		s.level = req.LogLevel
+	}
+	if req.Roots == nil || !c.declaresRoots() || bytes.Equal(req.Roots, or(*s.roots.Load(), rawjson.EmptyArray)) {
+		return nil
+	}
+	roots := req.Roots
+	s.roots.Store(&roots)
+	select {
+	case <-s.rootsSent:
+	default:
+	}
+	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: waist.NoteRootsChanged}); err != nil {
+		return notRun(err)
+	}
+	return c.awaitRoots(ctx)
+}
+
+// notRun restates the failure of a step that came before the caller's request.
+func notRun(err error) error {
+	e := *waist.AsError(err)
+	if e.MayHaveRun = false; e.Reason == waist.ServerDied {
+		e.Reason = waist.ServerUnavailable
+	}
+	return &e
+}
+
+// subscribe makes sure that the server reports on a filter's resources, and returns
+// as much of the filter as the server can honour.
+func (c *conn) subscribe(ctx context.Context, wanted waist.Filter) (waist.Filter, error) {
+	s := &c.legacy
+	announces := func(feature string) bool {
+		return s.capabilities.Get(feature).Stated() && string(s.capabilities.Get(feature, "listChanged")) != "false"
+	}
+	agreed := waist.Filter{
+		Tools:     wanted.Tools && announces("tools"),
+		Prompts:   wanted.Prompts && announces("prompts"),
+		Resources: wanted.Resources && announces("resources"),
+	}
+	for _, uri := range wanted.URIs {
+		err := c.countSubscriber(ctx, uri, +1, "resources/subscribe")
+		switch {
+		case err == nil:
+			agreed.URIs = append(agreed.URIs, uri)
+		case waist.RPCCode(err) == 0: // a refusal only leaves the resource out
+			c.unsubscribe(agreed.URIs)
+			return agreed, err
+		}
+	}
+	return agreed, nil
+}
+
+func (c *conn) unsubscribe(uris []string) {
+	ctx, cancel := context.WithTimeout(c.life, flushTimeout)
+	defer cancel()
+	for _, uri := range uris {
+		_ = c.countSubscriber(ctx, uri, -1, "resources/unsubscribe") // at worst, notices that nobody takes
+	}
+}
+
+// countSubscriber tells the server of a resource's first and last subscriber.
+func (c *conn) countSubscriber(ctx context.Context, uri string, change int, method string) (err error) {
+	s := &c.legacy
+	if err := s.lock(ctx); err != nil {
+		return err
+	}
+	defer s.unlock()
+	before := s.subscribed[uri]
+	if before == 0 || before+change == 0 {
+		if _, err = c.call(ctx, method, rawjson.M("uri", rawjson.String(uri))); err != nil && change > 0 {
+			return err
+		}
+	}
+	if s.subscribed[uri] += change; s.subscribed[uri] == 0 {
+		delete(s.subscribed, uri)
+	}
+	return err
+}

@@ -1,0 +1,164 @@
+package mcpconn
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+var (
+	errWithdrawn = errors.New("the server withdrew the question")
+	errCallEnded = errors.New("the call ended with a question still open")
+)
+
+// question is a request from a legacy server that a caller has yet to answer.
+type question struct {
+	owner  *exchange
+	cancel context.CancelCauseFunc
+}
+
+// receiveRequest answers what is the connection's to answer, and passes the rest to
+// the call that owns it.
+func (c *conn) receiveRequest(m *jsonrpc.Message, related *exchange) {
+	refuse := func(code int64, why string) {
+		c.postLocked(&jsonrpc.Message{ID: m.ID, Error: (&waist.RPCError{Code: code, Message: why}).JSON()})
+	}
+	switch m.Method {
+	case "ping":
+		c.postLocked(&jsonrpc.Message{ID: m.ID})
+		return
+	case waist.AskRoots:
+		c.postLocked(&jsonrpc.Message{ID: m.ID, Result: rawjson.Object{rawjson.M("roots", or(*c.legacy.roots.Load(), rawjson.EmptyArray))}})
+		select {
+		case c.legacy.rootsSent <- struct{}{}:
+		default:
+		}
+		return
+	}
+	params, task := withoutRelatedTask(m.Params)
+	asked := rawjson.Obj(rawjson.M("method", rawjson.String(m.Method)), rawjson.M("params", params.JSON()))
+	owner := c.ownerOf(related, task)
+	switch {
+	case owner == nil || c.closed:
+		refuse(waist.CodeMethodNotFound, "no call in progress can answer "+m.Method)
+	case !owner.req.MayBeAsked(asked):
+		refuse(waist.CodeMethodNotFound, "the caller did not declare the capabilities "+string(owner.req.Capabilities.Lacks(asked)))
+	case c.questions[string(m.ID)] != nil:
+		refuse(waist.CodeInvalidRequest, "a request with this id is still open")
+	case len(c.questions) >= waist.MaxQuestions:
+		refuse(waist.CodeInternal, "too many questions are open")
+	default:
+		c.put(m.ID, asked, owner)
+	}
+}
+
+// ownerOf finds the call that a question belongs to. On stdio nothing says, but the
+// pool lets only one caller at a time be asked on a connection.
+func (c *conn) ownerOf(related *exchange, task string) *exchange {
+	if related != nil {
+		if related.req == nil || related.req.Ask == nil {
+			return nil
+		}
+		return related
+	}
+	busy := map[*exchange]bool{}
+	for _, q := range c.questions {
+		busy[q.owner] = true
+	}
+	var best *exchange
+	for _, x := range c.exchanges {
+		switch {
+		case x.req == nil || x.req.Ask == nil:
+		case task != "" && x.task != nil && x.task.id == task:
+			return x
+		// Among the calls of one session, the newest that is not waiting already.
+		case best == nil, busy[best] && !busy[x], busy[best] == busy[x] && x.id > best.id:
+			best = x
+		}
+	}
+	return best
+}
+
+func (c *conn) put(id, asked rawjson.Value, owner *exchange) {
+	ctx, cancel := context.WithCancelCause(c.life)
+	q := &question{owner, cancel}
+	c.questions[string(id)] = q
+	ask := owner.req.Ask
+	c.background.Go(func() {
+		defer cancel(nil)
+		given, err := ask(ctx, asked)
+		c.mu.Lock()
+		if c.questions[string(id)] == q {
+			delete(c.questions, string(id))
+		}
+		c.mu.Unlock()
+		if errors.Is(context.Cause(ctx), errWithdrawn) || c.life.Err() != nil {
+			return
+		}
+		if err != nil {
+			given = answer.Failure(waist.CodeInternal, "the caller did not answer: "+err.Error())
+		}
+		c.sendAside(&jsonrpc.Message{ID: id, Error: answer.FailureOf(given), Result: c.inRevision(given.Object())})
+	})
+}
+
+// inRevision puts a sampling answer in the words of a server from before content could be a list.
+func (c *conn) inRevision(result rawjson.Object) rawjson.Object {
+	if content := result.Get("content"); content.IsArray() && c.revision() < newestLegacy {
+		var blocks []rawjson.Value
+		for block := range content.Elements() {
+			blocks = append(blocks, block)
+		}
+		if len(blocks) == 1 {
+			return result.With("content", blocks[0])
+		}
+	}
+	return result
+}
+
+// dropQuestions closes the questions of a call that has ended. In a concurrent
+// session they may really be another call's, so they stay while there is one.
+func (c *conn) dropQuestions(ended *exchange) {
+	concurrent := c.opts.Session != nil && c.opts.Session.Concurrent
+	if concurrent && c.oldest(func(req *waist.Request) bool { return req.Ask != nil }) != nil {
+		return
+	}
+	for id, q := range c.questions {
+		if q.owner != ended && !concurrent {
+			continue
+		}
+		delete(c.questions, id)
+		q.cancel(errCallEnded)
+		if c.opts.Leased {
+			c.finishLocked(errCallEnded) // its handler may go on, so the next caller gets another process
+		}
+	}
+}
+
+// visitURLs turns the error -32042 into url questions. It returns nil if the caller
+// accepted them all, so that the call is made again.
+func (c *conn) visitURLs(ctx context.Context, req *waist.Request, refusal *waist.Error) error {
+	var questions rawjson.Object
+	for params := range refusal.RPC.Data.Get("elicitations").Elements() {
+		meta := params.Get("_meta").Object().With(waist.MetaURLError, refusal.RPC.JSON())
+		params = params.Object().With("mode", rawjson.String("url")).With("_meta", meta.JSON()).JSON()
+		questions = append(questions, rawjson.M("", rawjson.Obj(rawjson.M("method", rawjson.String(waist.AskElicit)), rawjson.M("params", params))))
+	}
+	if req.Ask == nil || !req.Capabilities.URL || len(questions) == 0 || len(questions) > waist.MaxQuestions {
+		return refusal
+	}
+	answers, err := waist.AskAll(ctx, req.Ask, questions)
+	if err != nil {
+		return waist.AsError(err).Ran()
+	}
+	for _, a := range answers {
+		if !a.Value.Get("action").Is("accept") {
+			return refusal
+		}
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package mcpconn
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	noteLegacyTask  = "notifications/tasks/status"
+	metaRelatedTask = "io.modelcontextprotocol/related-task"
+	maxToolPages    = 1000
+)
+
+// legacyTask is a task of revision 2025-11-25. To the layers above it is a call that
+// takes long and sends [waist.NoteTask] meanwhile.
+type legacyTask struct {
+	id string
+	// token is the progress token of the request that created it.
+	token int64
+}
+
+// runsAsTask reports whether a tool must be called as a task, or can be and the caller
+// wants that. Only the tool list tells.
+func (c *conn) runsAsTask(ctx context.Context, req *waist.Request) bool {
+	known := c.legacy.taskSupport.Load()
+	if known == nil {
+		known = &map[string]string{}
+		var cursor rawjson.Value
+		for range maxToolPages {
+			page, err := c.call(ctx, waist.ListTools, rawjson.M("cursor", cursor))
+			if err != nil && waist.RPCCode(err) == 0 {
+				return false
+			}
+			for tool := range page.Get("tools").Elements() {
+				if support := tool.Get("execution", "taskSupport").Text(); support != "" {
+					(*known)[tool.Get("name").Text()] = support
+				}
+			}
+			if cursor = page.Get("nextCursor"); cursor.Text() == "" {
+				break
+			}
+		}
+		c.legacy.taskSupport.Store(known)
+	}
+	support := (*known)[req.Name()]
+	return support == "required" || support == "optional" && req.Capabilities.Tasks
+}
+
+// awaitTask waits for a task's result. That request is also what makes the server
+// send the task's questions.
+func (c *conn) awaitTask(ctx context.Context, req *waist.Request, created rawjson.Object, token int64) (rawjson.Object, error) {
+	id := rawjson.M("taskId", created.Get("taskId"))
+	x := c.begin(req)
+	c.mu.Lock()
+	x.task = &legacyTask{id.Value.Text(), token}
+	c.mu.Unlock()
+	if req.Capabilities.Tasks {
+		req.Send(waist.NoteTask, modernTask(created))
+		var polling sync.WaitGroup
+		defer polling.Wait()
+		pollCtx, stop := context.WithCancel(ctx)
+		defer stop()
+		polling.Go(func() { c.pollTask(pollCtx, req, modernTask(created)) })
+	}
+	result, err := c.roundTrip(ctx, x, "tasks/result", rawjson.Object{id})
+	if ctx.Err() != nil {
+		last, cancel := context.WithTimeout(c.life, flushTimeout)
+		defer cancel()
+		_, _ = c.call(last, waist.CancelTask, id) // it may have ended by now
+	}
+	if err != nil {
+		e := *waist.AsError(err).Ran()
+		if e.Reason == waist.ServerUnavailable {
+			e.Reason = waist.ServerDied // the task exists, so the call must not be sent again
+		}
+		return nil, &e
+	}
+	result, _ = withoutRelatedTask(result)
+	return result, nil
+}
+
+// pollTask reports a task's status, which a server need not announce.
+func (c *conn) pollTask(ctx context.Context, req *waist.Request, task rawjson.Object) {
+	for waist.Sleep(ctx, waist.PollInterval(task)) == nil {
+		state, err := c.call(ctx, waist.GetTask, rawjson.M("taskId", task.Get("taskId")))
+		if err != nil {
+			return
+		}
+		task = modernTask(state)
+		req.Send(waist.NoteTask, task)
+	}
+}
+
+func (c *conn) receiveTaskStatus(state rawjson.Object) {
+	for _, x := range c.exchanges {
+		if x.task != nil && state.Get("taskId").Is(x.task.id) && x.req.Capabilities.Tasks {
+			x.req.Send(waist.NoteTask, modernTask(state))
+		}
+	}
+}
+
+func modernTask(task rawjson.Object) rawjson.Object {
+	task, _ = withoutRelatedTask(task)
+	return task.Without("ttl", "pollInterval").
+		With("ttlMs", or(task.Get("ttl"), rawjson.Null)).
+		With("pollIntervalMs", task.Get("pollInterval"))
+}
+
+// withoutRelatedTask takes out the server's own task id, which callers never see.
+func withoutRelatedTask(object rawjson.Object) (rawjson.Object, string) {
+	meta := object.Get("_meta")
+	related := meta.Get(metaRelatedTask)
+	if related == nil {
+		return object, ""
+	}
+	return object.With("_meta", meta.Object().Without(metaRelatedTask).OrNil()), related.Get("taskId").Text()
+}

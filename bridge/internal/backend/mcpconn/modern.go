@@ -1,0 +1,74 @@
+package mcpconn
+
+import (
+	"context"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+var modernVersion = rawjson.String(waist.Modern)
+
+// serveModern passes a request to a modern server, which already has the waist's shape.
+func (c *conn) serveModern(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	if req.Abandon {
+		return nil, waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+	}
+	for _, a := range req.Answers {
+		// Modern MCP has no way to answer with an error, so the call ends here.
+		if failure := answer.FailureOf(a.Value); failure != nil {
+			return nil, waist.Errorf(waist.Cancelled, "the caller did not answer question %q: %s", a.Name, failure.Get("message").Text()).Ran()
+		}
+	}
+	result, err := c.modernRoundTrip(ctx, req)
+	if waist.RPCCode(err) == waist.CodeUnsupportedVersion && offers(waist.AsError(err).RPC.Data.Get("supported"), waist.Modern) {
+		// One replica of the server refused the version that another offers. Nothing ran.
+		return c.modernRoundTrip(ctx, req)
+	}
+	return result, err
+}
+
+func (c *conn) modernRoundTrip(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	x := c.begin(req)
+	meta := append(make(rawjson.Object, 0, len(req.Meta)+5), req.Meta.Without(reservedMeta...)...)
+	meta = append(meta,
+		rawjson.M(waist.MetaVersion, modernVersion),
+		rawjson.M(waist.MetaCapabilities, or(req.Capabilities.JSON, rawjson.EmptyObject)),
+		rawjson.M(waist.MetaClientInfo, or(req.ClientInfo, version.Implementation())))
+	if req.LogLevel != "" {
+		meta = append(meta, rawjson.M(waist.MetaLogLevel, rawjson.String(req.LogLevel)))
+	}
+	if req.Progress {
+		meta = append(meta, rawjson.M(waist.MetaProgressToken, rawjson.Int(x.id)))
+	}
+	params := req.Params.With("_meta", meta.JSON())
+	if req.Answers != nil {
+		params = params.With("inputResponses", req.Answers.JSON())
+	}
+	if req.State != "" {
+		params = params.With("requestState", rawjson.String(req.State))
+	}
+	return c.roundTrip(ctx, x, req.Method, params)
+}
+
+// reservedMeta are the keys that the bridge writes itself. A caller's own progress
+// token could otherwise name another caller's call.
+var reservedMeta = []string{waist.MetaVersion, waist.MetaCapabilities, waist.MetaClientInfo, waist.MetaLogLevel, waist.MetaProgressToken}
+
+func or(value, fallback rawjson.Value) rawjson.Value {
+	if value.Stated() {
+		return value
+	}
+	return fallback
+}
+
+func offers(versions rawjson.Value, revision string) bool {
+	for v := range versions.Elements() {
+		if v.Is(revision) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,143 @@
+package mcpconn
+
+import (
+	"strconv"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// maxLogged bounds how much of a log message that no caller wants goes to the bridge's log.
+const maxLogged = 2048
+
+// Receive routes one message from the server. The lock is held while callers are
+// notified, so that none is notified after its request has returned.
+func (c *conn) Receive(m *jsonrpc.Message, related rawjson.Value) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case m.IsRequest():
+		c.receiveRequest(m, c.exchange(related))
+	case !m.IsResponse():
+		c.receiveNotification(m, c.exchange(related))
+	case m.ID == nil:
+		c.log.Warn("the server reported an error for no request", "error", string(m.Error[:min(len(m.Error), maxLogged)]))
+	default:
+		if x := c.exchange(m.ID); x != nil {
+			x.settle(reply{result: m.Result, failure: m.Error})
+			delete(c.exchanges, x.id) // what comes after the response is not the call's
+		}
+	}
+}
+
+func (c *conn) Unreadable(id rawjson.Value, err *waist.Error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if x := c.exchange(id); x != nil {
+		x.settle(reply{err: err})
+	}
+}
+
+// exchange finds an exchange by an id or progress token, which some servers send
+// back as a string.
+func (c *conn) exchange(id rawjson.Value) *exchange {
+	n, ok := id.Int()
+	if !ok && id.IsString() {
+		n, _ = strconv.ParseInt(id.Text(), 10, 64)
+	}
+	return c.exchanges[n]
+}
+
+func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
+	params := m.Params
+	if meta := params.Get("_meta"); meta.Get(waist.MetaSubscriptionID) != nil {
+		if related = c.exchange(meta.Get(waist.MetaSubscriptionID)); related == nil {
+			return
+		}
+		params = params.With("_meta", meta.Object().Without(waist.MetaSubscriptionID).OrNil())
+	}
+	if related != nil && related.req == nil {
+		related = nil
+	}
+	switch {
+	case m.Method == waist.NoteProgress:
+		c.receiveProgress(params)
+	case m.Method == waist.NoteCancelled:
+		c.receiveCancel(params.Get("requestId"))
+	case m.Method == waist.NoteLog:
+		c.receiveLog(params, related)
+	case m.Method == noteLegacyTask:
+		c.receiveTaskStatus(params)
+	case related != nil && related.req.Method == waist.Listen:
+		related.req.Send(m.Method, params)
+	case m.Method == waist.NoteAcknowledged, waist.IsOwn(m.Method):
+	case isChange(m.Method):
+		if m.Method == waist.NoteToolsChanged {
+			c.legacy.taskSupport.Store(nil)
+		}
+		c.broadcast(m.Method, params)
+	case related != nil:
+		related.req.Send(m.Method, params)
+	case c.broadcast(m.Method, params):
+	case c.opts.Leased:
+		if x := c.oldest(func(*waist.Request) bool { return true }); x != nil {
+			x.req.Send(m.Method, params)
+		}
+	}
+}
+
+func (c *conn) receiveProgress(params rawjson.Object) {
+	token := params.Get(waist.MetaProgressToken)
+	x := c.exchange(token)
+	if n, ok := token.Int(); ok && x == nil { // a legacy task goes on under the token of the request that made it
+		for _, other := range c.exchanges {
+			if other.task != nil && other.task.token == n {
+				x = other
+			}
+		}
+	}
+	if x != nil && x.req != nil && x.req.Progress {
+		x.req.Send(waist.NoteProgress, params.Without(waist.MetaProgressToken))
+	}
+}
+
+// receiveCancel reads a legacy server's notice as withdrawing its question, and a
+// modern server's as ending a subscription.
+func (c *conn) receiveCancel(id rawjson.Value) {
+	if q := c.questions[string(id)]; q != nil {
+		delete(c.questions, string(id))
+		q.cancel(errWithdrawn)
+	} else if x := c.exchange(id); x != nil && x.req != nil && x.req.Method == waist.Listen {
+		x.settle(reply{result: rawjson.Object{}})
+	}
+}
+
+// receiveLog finds a log's reader. A log that names no call can go to a call that
+// wants logs, since the pool gives such a call a connection with no other caller.
+func (c *conn) receiveLog(params rawjson.Object, x *exchange) {
+	if x == nil && (!c.transport.Streams() || c.opts.Leased) {
+		x = c.oldest(func(req *waist.Request) bool { return req.LogLevel != "" })
+	}
+	level := params.Get("level").Text()
+	switch {
+	case x != nil && x.req.LogLevel != "":
+		if waist.WantsLog(x.req.LogLevel, level) {
+			x.req.Send(waist.NoteLog, params)
+		}
+	case c.broadcast(waist.NoteLog, params):
+	default:
+		data := params.Get("data")
+		c.log.Info("server log", "severity", level, "data", string(data[:min(len(data), maxLogged)]))
+	}
+}
+
+// oldest returns the earliest call in progress that fits, or nil.
+func (c *conn) oldest(fits func(*waist.Request) bool) (found *exchange) {
+	for _, x := range c.exchanges {
+		if x.req != nil && x.req.Method != waist.Listen && fits(x.req) && (found == nil || x.id < found.id) {
+			found = x
+		}
+	}
+	return found
+}

@@ -1,0 +1,196 @@
+// Package stdio runs an MCP server as a child process and carries messages on its
+// standard input and output.
+package stdio
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// drainTimeout is how long output is still read after the process has ended. Only a
+// descendant that left the process group can keep the pipes open that long.
+const drainTimeout = 500 * time.Millisecond
+
+// NewOpener returns an opener that starts the server's command.
+func NewOpener(s config.Server, maxMessageBytes int, log *slog.Logger) backend.Opener {
+	return func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
+		p, err := start(s)
+		if err != nil {
+			return nil, waist.Errorf(waist.ServerUnavailable, "%v", err)
+		}
+		t := &transport{
+			process: p, receiver: r, log: log.With("pid", p.cmd.Process.Pid),
+			writer:  jsonrpc.NewLineWriter(stallGuard{p.stdin, s.Timeout}),
+			closing: make(chan struct{}), done: make(chan struct{}),
+		}
+		t.log.Debug("process started")
+		go t.run(maxMessageBytes)
+		return t, nil
+	}
+}
+
+type transport struct {
+	process  *process
+	receiver backend.Receiver
+	writer   *jsonrpc.LineWriter
+	log      *slog.Logger
+
+	closeOnce sync.Once
+	closing   chan struct{}
+	done      chan struct{}
+}
+
+func (t *transport) Streams() bool { return false }
+
+func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
+	switch err := t.writer.Write(ctx, m); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return waist.Ended(ctx)
+	}
+	// The process is on its way out. Once that is known, the pool starts another.
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+	}
+	return waist.Errorf(waist.ServerUnavailable, "the server's process no longer reads its input")
+}
+
+func (t *transport) Close() {
+	t.closeOnce.Do(func() { close(t.closing) })
+	<-t.done
+}
+
+// run owns the process and the goroutines that serve it.
+func (t *transport) run(maxMessageBytes int) {
+	defer close(t.done)
+	p := t.process
+	outputEnded, stderrEnded := make(chan struct{}), make(chan struct{})
+	stderr := &stderrLog{log: t.log}
+	go func() { defer close(outputEnded); t.read(maxMessageBytes) }()
+	go func() { defer close(stderrEnded); stderr.copy(p.stderr) }()
+
+	asked, how := false, "exited"
+	select {
+	case <-t.closing:
+		asked = true
+	case <-p.exited:
+	case <-outputEnded:
+	case <-t.writer.Done():
+		how = "stopped reading its input and ended"
+	}
+	t.writer.Close()
+	within(drainTimeout, t.writer.Done())
+	p.stop()
+	within(drainTimeout, outputEnded)
+	within(drainTimeout, stderrEnded)
+	p.closePipes()
+	<-t.writer.Done()
+	<-outputEnded
+	<-stderrEnded
+	if asked {
+		t.log.Debug("process stopped")
+		return
+	}
+	t.log.Warn("process ended", "status", p.status(), "stderr", stderr.tail())
+	t.receiver.Closed(fmt.Errorf("its process %s (%s); the bridge's log has the end of its stderr", how, p.status()))
+}
+
+func (t *transport) read(maxMessageBytes int) {
+	lines := jsonrpc.NewLineReader(t.process.stdout, maxMessageBytes)
+	for {
+		line, err := lines.Next()
+		if err == nil {
+			t.dispatch(line)
+			continue
+		}
+		var large *jsonrpc.TooLargeError
+		if !errors.As(err, &large) {
+			return
+		}
+		t.unreadable(large.Envelope, waist.ReplyTooLarge, large)
+	}
+}
+
+func (t *transport) dispatch(line []byte) {
+	// Text that was printed with no line break runs into the message after it.
+	if at := bytes.Index(line, []byte(`{"`)); at > 0 && line[0] != '[' && line[0] != '{' && bytes.Contains(line[at:], []byte(`"jsonrpc"`)) {
+		if _, err := rawjson.Clean(line[at:]); err == nil {
+			t.stray(line[:at])
+			line = line[at:]
+		}
+	}
+	value, err := rawjson.Clean(line)
+	switch {
+	case err == nil && value.IsArray():
+		for element := range value.Elements() { // a batch, from a 2025-03-26 server
+			t.deliver(element)
+		}
+	case err == nil:
+		t.deliver(value)
+	default:
+		t.garbled(line, err)
+	}
+}
+
+func (t *transport) deliver(value rawjson.Value) {
+	m, err := jsonrpc.Parse(value)
+	if err != nil {
+		t.garbled(value, err)
+		return
+	}
+	t.receiver.Receive(m, nil)
+}
+
+func (t *transport) garbled(text []byte, err error) {
+	if envelope := jsonrpc.Sniff(text); text[0] == '{' && envelope.ID != nil && envelope.HasOutcome {
+		t.unreadable(envelope, waist.BadServerReply, err)
+		return
+	}
+	t.stray(text)
+}
+
+func (t *transport) unreadable(envelope jsonrpc.Envelope, reason waist.Reason, err error) {
+	t.log.Warn("a message from the server cannot be read", "error", err)
+	if envelope.ID != nil && !envelope.HasMethod {
+		t.receiver.Unreadable(envelope.ID, waist.Errorf(reason, "the server's reply cannot be read: %v", err).Ran())
+	}
+}
+
+func (t *transport) stray(text []byte) { t.log.Info("stdout", "line", clip(text)) }
+
+// stallGuard fails a write that the process has not taken within limit, so that a
+// server that has stopped reading is replaced.
+type stallGuard struct {
+	pipe  *os.File
+	limit time.Duration
+}
+
+func (g stallGuard) Write(data []byte) (int, error) {
+	_ = g.pipe.SetWriteDeadline(time.Now().Add(g.limit)) // Windows pipes have no deadlines
+	return g.pipe.Write(data)
+}
+
+// within waits for done, but no longer than limit.
+func within(limit time.Duration, done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
