@@ -1,0 +1,95 @@
+package httpmcp
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// endpointTimeout is how long an open stream may take to name its endpoint.
+const endpointTimeout = 10 * time.Second
+
+// sendSSE sends on the HTTP+SSE transport, where every reply comes on one stream.
+func (t *transport) sendSSE(ctx context.Context, m *jsonrpc.Message) error {
+	if t.current().endpoint == nil {
+		if m.Method != initialize {
+			return t.errorf(waist.BadServerReply, "speaks HTTP+SSE, which begins with initialize")
+		}
+		if _, err := t.openSSE(ctx); err != nil {
+			return err
+		}
+	}
+	resp, err := t.post(ctx, t.current().endpoint, m, make(http.Header))
+	if err != nil {
+		return err
+	}
+	if resp.ok() {
+		t.linger(resp)
+		return nil
+	}
+	r := t.refused(resp)
+	if r.sessionGone() {
+		return t.forgotten()
+	}
+	reply, err := t.outcome(m, r)
+	if reply != nil {
+		t.receiver.Receive(reply, nil)
+	}
+	return err
+}
+
+// openSSE opens the stream and learns the endpoint. With an error, speaks says
+// whether that is of more interest than the refusal that led here.
+func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
+	resp, err := t.do(ctx, request{method: http.MethodGet, url: t.url, header: http.Header{"Accept": {eventStream}}})
+	if err != nil {
+		return ctx.Err() != nil, err
+	}
+	if !resp.ok() {
+		e := t.statusError(t.refused(resp), true)
+		return e.Reason != waist.BadServerReply, e
+	}
+	events := sse.NewReader(resp.Body, t.limit)
+	var event sse.Event
+	timer := time.AfterFunc(endpointTimeout, resp.cancel)
+	for err == nil && event.Name != "endpoint" && resp.mediaType() == eventStream {
+		event, err = events.Next()
+	}
+	if !timer.Stop() || err != nil || event.Name != "endpoint" || !resp.detach() {
+		resp.close()
+		if ctx.Err() != nil {
+			return true, waist.Ended(ctx)
+		}
+		return false, t.errorf(waist.BadServerReply, "did not open an HTTP+SSE stream; check its url and type")
+	}
+	endpoint, err := t.endpoint(resp.Request.URL, event)
+	if err != nil {
+		resp.close()
+		return true, err
+	}
+	t.update(func(s *state) { s.endpoint = endpoint })
+	t.running.Go(func() {
+		_, _ = t.readEvents(&cursor{events: events}) // it has no reply, so it can only break
+		resp.close()
+		t.lose(t.errorf(waist.ServerDied, "ended its event stream").Ran())
+	})
+	return true, nil
+}
+
+func (t *transport) endpoint(stream *url.URL, event sse.Event) (*url.URL, error) {
+	endpoint, err := stream.Parse(strings.TrimSpace(string(event.Data)))
+	if err != nil || event.TooLarge {
+		return nil, t.errorf(waist.BadServerReply, "named an endpoint that is no URL")
+	}
+	if origin := outbound.Origin(endpoint); origin != outbound.Origin(t.url) {
+		return nil, t.errorf(waist.BadServerReply, "named an endpoint on another origin (%s), where nothing is sent", origin)
+	}
+	return endpoint, nil
+}

@@ -1,0 +1,128 @@
+package httpmcp
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// errorf returns an error whose message goes on from the server's name. No URL but
+// its origin, no header and no body may go into it.
+func (s *server) errorf(reason waist.Reason, format string, args ...any) *waist.Error {
+	e := waist.Errorf(reason, "server %q %s", s.name, fmt.Sprintf(format, args...))
+	e.Server = s.name
+	return e
+}
+
+// refusal is a response with a status other than 2xx.
+type refusal struct {
+	*http.Response
+	body []byte
+	// rpc is the JSON-RPC error in the body, or nil.
+	rpc rawjson.Value
+}
+
+// refused reads and closes such a response.
+func (t *transport) refused(resp *response) refusal {
+	defer resp.close()
+	r := refusal{Response: resp.Response}
+	r.body, _ = io.ReadAll(io.LimitReader(resp.Body, int64(t.limit))) // the status says enough without it
+	if v, err := clean(r.body); err == nil {
+		// Gateways have an "error" with a "code" too, which is then the HTTP status.
+		if code, ok := v.Get("error", "code").Int(); ok && (code < 0 || v.Get("jsonrpc") != nil) {
+			r.rpc = v.Get("error")
+		}
+	}
+	return r
+}
+
+func (r refusal) code() int64 {
+	code, _ := r.rpc.Get("code").Int()
+	return code
+}
+
+var noSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired) session|session (id )?(not found|expired)|server not initialized`)
+
+// sessionGone reports whether the server no longer knows the session that was named.
+// The specification has 404 for that; servers built on the SDKs' examples say 400.
+func (r refusal) sessionGone() bool {
+	return r.StatusCode == http.StatusNotFound && r.code() != waist.CodeMethodNotFound ||
+		r.StatusCode == http.StatusBadRequest && noSession.Match(r.body)
+}
+
+// forgotten ends the transport, and returns the error of a request that was refused for it.
+func (t *transport) forgotten() *waist.Error {
+	err := t.errorf(waist.ServerUnavailable, "no longer knows the session; it may have restarted")
+	t.update(func(s *state) { s.session = "" })
+	t.lose(err)
+	return err
+}
+
+// outcome turns the refusal of m into the server's own error response, or an error.
+func (t *transport) outcome(m *jsonrpc.Message, r refusal) (*jsonrpc.Message, error) {
+	switch r.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
+	default:
+		if r.rpc != nil && m.IsRequest() {
+			return &jsonrpc.Message{ID: m.ID, Error: r.rpc}, nil
+		}
+	}
+	harmless := m.Method == waist.Discover || m.Method == initialize || waist.ListMember(m.Method) != ""
+	return nil, t.statusError(r, harmless)
+}
+
+// statusError explains a status. Harmless says that the request changes nothing.
+func (t *transport) statusError(r refusal, harmless bool) *waist.Error {
+	status := fmt.Sprintf("HTTP %d %s", r.StatusCode, http.StatusText(r.StatusCode))
+	var e *waist.Error
+	switch code := r.StatusCode; {
+	case code == http.StatusUnauthorized && len(t.forwarded) > 0:
+		e = t.errorf(waist.Unauthenticated, "refused the credentials that were forwarded to it (%s)", status)
+	case code == http.StatusUnauthorized:
+		e = t.errorf(waist.ServerUnavailable, "wants other credentials (%s); check its headers or oauth in the config", status)
+	case code == http.StatusForbidden:
+		e = t.errorf(waist.PermissionDenied, "does not allow this with the credentials that it was given (%s)", status)
+	case code == http.StatusProxyAuthRequired:
+		e = t.errorf(waist.ServerUnavailable, "is behind a proxy that wants other credentials (%s)", status)
+	case code == http.StatusTooManyRequests:
+		e = t.errorf(waist.RateLimited, "is limiting the rate of requests (%s)", status)
+	case code == http.StatusRequestEntityTooLarge:
+		e = t.errorf(waist.RequestTooLarge, "does not take a request of this size (%s)", status)
+	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout && harmless:
+		e = t.errorf(waist.ServerUnavailable, "is not available (%s)", status)
+	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
+		// Proxies say even 503 of a server that died with the request in hand.
+		e = t.errorf(waist.ServerDied, "did not answer (%s)", status).Ran()
+	case code >= http.StatusInternalServerError:
+		e = t.errorf(waist.BadServerReply, "failed (%s)", status).Ran()
+	case code >= http.StatusBadRequest:
+		e = t.errorf(waist.BadServerReply, "refused the request (%s); check that its url is an MCP endpoint", status)
+	default:
+		where := "elsewhere"
+		if to, err := r.Location(); err == nil {
+			where = "to " + outbound.Origin(to)
+		}
+		e = t.errorf(waist.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
+		e.MayHaveRun = code == http.StatusSeeOther
+	}
+	e.RetryAfter = retryAfter(r.Header.Get("Retry-After"))
+	return e
+}
+
+func retryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return max(0, time.Until(date))
+	}
+	return 0
+}

@@ -1,0 +1,175 @@
+package httpmcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"mime"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// maxAttempts bounds the redirects and harmless resends of one request.
+	maxAttempts = 6
+	// lingerFor is how long a finished response may take to end, so that its connection is reused.
+	lingerFor   = 250 * time.Millisecond
+	lingerBytes = 64 << 10
+
+	eventStream = "text/event-stream"
+)
+
+// request is one HTTP request, less its credentials.
+type request struct {
+	method string
+	url    *url.URL
+	header http.Header
+	body   []byte
+}
+
+// response is an HTTP response that must be closed or left to linger.
+type response struct {
+	*http.Response
+	cancel context.CancelFunc
+	// detach frees the response from the context that it was requested with.
+	detach func() bool
+}
+
+func (r *response) ok() bool { return r.StatusCode/100 == 2 }
+
+func (r *response) mediaType() string {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // a bad parameter still leaves the type
+	return mediaType
+}
+
+func (r *response) close() {
+	r.detach()
+	r.cancel()
+	_ = r.Body.Close()
+}
+
+// linger closes a response that has given what was wanted, once its end has come.
+func (t *transport) linger(r *response) {
+	r.detach()
+	t.running.Go(func() {
+		defer time.AfterFunc(lingerFor, r.cancel).Stop()
+		_, _ = io.CopyN(io.Discard, r.Body, lingerBytes)
+		r.close()
+	})
+}
+
+// do makes a request that ends when ctx or the transport does.
+func (t *transport) do(ctx context.Context, req request) (*response, error) {
+	own, cancel := context.WithCancel(t.life)
+	detach := context.AfterFunc(ctx, cancel)
+	resp, err := t.roundTrip(own, req)
+	if err != nil {
+		detach()
+		cancel()
+		if ctx.Err() != nil {
+			return nil, waist.Ended(ctx).Ran()
+		}
+		return nil, err
+	}
+	return &response{resp, cancel, detach}, nil
+}
+
+// roundTrip sends a request again only when the server has said that it did not act on it.
+func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response, error) {
+	mayRenew := t.credentials.Renewable(t.forwarded)
+	for attempt := 1; ; attempt++ {
+		var connected atomic.Bool
+		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+		out, err := t.build(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := t.wire.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
+		switch {
+		case err != nil && unseen(err) && attempt < maxAttempts:
+			continue
+		case err != nil && (!connected.Load() || unseen(err) || certificateRefused(err)):
+			return nil, t.errorf(waist.ServerUnavailable, "cannot be reached at %s: %v", outbound.Origin(t.url), err)
+		case err != nil:
+			return nil, t.errorf(waist.ServerDied, "broke the connection before it answered: %v", err).Ran()
+		case attempt == maxAttempts:
+			return resp, nil
+		case resp.StatusCode == http.StatusUnauthorized && mayRenew:
+			mayRenew = false
+			t.credentials.Refused()
+		default:
+			if req.url = redirect(req, resp); req.url == nil {
+				return resp, nil
+			}
+		}
+		_ = resp.Body.Close()
+	}
+}
+
+func (t *transport) build(ctx context.Context, req request) (*http.Request, error) {
+	out, err := http.NewRequestWithContext(ctx, req.method, req.url.String(), bytes.NewReader(req.body))
+	if err != nil {
+		return nil, t.errorf(waist.ServerUnavailable, "has a URL that cannot be requested")
+	}
+	// With GetBody net/http would send a POST again that may have run: if it has an
+	// Idempotency-Key, or when an HTTP/2 peer resets it with PROTOCOL_ERROR.
+	out.GetBody = nil
+	if out.Header, err = t.credentials.Header(ctx, t.forwarded); err != nil {
+		e := waist.AsError(err)
+		return nil, t.errorf(waist.ServerUnavailable, "cannot be called: %s", e.Message)
+	}
+	maps.Copy(out.Header, req.header)
+	if user := t.url.User; user != nil && out.Header.Get("Authorization") == "" {
+		password, _ := user.Password()
+		out.SetBasicAuth(user.Username(), password)
+	}
+	if out.Header.Get("User-Agent") == "" {
+		out.Header.Set("User-Agent", "mcp-grpc")
+	}
+	if host := out.Header.Get("Host"); host != "" {
+		out.Host = host
+	}
+	return out, nil
+}
+
+// redirect returns where to send req instead, or nil. Requests never leave the
+// server's origin, since credentials and arguments would go along.
+func redirect(req request, resp *http.Response) *url.URL {
+	switch resp.StatusCode {
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
+		if req.method != http.MethodGet {
+			return nil
+		}
+	default:
+		return nil
+	}
+	if to, err := resp.Location(); err == nil && outbound.Origin(to) == outbound.Origin(req.url) {
+		return to
+	}
+	return nil
+}
+
+// unseen reports the failures that prove that the server did not take the request.
+// net/http exports none of them; one that is missed only counts as "may have run".
+func unseen(err error) bool {
+	text := err.Error()
+	return strings.Contains(text, "server closed idle connection") ||
+		strings.Contains(text, "graceful shutdown GOAWAY") || strings.Contains(text, "REFUSED_STREAM")
+}
+
+// certificateRefused reports a refusal that TLS 1.3 delivers only after the handshake.
+func certificateRefused(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
+}

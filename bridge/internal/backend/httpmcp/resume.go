@@ -1,0 +1,141 @@
+package httpmcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// listenWait is how long the handshake waits for the GET stream. Some servers send
+	// no headers before their first event.
+	listenWait = 500 * time.Millisecond
+
+	// A reconnection waits for as long as the server asked, and at least this backoff.
+	firstDelay = 100 * time.Millisecond
+	maxDelay   = 10 * time.Second
+	// These many fruitless reconnections in a row end a call, or the transport.
+	maxResumes   = 3
+	maxRelistens = 10
+)
+
+// get opens the stream of the session, or goes on with the one at a cursor.
+func (t *transport) get(ctx context.Context, at *cursor) (*response, error) {
+	header := t.current().header()
+	header.Set("Accept", eventStream)
+	if at.events != nil && at.events.LastID != "" {
+		header.Set("Last-Event-ID", at.events.LastID)
+	}
+	return t.do(ctx, request{method: http.MethodGet, url: t.url, header: header})
+}
+
+// pause waits before a reconnection, and reports whether there is still reason for one.
+func (t *transport) pause(ctx context.Context, at *cursor, failures int) bool {
+	delay := min(firstDelay<<min(failures, maxRelistens), maxDelay)
+	if at.events != nil {
+		delay = max(delay, at.events.Retry)
+	}
+	select {
+	case <-time.After(delay):
+		return !t.current().lost
+	case <-ctx.Done():
+	case <-t.life.Done():
+	}
+	return false
+}
+
+// resume follows a request's broken stream to the reply. The request is not sent again.
+func (t *transport) resume(ctx context.Context, at *cursor) (*jsonrpc.Message, error) {
+	for failures := 0; failures < maxResumes && t.pause(ctx, at, failures); {
+		resp, err := t.get(ctx, at)
+		if err != nil {
+			failures++
+			continue
+		}
+		if !resp.ok() || resp.mediaType() != eventStream {
+			if r := t.refused(resp); r.transient() {
+				failures++
+				continue
+			} else if t.current().session != "" && r.sessionGone() {
+				_ = t.forgotten() // this request was not refused: it may have run
+			}
+			break
+		}
+		from := at.events.LastID
+		if reply, err := t.readStream(resp, at); !errors.Is(err, errBroken) {
+			return reply, err
+		}
+		// A server that states a retry time may have its client poll.
+		if failures++; at.events.LastID != from || at.events.Retry > 0 {
+			failures = 0
+		}
+	}
+	return nil, errBroken
+}
+
+// transient reports whether a refused GET may work later. With 409 the server has
+// not yet noticed that the last stream is gone.
+func (r refusal) transient() bool {
+	return r.StatusCode >= http.StatusInternalServerError && r.StatusCode != http.StatusNotImplemented ||
+		r.StatusCode == http.StatusConflict || r.StatusCode == http.StatusTooManyRequests
+}
+
+// startListening opens the GET stream. It waits a moment for it, since a server
+// drops what it has to say while there is none.
+func (t *transport) startListening(ctx context.Context) {
+	if t.update(func(s *state) { s.listening = true }).listening {
+		return
+	}
+	tried, done := context.WithTimeout(ctx, listenWait)
+	defer done()
+	t.running.Go(func() { t.listen(done) })
+	<-tried.Done()
+}
+
+// listen keeps the GET stream open. A server that never opens one just has none; one
+// that stops doing so has lost messages, and ends the transport.
+func (t *transport) listen(tried func()) {
+	at := new(cursor)
+	for failures, quiet := 0, 0; ; {
+		resp, err := t.get(t.life, at)
+		tried()
+		switch {
+		case err != nil:
+			failures++
+		case resp.ok() && resp.mediaType() == eventStream:
+			opened := time.Now()
+			_, _ = t.readStream(resp, at) // it has no reply, so it can only break
+			if failures, quiet = 0, quiet+1; time.Since(opened) > time.Second || at.events.Retry > 0 {
+				quiet = 0
+			}
+		default:
+			r := t.refused(resp)
+			switch {
+			case r.transient():
+				failures++
+			case at.events == nil || resp.ok() || r.StatusCode == http.StatusMethodNotAllowed:
+				return
+			case r.sessionGone():
+				_ = t.forgotten()
+				return
+			case at.events.LastID != "":
+				at.events.LastID = "" // it cannot replay, but may open a new stream
+			default:
+				failures = maxRelistens
+			}
+		}
+		if failures >= maxRelistens {
+			if at.events != nil {
+				t.lose(t.errorf(waist.ServerDied, "ended its stream of notifications, and does not open another"))
+			}
+			return
+		}
+		if !t.pause(t.life, at, max(failures, quiet)) {
+			return
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package httpmcp
+
+import (
+	"bytes"
+	"regexp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// skip deals with an event that cannot be delivered, of which the two ends are known.
+// It returns why if that fails the request whose stream it is.
+func (t *transport) skip(head, tail []byte, own rawjson.Value, why *waist.Error) error {
+	id, hasMethod := envelope(head, tail)
+	switch {
+	case own != nil && (id != nil || why.Reason == waist.ReplyTooLarge && !hasMethod):
+		return why
+	case id != nil && !hasMethod:
+		t.receiver.Unreadable(id, why)
+	default:
+		t.log.Warn("skipped a message from a server", "server", t.name, "error", why)
+	}
+	return nil
+}
+
+// The TypeScript SDK writes the id after the result.
+var lastID = regexp.MustCompile(`[,{]\s*"id"\s*:\s*(-?\d+|"[\w.:/-]*")\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?}\s*$`)
+
+// envelope finds a message's id, and whether it has a method, from its two ends.
+func envelope(head, tail []byte) (id rawjson.Value, hasMethod bool) {
+	d := jsontext.NewDecoder(bytes.NewReader(head), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if token, err := d.ReadToken(); err != nil || token.Kind() != '{' {
+		return nil, false
+	}
+	for d.PeekKind() == '"' {
+		token, err := d.ReadToken()
+		if err != nil {
+			break
+		}
+		name := token.String()
+		hasMethod = hasMethod || name == "method"
+		value, err := d.ReadValue()
+		if err != nil {
+			break
+		}
+		if v := rawjson.Value(value); name == "id" && (v.IsString() || v.IsNumber()) {
+			id = bytes.Clone(v)
+		}
+	}
+	const enough = 256
+	if match := lastID.FindSubmatch(tail[max(0, len(tail)-enough):]); id == nil && match != nil {
+		id, _ = rawjson.Clean(bytes.Clone(match[1]))
+	}
+	return id, hasMethod
+}
