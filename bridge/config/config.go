@@ -36,6 +36,9 @@ type Config struct {
 	Cluster Cluster `json:"cluster,omitzero"`
 	// Drain sets how the bridge stops.
 	Drain Drain `json:"drain,omitzero"`
+
+	// expanded are the secrets that Load took from variables and files.
+	expanded []string
 }
 
 // Limits bound what callers and servers may use.

@@ -1,0 +1,140 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+)
+
+// inputPrefix begins the name of the variable that answers a ${input:id}.
+const inputPrefix = "MCP_GRPC_INPUT_"
+
+var (
+	// A reference is an escape, ${…} (one may be in its default), {env:…}, {file:…} or $NAME.
+	reference = regexp.MustCompile(`\$\$\{|\$\{(?:[^{}]|\$\{[^{}]*\})*\}|\{(?:env|file):[^{}]+\}|\$[A-Za-z_]\w*`)
+	variable  = regexp.MustCompile(`(?s)^(?:env:)?([A-Za-z_]\w*)(:-(.*))?$`)
+	// A value that can hardly be meant as it stands, whoever the file was written for.
+	bareVariable = regexp.MustCompile(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
+	editorOnly   = regexp.MustCompile(`^(config|command|workspaceFolder):[\w.]`)
+	notInName    = regexp.MustCompile(`[^A-Z0-9]`)
+)
+
+// expand replaces the references in the value at path. What it puts in is not read again.
+func (l *loader) expand(text, path string) (string, error) {
+	if l.codex && !l.own {
+		return text, nil // Codex has none
+	}
+	credential := strings.HasPrefix(path, "env.") || strings.HasPrefix(path, "headers.")
+	bare := !l.own && (l.gemini && (credential || path == "url" || path == "cwd") || credential && bareVariable.MatchString(text))
+	var first error
+	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
+		var inner string
+		switch {
+		case ref == "$${":
+			return "${"
+		case strings.HasPrefix(ref, "${"):
+			inner = ref[2 : len(ref)-1]
+		case ref[0] == '{' && l.opencode:
+			inner = ref[1 : len(ref)-1]
+		case ref[0] == '$' && bare:
+			inner = ref[1:]
+		default:
+			return ref
+		}
+		value, err := l.valueOf(inner, path)
+		if errors.Is(err, errNoReference) {
+			return ref
+		} else if first == nil {
+			first = err
+		}
+		return value
+	})
+	return text, first
+}
+
+// errNoReference stands for text such as a shell's ${1} or ${name%.txt}, which stays.
+var errNoReference = errors.New("not a reference")
+
+func (l *loader) valueOf(ref, path string) (string, error) {
+	switch ref {
+	case "workspaceFolder", "workspaceRoot":
+		return l.workspace, nil
+	case "workspaceFolderBasename":
+		return filepath.Base(l.workspace), nil
+	case "pathSeparator", "/":
+		return string(filepath.Separator), nil
+	case "userHome":
+		if home, ok := l.home(); ok {
+			return home, nil
+		}
+		return "", errors.New("${userHome} needs the variable HOME, which is not set")
+	}
+	if match := variable.FindStringSubmatch(ref); match != nil {
+		if value, _ := l.lookup(match[1]); value == "" && match[2] != "" {
+			return l.expand(match[3], path)
+		}
+		return l.variable(match[1])
+	}
+	if id, ok := strings.CutPrefix(ref, "input:"); ok {
+		return l.input(id)
+	}
+	if name, ok := strings.CutPrefix(ref, "file:"); ok {
+		data, err := l.read(l.resolve(l.dir, name))
+		if err == nil {
+			data, err = conftree.Text(data)
+		}
+		value := strings.TrimSpace(string(data))
+		l.secrets = append(l.secrets, value)
+		return value, err
+	}
+	if match := editorOnly.FindStringSubmatch(ref); match != nil {
+		return "", fmt.Errorf("only the editor knows the value of ${%s:…}; write the value, or use a variable", match[1])
+	}
+	return "", errNoReference
+}
+
+func (l *loader) home() (string, bool) {
+	if home, _ := l.lookup("HOME"); home != "" {
+		return home, true
+	}
+	return l.lookup("USERPROFILE")
+}
+
+func (l *loader) variable(name string) (string, error) {
+	value, ok := l.lookup(name)
+	if !ok {
+		return "", fmt.Errorf("the variable %s is not set", shown(name))
+	}
+	if namesSecret(name) {
+		l.secrets = append(l.secrets, value)
+	}
+	return value, nil
+}
+
+// input answers what VS Code would ask its user.
+func (l *loader) input(id string) (string, error) {
+	var declared *node
+	for _, inputs := range []*node{l.root.Get("inputs"), l.root.Get("mcp").Get("inputs")} {
+		for _, input := range childrenOf(inputs) {
+			if textOf(input.Get("id")) == id {
+				declared = input
+			}
+		}
+	}
+	name := inputPrefix + notInName.ReplaceAllString(strings.ToUpper(id), "_")
+	value, _ := l.lookup(name)
+	if value == "" {
+		value = textOf(declared.Get("default"))
+	}
+	if value == "" {
+		return "", fmt.Errorf("${input:%s} has no value, since the bridge cannot ask; set the variable %s", shown(id), name)
+	}
+	if textOf(declared.Get("password")) == "true" || namesSecret(id) {
+		l.secrets = append(l.secrets, value)
+	}
+	return value, nil
+}

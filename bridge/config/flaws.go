@@ -1,0 +1,69 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+)
+
+// flaw is what is wrong with one setting. It never holds the value.
+type flaw struct{ path, cause string }
+
+func (f flaw) String() string { return strings.TrimSpace(f.path + " " + f.cause) }
+
+// flaws collects them. Its checks pass a value that is not set.
+type flaws []flaw
+
+// when adds a flaw if wrong is true.
+func (f *flaws) when(wrong bool, path, format string, args ...any) {
+	if wrong {
+		*f = append(*f, flaw{path, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (f *flaws) oneOf(path, value string, choices []string) {
+	if value != "" && !slices.Contains(choices, value) {
+		near := suggest.Near(value, choices)
+		f.when(true, path, "must be one of %s%s", strings.Join(choices, ", "), suggest.Hint(near[:min(len(near), 1)]))
+	}
+}
+
+func (f *flaws) url(path, value string, schemes ...string) *url.URL {
+	u, err := url.Parse(value)
+	if value != "" && (err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme)) {
+		f.when(true, path, "must be a URL that begins with %s://", strings.Join(schemes, ":// or "))
+	}
+	if err != nil {
+		return new(url.URL)
+	}
+	return u
+}
+
+func (f *flaws) address(path, value string) {
+	_, port, err := net.SplitHostPort(value)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	f.when(value != "" && err != nil, path, "must be a host and port, such as 127.0.0.1:8080")
+}
+
+func (f *flaws) keyPair(path, cert, key string) {
+	f.when((cert == "") != (key == ""), path, "needs both certFile and keyFile")
+}
+
+func (f *flaws) noneEmpty(path string, list []string) {
+	f.when(slices.Contains(list, ""), path, "has an empty item")
+}
+
+// notNegative checks each number and duration in a struct.
+func (f *flaws) notNegative(path string, settings any) {
+	for field, value := range reflect.ValueOf(settings).Fields() {
+		f.when(value.CanInt() && value.Int() < 0, join(path, keyOf(field)), "cannot be negative")
+	}
+}

@@ -1,0 +1,202 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+)
+
+const (
+	maxFileBytes = 16 << 20
+	// maxFaults is how many faults one error tells of.
+	maxFaults = 10
+)
+
+// Load reads a config file: the bridge's own, in YAML or JSON, or one that an MCP
+// host keeps. It takes ${VARIABLES} from the environment, and fills in no defaults.
+//
+// A fault in one server's entry becomes that server's Problem; any other is an error.
+// Problems, warnings and errors begin with the file and line, and show no value.
+// Call [Config.ApplyEnv] next, and [Config.Validate] after the last change.
+func Load(path string) (c Config, warnings []string, err error) {
+	data, err := readFile(path)
+	if err != nil {
+		return Config{}, nil, fmt.Errorf("cannot read the config: %w", err)
+	}
+	return parse(path, data, os.LookupEnv, readFile)
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	}
+	return data, err
+}
+
+// loader is the state of reading one file.
+type loader struct {
+	path   string
+	dir    string // of the file, absolute
+	root   *node
+	lookup func(string) (string, bool)
+	read   func(string) ([]byte, error)
+	dialect
+
+	lines    map[string]int // of the settings read, or of the server being read, by path
+	faults   []string       // likewise
+	warnings []string
+	secrets  []string
+}
+
+type node = conftree.Node
+
+func parse(path string, data []byte, lookup func(string) (string, bool), read func(string) ([]byte, error)) (Config, []string, error) {
+	root, syntax, err := conftree.Parse(path, data)
+	if at, ok := errors.AsType[*conftree.Error](err); ok {
+		return Config{}, nil, fmt.Errorf("%s:%d: %s", path, at.Line, at.Cause)
+	}
+	if !root.Is(conftree.Map) {
+		return Config{}, nil, fmt.Errorf("%s:%d: the file must be a map with the key mcpServers", path, root.Line)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return Config{}, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	l := &loader{path: path, dir: filepath.Dir(absolute), root: root, lookup: lookup, read: read, lines: make(map[string]int)}
+	l.dialect = detect(absolute, syntax, root)
+
+	var c Config
+	l.settings(&c)
+	entries := l.entries()
+	if len(l.faults) > 0 {
+		return Config{}, nil, errors.New(summary(l.faults, "\n"))
+	}
+	c.Servers = make(map[string]Server, len(entries))
+	first := make(map[string]int)
+	for _, entry := range entries {
+		if line, twice := first[entry.Key]; twice {
+			c.Servers[entry.Key] = Server{Problem: l.at(entry.Line, "the server %q is defined twice, here and on line %d; keep one", entry.Key, line)}
+			continue
+		}
+		first[entry.Key], c.Servers[entry.Key] = entry.Line, l.server(entry)
+	}
+	c.expanded = l.secrets
+	return c, l.warnings, nil
+}
+
+// settings reads all but the servers.
+func (l *loader) settings(c *Config) {
+	own := &node{Kind: conftree.Map}
+	for _, n := range l.root.Children {
+		if l.isSetting(n.Key) {
+			own.Children = append(own.Children, n)
+		} else {
+			l.strayTopKey(n)
+		}
+	}
+	l.decode(own, reflect.ValueOf(c).Elem(), "")
+	for _, file := range []*string{&c.TLS.CertFile, &c.TLS.KeyFile, &c.TLS.ClientCAFile} {
+		*file = l.resolve(l.dir, *file)
+	}
+	l.resolveTLS(&c.Cluster.TLS)
+	if len(l.faults) == 0 {
+		l.report(c.checkSettings(), l.root.Line)
+	}
+}
+
+// entries returns the servers' entries from every section that has some.
+func (l *loader) entries() []*node {
+	var entries []*node
+	found := make(map[string]int)
+	for _, n := range l.root.Children {
+		section := serverSection(n, l.root)
+		if section == nil {
+			continue
+		}
+		if line, twice := found[n.Key]; twice {
+			l.fault(n.Line, "%s is given twice, here and on line %d; merge the two", n.Key, line)
+		}
+		if found[n.Key] = n.Line; section.Kind == conftree.Map {
+			entries = append(entries, section.Children...)
+		} else if section.Kind != conftree.Null {
+			l.fault(n.Line, "%s must be a map from each server's name to its settings", n.Key)
+		}
+	}
+	entries = slices.DeleteFunc(entries, func(n *node) bool { return n.Kind != conftree.Map && isRemark(n.Key) })
+	for _, n := range entries {
+		if cause := checkName(n.Key); cause != "" {
+			l.fault(n.Line, "%s", cause)
+		}
+	}
+	if len(found) == 0 && len(l.lines) == 0 && len(l.faults) == 0 {
+		l.fault(l.root.Line, "no servers found: the file has none of mcpServers, servers, context_servers, mcp_servers and mcp at its top")
+	} else if len(entries) == 0 {
+		l.warn(l.root.Line, "the file lists no servers")
+	}
+	return entries
+}
+
+func (l *loader) at(line int, format string, args ...any) string {
+	return fmt.Sprintf("%s:%d: %s", l.path, line, fmt.Sprintf(format, args...))
+}
+
+func (l *loader) fault(line int, format string, args ...any) {
+	l.faults = append(l.faults, l.at(line, format, args...))
+}
+
+func (l *loader) warn(line int, format string, args ...any) {
+	l.warnings = append(l.warnings, l.at(line, format, args...))
+}
+
+// report records each flaw at the line of its setting, or of the nearest one above it.
+func (l *loader) report(found flaws, fallback int) {
+	for _, f := range found {
+		line := fallback
+		for path := f.path; path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
+			if at, ok := l.lines[path]; ok {
+				line = at
+				break
+			}
+		}
+		l.fault(line, "%s", f)
+	}
+}
+
+func summary(faults []string, separator string) string {
+	if more := len(faults) - maxFaults; more > 0 {
+		faults = append(faults[:maxFaults:maxFaults], fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(faults, separator)
+}
+
+// resolve returns a path from the file as an absolute one.
+func (l *loader) resolve(base, path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if home, ok := l.home(); ok {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(base, path)
+}
+
+func (l *loader) resolveTLS(t *ClientTLS) {
+	for _, file := range []*string{&t.CAFile, &t.CertFile, &t.KeyFile} {
+		*file = l.resolve(l.dir, *file)
+	}
+}

@@ -1,0 +1,113 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// minGuessed is the least length of a value that only looks like a secret. Hiding
+// every "1" and "true" would garble a log.
+const minGuessed = 6
+
+var (
+	secretName = regexp.MustCompile(`(?i)key|token|secret|pass(w|phrase|$)|credential|auth($|[^o]|oriz)|cookie|bearer|(^|[_-])(pat|dsn|sig|signature)$`)
+	aboutOne   = regexp.MustCompile(`(?i)[_-](file|path|dir|url|uri|type|mode|method|limit|enabled)$`)
+	// secretShape matches the tokens of well-known issuers, and JWTs.
+	secretShape = regexp.MustCompile(`^(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk[-_]|AKIA|AIza|eyJ)[\w.-]{12,}$`)
+	assignment  = regexp.MustCompile(`(?s)^([\w.-]+)(?:=|: *)(.+)$`)
+)
+
+func namesSecret(name string) bool {
+	return secretName.MatchString(name) && !aboutOne.MatchString(name)
+}
+
+// Secrets returns the values in c that must never be printed, longest first: keys,
+// the passwords in URLs, and the headers, variables and arguments that are named or
+// shaped like secrets, or were filled in from one.
+func (c Config) Secrets() []string {
+	var s secrets
+	for _, value := range c.expanded {
+		s.guess(value)
+	}
+	for _, key := range c.Auth.APIKeys {
+		s = append(s, key)
+	}
+	s = append(s, c.Cluster.Keys...)
+	for _, address := range []string{c.Cluster.Redis, c.Tracing.Endpoint, c.Auth.JWT.JWKSURL} {
+		s.inURL(address)
+	}
+	for _, server := range c.Servers {
+		s = append(s, server.OAuth.ClientSecret)
+		for _, address := range []string{server.URL, server.Proxy, server.OAuth.TokenURL} {
+			s.inURL(address)
+		}
+		for _, named := range []map[string]string{server.Headers, server.Env} {
+			for name, value := range named {
+				s.named(name, value)
+			}
+		}
+		flag := ""
+		for _, arg := range server.Args {
+			if match := assignment.FindStringSubmatch(arg); match != nil {
+				s.named(match[1], match[2])
+			}
+			if strings.HasPrefix(arg, "-") {
+				flag, _, _ = strings.Cut(arg, "=")
+				if flag == arg {
+					continue
+				}
+			} else {
+				s.named(flag, arg)
+			}
+			flag = ""
+		}
+	}
+	s = slices.DeleteFunc(s, func(value string) bool { return value == "" })
+	slices.SortFunc(s, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.Compact(s)
+}
+
+type secrets []string
+
+func (s *secrets) guess(value string) {
+	if value = strings.TrimSpace(value); len(value) >= minGuessed {
+		*s = append(*s, value)
+	}
+}
+
+func (s *secrets) named(name, value string) {
+	s.inURL(value)
+	if namesSecret(name) || secretShape.MatchString(value) || strings.HasPrefix(value, "Bearer ") {
+		s.guess(value)
+		if words := strings.Fields(value); len(words) == 2 {
+			s.guess(words[1]) // the token after its scheme
+		}
+	}
+}
+
+// inURL adds a URL's password and secret parameters, as they are written and as they are meant.
+func (s *secrets) inURL(text string) {
+	_, rest, ok := strings.Cut(text, "://")
+	if !ok {
+		return
+	}
+	rest, query, _ := strings.Cut(rest, "?")
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+		user, password, hasPassword := strings.Cut(authority[:at], ":")
+		meant, _ := url.PathUnescape(password)
+		if *s = append(*s, password, meant); !hasPassword && len(user) > 2*minGuessed {
+			s.guess(user) // a token in the user's place
+		}
+	}
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, _ := strings.Cut(pair, "="); namesSecret(name) || secretShape.MatchString(value) {
+			meant, _ := url.QueryUnescape(value)
+			s.guess(value)
+			s.guess(meant)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package config
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+)
+
+var (
+	topKeys    = keysOf(reflect.TypeFor[Config]())
+	serverKeys = keysOf(reflect.TypeFor[Server]())
+	// guardKeys are those that it is dangerous to overlook, or useless to go on without.
+	guardKeys = []string{"auth", "rules", "tls", "mcpServers"}
+	authKeys  = []string{"apiKeys", "apiKey", "jwt"}
+)
+
+// isRemark reports the keys that people use for comments and YAML anchors.
+func isRemark(key string) bool {
+	return slices.ContainsFunc([]string{"//", "#", "$", "_", "x-"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+var plainKey = regexp.MustCompile(`^[\pL\d_.-]{1,48}$`)
+
+// shown returns a key for a message. An odd one is cut short: after a slip such as
+// {Authorization:Bearer abc} it holds the value.
+func shown(key string) string {
+	if plainKey.MatchString(key) {
+		return key
+	}
+	if end := strings.IndexAny(key, ":= "); end > 0 && plainKey.MatchString(key[:end]) {
+		return key[:end] + "…"
+	}
+	return "…"
+}
+
+// typoOf returns the key that key is one slip away from, or "".
+func typoOf(key string, keys []string) string {
+	fold := strings.NewReplacer("_", "", "-", "", " ", "")
+	sorted := func(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
+	a := fold.Replace(strings.ToLower(key))
+	for _, candidate := range suggest.Near(key, keys) {
+		b := strings.ToLower(candidate)
+		if distance := levenshtein.ComputeDistance(a, b); distance <= 1 || distance == 2 && slices.Equal(sorted(a), sorted(b)) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func unknownKey(path, key string, near []string) string {
+	text := "unknown key " + strconv.Quote(shown(key))
+	if path != "" {
+		text += " in " + path
+	}
+	return text + suggest.Hint(near)
+}
+
+// strayTopKey judges a top-level key that is no setting of ours. A host's file has many.
+func (l *loader) strayTopKey(n *node) {
+	if serverSection(n, l.root) != nil || n.Key == "mcp" || isRemark(n.Key) || n.Key == "log" || slices.Contains(foreignTopKeys, n.Key) && !hasAny(n, authKeys) {
+		return
+	}
+	near, typo := suggest.Near(n.Key, topKeys), typoOf(n.Key, topKeys)
+	isRule := func(item *node) bool { return item.Key == "" && hasAny(item, []string{"principals", "claims"}) }
+	switch {
+	case slices.Contains(guardKeys, typo), l.own && typo != "":
+		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{typo}))
+	case n.Key == "apiKeys", n.Key == "jwt", l.own && typoOf(n.Key, keysOf(reflect.TypeFor[Auth]())) != "":
+		l.fault(n.Line, "%s; it belongs under auth", unknownKey("", n.Key, nil))
+	case n.Get("apiKeys") != nil, n.Get("jwt") != nil:
+		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{"auth"}))
+	case slices.ContainsFunc(n.Children, isRule):
+		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{"rules"}))
+	case l.own && len(near) > 0:
+		l.fault(n.Line, "%s", unknownKey("", n.Key, near))
+	case typo != "":
+		l.warn(n.Line, "ignored the %s", unknownKey("", n.Key, []string{typo}))
+	case l.own && !slices.Contains(foreignTopKeys, n.Key):
+		l.warn(n.Line, "ignored the %s", unknownKey("", n.Key, nil))
+	}
+}
+
+// strayServerKey judges a key of a server's that no known program has.
+func (l *loader) strayServerKey(server string, n *node) {
+	near := suggest.Near(n.Key, serverKeys)
+	switch {
+	case isRemark(n.Key):
+	case l.own && (slices.Contains(guardKeys, n.Key) || slices.Contains(authKeys, n.Key)):
+		l.fault(n.Line, "%s is not a setting of one server; check its indentation", n.Key)
+	case typoOf(n.Key, serverKeys) != "", l.own && len(near) > 0:
+		l.fault(n.Line, "%s", unknownKey("", n.Key, near))
+	default:
+		l.warn(n.Line, "server %q: ignored the %s", server, unknownKey("", n.Key, near))
+	}
+}

@@ -1,0 +1,145 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+)
+
+const (
+	minClusterKey   = 16
+	minMessageBytes = 1 << 10
+	maxMessageBytes = 1 << 30
+)
+
+var (
+	logLevels  = []string{"debug", "info", "warn", "error"}
+	logFormats = []string{"text", "json"}
+	logAudits  = []string{"calls", "arguments", "off"}
+)
+
+// Validate reports what is wrong with c, with or without its defaults. It passes over
+// servers that are disabled or have a Problem, and reads no file.
+func (c Config) Validate() error {
+	var faults []string
+	for _, f := range slices.Concat(c.checkSettings(), c.checkWhole()) {
+		faults = append(faults, f.String())
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
+		if cause := checkName(name); cause != "" {
+			faults = append(faults, cause)
+		}
+		if s := c.Servers[name]; !s.Disabled && s.Problem == "" {
+			for _, f := range s.check() {
+				faults = append(faults, fmt.Sprintf("server %q: %s", name, f))
+			}
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return errors.New(summary(faults, "\n"))
+}
+
+// checkSettings finds what is wrong whatever a variable or flag may add.
+func (c Config) checkSettings() flaws {
+	var f flaws
+	f.address("grpc", c.GRPC)
+	f.address("http", c.HTTP)
+	f.keyPair("tls", c.TLS.CertFile, c.TLS.KeyFile)
+	f.when(c.TLS.ClientCAFile != "" && c.TLS.CertFile == "", "tls.clientCaFile", "needs certFile and keyFile")
+	for i, origin := range c.AllowedOrigins {
+		_, host, ok := strings.Cut(origin, "://")
+		f.when(origin != "*" && (!ok || host == "" || strings.ContainsAny(strings.TrimSuffix(host, "/"), "/?#@ ")),
+			fmt.Sprintf("allowedOrigins[%d]", i), "must be an origin with no path, such as https://app.example.com")
+	}
+	for i, host := range c.AllowedHosts {
+		f.when(host == "" || strings.ContainsAny(host, "/ "), fmt.Sprintf("allowedHosts[%d]", i), "must be a host name, not a URL")
+	}
+	c.Auth.check(&f)
+	for i, rule := range c.Rules {
+		rule.check(&f, fmt.Sprintf("rules[%d]", i))
+	}
+
+	l := c.Limits
+	f.notNegative("limits", l)
+	f.when(l.MaxMessageBytes > 0 && l.MaxMessageBytes < minMessageBytes || l.MaxMessageBytes > maxMessageBytes,
+		"limits.maxMessageBytes", "must be from 1KiB to 1GiB")
+	f.when(l.MaxBufferedBytes > 0 && l.MaxBufferedBytes < c.WithDefaults().Limits.MaxMessageBytes,
+		"limits.maxBufferedBytes", "must be at least maxMessageBytes")
+	f.when(l.Burst > 0 && l.RequestsPerMinute == 0, "limits.burst", "needs requestsPerMinute")
+
+	f.oneOf("log.level", c.Log.Level, logLevels)
+	f.oneOf("log.format", c.Log.Format, logFormats)
+	f.oneOf("log.audit", c.Log.Audit, logAudits)
+	f.url("tracing.endpoint", c.Tracing.Endpoint, "http", "https")
+
+	for i, key := range c.Cluster.Keys {
+		f.when(len(key) < minClusterKey, fmt.Sprintf("cluster.keys[%d]", i),
+			"must have at least %d characters; make one with: openssl rand -base64 32", minClusterKey)
+	}
+	f.address("cluster.advertise", c.Cluster.Advertise)
+	f.keyPair("cluster.tls", c.Cluster.TLS.CertFile, c.Cluster.TLS.KeyFile)
+	f.url("cluster.redis", c.Cluster.Redis, "redis", "rediss")
+	f.notNegative("cluster", c.Cluster)
+	f.notNegative("drain", c.Drain)
+	return f
+}
+
+// checkWhole finds contradictions between settings that may come from different places.
+func (c Config) checkWhole() flaws {
+	var f flaws
+	full := c.WithDefaults()
+	f.when(full.GRPC == full.HTTP && !strings.HasSuffix(full.GRPC, ":0"), "grpc", "and http must be different addresses")
+	f.when(c.Cluster.Advertise != "" && len(c.Cluster.Keys) == 0, "cluster.advertise", "needs cluster.keys (MCP_GRPC_CLUSTER_KEY)")
+	if host, _, err := net.SplitHostPort(cmp.Or(c.Cluster.Advertise, full.GRPC)); err == nil && len(c.Cluster.Keys) > 0 {
+		f.when(host == "" || net.ParseIP(host).IsUnspecified(), "cluster.advertise",
+			"(MCP_GRPC_ADVERTISE) must be an address at which other replicas reach this one, not a wildcard such as 0.0.0.0")
+	}
+	return f
+}
+
+func (a Auth) check(f *flaws) {
+	owners := make(map[string]string)
+	for _, name := range slices.Sorted(maps.Keys(a.APIKeys)) {
+		key, path := a.APIKeys[name], "auth.apiKeys."+shown(name)
+		f.when(name == "", "auth.apiKeys", "has a key with no name")
+		f.when(key == "", path, "is empty")
+		f.when(strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }), path, "must be printable ASCII with no spaces")
+		f.when(key != "" && owners[key] != "", path, "is the same as %s, so their callers cannot be told apart", owners[key])
+		owners[key] = path
+	}
+	if a.JWT != (JWT{}) {
+		f.when(a.JWT.Issuer == "", "auth.jwt.issuer", "is missing")
+		f.when(a.JWT.Audience == "", "auth.jwt.audience", "is missing; without it, tokens meant for any other service would be accepted")
+		if f.url("auth.jwt.jwksUrl", a.JWT.JWKSURL, "https", "http"); a.JWT.JWKSURL == "" {
+			f.url("auth.jwt.issuer", a.JWT.Issuer, "https", "http")
+		}
+	}
+	f.url("auth.publicUrl", a.PublicURL, "https", "http")
+}
+
+func (r Rule) check(f *flaws, path string) {
+	for i, p := range r.Principals {
+		kind, _, _ := strings.Cut(p, ":")
+		known := p == "anonymous" || strings.Contains(kind, "*") || kind != p && slices.Contains([]string{"key", "jwt", "cert"}, kind)
+		f.when(!known, fmt.Sprintf("%s.principals[%d]", path, i), "matches nobody; it must be key:NAME, jwt:SUBJECT, cert:NAME, anonymous or *")
+	}
+	f.noneEmpty(path+".servers", r.Servers)
+	f.noneEmpty(path+".tools", r.Tools)
+	f.noneEmpty(path+".prompts", r.Prompts)
+	f.noneEmpty(path+".resources", r.Resources)
+	f.when(r.Deny && r.ReadOnly, path, "has both deny and readOnly; readOnly only narrows a grant")
+}
+
+// checkName returns what is wrong with a server's name, or "".
+func checkName(name string) string {
+	if name == "" || name == "-" {
+		return fmt.Sprintf("a server cannot be named %q, which means all servers", name)
+	}
+	return ""
+}

@@ -1,0 +1,39 @@
+package config
+
+import (
+	"bytes"
+	"context"
+	"time"
+)
+
+const (
+	pollEvery = time.Second
+	// settle is how long new content must stay the same, so that half a save is not taken for one.
+	settle = 200 * time.Millisecond
+)
+
+// Watch calls changed each time the content at path has changed, and returns when ctx
+// ends. It reads the file once a second, so it also sees one that was renamed into
+// place or, as in Kubernetes, reached through a new symlink. It waits out a file
+// that cannot be read.
+func Watch(ctx context.Context, path string, changed func()) {
+	known, _ := readFile(path)
+	pending := known
+	for delay := pollEvery; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+		delay = pollEvery
+		switch now, err := readFile(path); {
+		case err != nil || bytes.Equal(now, known):
+			pending = known
+		case bytes.Equal(now, pending):
+			known = now
+			changed()
+		default:
+			pending, delay = now, settle
+		}
+	}
+}
