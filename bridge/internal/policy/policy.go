@@ -1,0 +1,187 @@
+// Package policy applies the config's rules: what a caller is denied is neither
+// listed nor callable, and looks like something that does not exist. It sits below
+// the router, so each request names one server and uses that server's own names.
+package policy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+var private = rawjson.String("private")
+
+// Policy is a set of rules. It is not changed once made.
+type Policy struct{ rules []*rule }
+
+// New returns the policy of the given rules. With none, everything is allowed.
+func New(rules []config.Rule) *Policy {
+	p := &Policy{}
+	for _, r := range rules {
+		p.rules = append(p.rules, newRule(r))
+	}
+	return p
+}
+
+// Sees reports whether c may know that server exists.
+func (p *Policy) Sees(c *waist.Caller, server string) bool {
+	return len(p.rules) == 0 || p.access(c, server).sees()
+}
+
+func (p *Policy) access(c *waist.Caller, server string) (a access) {
+	for _, r := range p.rules {
+		if r.appliesTo(c, server) {
+			a = append(a, r)
+		}
+	}
+	return a
+}
+
+// Wrap returns next behind the rules.
+func (p *Policy) Wrap(next waist.Handler) waist.Handler {
+	if len(p.rules) == 0 {
+		return next
+	}
+	return waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+		g := guard{p.access(req.Caller, req.Server), next}
+		if !g.sees() {
+			return waist.Result{}, waist.Errorf(waist.ServerNotFound, "there is no server %q", req.Server)
+		}
+		cacheable := waist.ListMember(req.Method) != "" || req.Method == waist.ReadResource || req.Method == waist.Discover
+		result, err := g.handle(ctx, req)
+		if err == nil && cacheable && result.Type() == waist.Complete {
+			// Even a whole list is private: a shared cache would show it to those who get less.
+			result.Body = result.Body.With("cacheScope", private)
+		}
+		return result, err
+	})
+}
+
+// guard serves one request of a caller that sees the server.
+type guard struct {
+	access
+	next waist.Handler
+}
+
+func (g guard) handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if g.everything() {
+		return g.next.Handle(ctx, req)
+	}
+	g.hideUpdates(req)
+	var err error
+	switch req.Method {
+	case waist.ListTools:
+		return g.list(ctx, req, tools)
+	case waist.ListPrompts:
+		return g.list(ctx, req, prompts)
+	case waist.ListResources, waist.ListTemplates:
+		return g.list(ctx, req, resources)
+	case waist.GetTool:
+		return g.getTool(ctx, req)
+	case waist.ReadResource:
+		return g.read(ctx, req)
+	case waist.CompleteArg:
+		return g.complete(ctx, req)
+	case waist.CallTool:
+		err = g.check(ctx, req, tools, req.Name())
+	case waist.GetPrompt:
+		err = g.check(ctx, req, prompts, req.Name())
+	case waist.Listen:
+		g.narrowListen(req)
+	case waist.Discover, waist.ListServers, waist.FollowTools, waist.NoteRootsChanged,
+		waist.CreateSession, waist.TouchSession, waist.CloseSession, waist.WatchSession,
+		waist.GetTask, waist.UpdateTask, waist.CancelTask, waist.WatchTask:
+	default: // it might do anything
+		err = waist.Errorf(waist.Unsupported, "the server %q has no method %.200q", req.Server, req.Method)
+	}
+	if err != nil {
+		return waist.Result{}, err
+	}
+	return g.next.Handle(ctx, req)
+}
+
+func (g guard) list(ctx context.Context, req *waist.Request, k kind) (waist.Result, error) {
+	result, err := g.next.Handle(ctx, req)
+	if err != nil || g.all(k) {
+		return result, err
+	}
+	if result.List == nil {
+		return waist.Result{}, waist.Errorf(waist.BadServerReply, "the server %q did not answer %s with a list", req.Server, req.Method)
+	}
+	list := *result.List
+	list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(item waist.Item) bool { return !g.shows(k, item) })
+	if list.Revision != "" {
+		list.Revision = waist.Revision(list.Items)
+	}
+	result.List = &list
+	return result, nil
+}
+
+// getTool replaces the error for a missing tool, whose near matches might be denied ones.
+func (g guard) getTool(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if g.all(tools) {
+		return g.next.Handle(ctx, req)
+	}
+	name := req.Name()
+	if g.judge(tools, name) != refused {
+		result, err := g.next.Handle(ctx, req)
+		if err == nil && g.finds(result, tools, name) || err != nil && !waist.Is(err, waist.ToolNotFound) {
+			return result, err
+		}
+	}
+	return waist.Result{}, notFound(req, tools, name)
+}
+
+// check admits a tool or prompt. One that only a pattern grants must be listed, so
+// that no alias leads to a denied one, and a missing one gets a denied one's error.
+func (g guard) check(ctx context.Context, req *waist.Request, k kind, name string) error {
+	if g.all(k) {
+		return nil
+	}
+	switch g.judge(k, name) {
+	case allowed:
+		return nil
+	case refused:
+		return notFound(req, k, name)
+	}
+	lookup := req.Lookup(waist.ListPrompts)
+	if k == tools {
+		lookup = req.Lookup(waist.GetTool, rawjson.M("name", rawjson.String(name)))
+	}
+	result, err := g.next.Handle(ctx, lookup)
+	switch {
+	case err == nil && g.finds(result, k, name):
+		return nil
+	case err == nil, waist.Is(err, waist.ToolNotFound):
+		return notFound(req, k, name)
+	}
+	failure := *waist.AsError(err)
+	failure.MayHaveRun = false // only the lookup did
+	return &failure
+}
+
+// finds reports whether result lists name, and everything of that name is allowed.
+func (g guard) finds(result waist.Result, k kind, name string) (found bool) {
+	if result.List == nil {
+		return false
+	}
+	for _, item := range result.List.Items {
+		if item.Name == name {
+			if found = g.shows(k, item); !found {
+				break
+			}
+		}
+	}
+	return found
+}
+
+func notFound(req *waist.Request, k kind, name string) error {
+	reason := [kinds]waist.Reason{waist.ToolNotFound, waist.PromptNotFound, waist.ResourceNotFound}[k]
+	noun := [kinds]string{"tool", "prompt", "resource"}[k]
+	err := waist.Errorf(reason, "the server %q has no %s %.200q", req.Server, noun, name)
+	err.Server = req.Server
+	return err
+}
