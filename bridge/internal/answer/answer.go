@@ -51,6 +51,23 @@ func Check(question, answer rawjson.Value) (rawjson.Value, []waist.Violation) {
 	return answer, nil
 }
 
+// CheckAll returns the answers to the given questions as the server is to get them.
+// Answers under other keys are left out.
+func CheckAll(questions, answers rawjson.Object) (checked rawjson.Object, err error) {
+	for _, q := range questions {
+		given := answers.Get(q.Name)
+		if given == nil {
+			continue
+		}
+		given, violations := Check(q.Value, given)
+		if violations != nil {
+			return nil, Refusal(q.Name, violations)
+		}
+		checked = append(checked, rawjson.M(q.Name, given))
+	}
+	return checked, nil
+}
+
 // Refusal returns the error for a wrong answer to the question with the given key.
 func Refusal(key string, violations []waist.Violation) *waist.Error {
 	return waist.Violated(waist.InvalidAnswer, "the answer to question "+string(rawjson.String(key))+" was refused, and the question is still open", violations)

@@ -84,3 +84,9 @@ func (c Capabilities) Lacks(question rawjson.Value) rawjson.Value {
 	}
 	return rawjson.Value(needs)
 }
+
+// WithTasks returns c with the tasks extension declared.
+func (c Capabilities) WithTasks() Capabilities {
+	extensions := c.JSON.Get("extensions").Object().With(ExtensionTasks, rawjson.EmptyObject)
+	return ParseCapabilities(c.JSON.Object().With("extensions", extensions.JSON()).JSON())
+}

@@ -103,6 +103,19 @@ func MissingCapability(needs rawjson.Value) *Error {
 
 func (e *Error) Error() string { return e.Message }
 
+// RPCError returns the JSON-RPC error that says e. One of the bridge's own has its
+// reason, and whether the call may have run, as data.
+func (e *Error) RPCError() *RPCError {
+	if e.RPC != nil {
+		return e.RPC
+	}
+	data := rawjson.Object{rawjson.M("reason", rawjson.String(string(e.Reason))), rawjson.M("mayHaveRun", rawjson.Bool(e.MayHaveRun))}
+	if e.RetryAfter > 0 {
+		data = append(data, rawjson.M("retryAfterMs", rawjson.Int(e.RetryAfter.Milliseconds())))
+	}
+	return &RPCError{Code: e.Status().RPC, Message: e.Message, Data: data.JSON()}
+}
+
 // Ran returns a copy of e that says that the request may have run.
 func (e *Error) Ran() *Error {
 	ran := *e

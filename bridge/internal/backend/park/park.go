@@ -1,0 +1,220 @@
+// Package park lets a caller that holds only a token take part in a call that asks
+// questions in mid-flight or becomes a task. The call runs on while its caller is
+// away, and each of the caller's requests attends it until there is something to say.
+//
+// It also keeps each call's time: waiting for an answer does not count toward it.
+package park
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Bounds for one server.
+const (
+	// maxRunning bounds the calls that go on with no caller attending.
+	maxRunning = 10_000
+	// Outcomes are kept so that an answer that is sent twice gets the same reply. Past
+	// these bounds the oldest that has been delivered is forgotten.
+	maxKept      = 4096
+	maxKeptBytes = 64 << 20
+)
+
+// Server is what a Lot stands in front of.
+type Server interface {
+	waist.Handler
+	// MayAsk reports whether the server may ask questions in the middle of a call.
+	MayAsk() bool
+}
+
+// Lot is the [waist.Handler] that holds one server's parked calls.
+type Lot struct {
+	next     Server
+	timeout  time.Duration
+	timedOut *waist.Error
+	limits   config.Limits
+	life     context.Context
+	end      context.CancelCauseFunc
+	workers  sync.WaitGroup
+
+	mu        sync.Mutex
+	calls     map[string]*call
+	running   int
+	parked    int
+	kept      []*call // oldest first
+	keptBytes int
+}
+
+// New returns a Lot. Timeout bounds a request that has no deadline of its own.
+func New(next Server, timeout time.Duration, limits config.Limits) *Lot {
+	l := &Lot{next: next, timeout: timeout, limits: limits, calls: map[string]*call{}}
+	l.timedOut = waist.Errorf(waist.DeadlineExceeded, "the server did not finish within %s; set a deadline, or the server's timeout", timeout)
+	l.life, l.end = context.WithCancelCause(context.Background())
+	return l
+}
+
+// Close cancels every parked call and waits for it.
+func (l *Lot) Close() {
+	l.mu.Lock()
+	l.end(waist.Errorf(waist.ServerDied, "the bridge stopped the server during the call"))
+	for _, c := range l.calls {
+		if c.expiry != nil {
+			c.expiry.Stop()
+		}
+	}
+	l.mu.Unlock()
+	l.workers.Wait()
+}
+
+// Parked returns how many calls have left their caller with a token, and have yet to
+// deliver their outcome.
+func (l *Lot) Parked() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.parked
+}
+
+// Handle implements [waist.Handler].
+func (l *Lot) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	switch {
+	case waist.IsLongLived(req.Method):
+		return l.next.Handle(ctx, req)
+	case req.Held && req.State != "":
+		return l.resume(ctx, req)
+	case req.Held:
+		if c := l.find(req.Name()); c != nil {
+			return c.serveTask(req)
+		}
+	}
+	wants := req.Capabilities
+	if waist.CanAsk(req.Method) && !req.OneWay && (wants.Tasks || req.Ask == nil && (wants.Askable() || wants.Roots)) && l.next.MayAsk() {
+		return l.start(ctx, req, l.serve)
+	}
+	timed, stop := l.timed(ctx, req)
+	defer stop()
+	again := *req
+	result, err := l.next.Handle(timed, req)
+	if needsTask(&again, err) {
+		return l.start(timed, &again, l.followTask)
+	}
+	return result, err
+}
+
+// serve makes a call, as a task if the server will have it no other way.
+func (l *Lot) serve(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	result, err := l.next.Handle(ctx, req.Clone())
+	if needsTask(req, err) {
+		return l.followTask(ctx, req)
+	}
+	return result, err
+}
+
+// start runs a call apart from the request that made it, and attends it.
+func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.HandlerFunc) (waist.Result, error) {
+	running, cancel := context.WithCancelCause(l.life)
+	c := &call{lot: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{})}
+	ctx, stop := l.timed(ctx, req)
+	defer stop()
+	c.notify, c.inPlace = req.Notify, req.Ask
+	inner := req.Clone()
+	inner.Notify, inner.Ask = c.receive, c.ask
+
+	l.mu.Lock()
+	switch {
+	case l.life.Err() != nil:
+		l.mu.Unlock()
+		cancel(nil)
+		return waist.Result{}, waist.Errorf(waist.ServerUnavailable, "the server has been stopped")
+	case l.running >= maxRunning:
+		l.mu.Unlock()
+		cancel(nil)
+		return waist.Result{}, waist.Errorf(waist.ServerBusy, "the server has %d calls and tasks in progress", maxRunning)
+	}
+	l.running++
+	l.workers.Go(func() {
+		defer cancel(nil)
+		c.finish(serve(running, inner))
+	})
+	l.mu.Unlock()
+	return c.attend(ctx, req)
+}
+
+func (l *Lot) find(id string) *call {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.calls[id]
+}
+
+func (l *Lot) resume(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	c := l.find(req.State)
+	switch {
+	case c == nil:
+		return waist.Result{}, waist.Errorf(waist.RequestStateExpired,
+			"the call that request_state names is no longer held: it waited too long, or the bridge or its server was restarted").Ran()
+	case req.Abandon:
+		abandoned := waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+		c.giveUp(abandoned)
+		return waist.Result{}, abandoned
+	}
+	ctx, stop := l.timed(ctx, req)
+	defer stop()
+	c.deliver(req.Answers, req.Notify)
+	return c.attend(ctx, req)
+}
+
+// hold registers a call whose caller is leaving with a token, or renews it. The call is
+// cancelled and forgotten if nobody comes back within limit. The caller holds l.mu.
+func (l *Lot) hold(c *call, limit time.Duration) {
+	if l.calls[c.id] == nil {
+		l.calls[c.id] = c
+		l.parked++
+	}
+	c.expires = time.Now().Add(limit)
+	if c.expiry != nil {
+		c.expiry.Reset(limit)
+		return
+	}
+	c.expiry = time.AfterFunc(limit, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if c.attending == 0 && !time.Now().Before(c.expires) {
+			c.cancel(waist.Errorf(waist.RequestStateExpired, "nobody came back to the call within %s", limit))
+			l.forget(c)
+		}
+	})
+}
+
+// keep remembers the outcome of a held call that has been delivered. The caller holds l.mu.
+func (l *Lot) keep(c *call) {
+	if l.calls[c.id] == nil || c.kept {
+		return
+	}
+	c.kept = true
+	l.parked--
+	l.kept = append(l.kept, c)
+	l.keptBytes += c.result.Body.Size()
+	for len(l.kept) > maxKept || l.keptBytes > maxKeptBytes && len(l.kept) > 1 {
+		l.forget(l.kept[0])
+	}
+}
+
+func (l *Lot) forget(c *call) {
+	if l.calls[c.id] == nil {
+		return
+	}
+	delete(l.calls, c.id)
+	c.expiry.Stop()
+	if !c.kept {
+		l.parked--
+		return
+	}
+	i := slices.Index(l.kept, c)
+	l.kept = slices.Delete(l.kept, i, i+1)
+	l.keptBytes -= c.result.Body.Size()
+}

@@ -1,0 +1,127 @@
+package park
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// cancelTimeout bounds the request that cancels a task whose caller has gone.
+const cancelTimeout = 2 * time.Second
+
+// serveTask serves a task method for a call that has become a task.
+func (c *call) serveTask(req *waist.Request) (waist.Result, error) {
+	switch req.Method {
+	case waist.UpdateTask:
+		c.deliver(req.Answers, nil)
+	case waist.CancelTask:
+		c.giveUp(waist.Errorf(waist.Cancelled, "the task was cancelled"))
+	}
+	l := c.lot
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.calls[c.id] != nil {
+		l.hold(c, l.limits.SessionIdleTimeout)
+	}
+	if req.Method != waist.GetTask {
+		return waist.Result{Body: rawjson.Object{}}, nil
+	}
+	if c.done {
+		l.keep(c)
+	}
+	return waist.Result{Body: c.taskState()}, nil
+}
+
+// taskState returns the call as a task of the tasks extension. The call itself decides
+// the status: the server may report an end before the result has come.
+func (c *call) taskState() rawjson.Object {
+	task, status := c.task.With("taskId", rawjson.String(c.id)), "working"
+	switch e, questions := waist.AsError(c.err), c.open(); {
+	case !c.done && questions != nil:
+		task, status = task.With("inputRequests", questions.JSON()), "input_required"
+	case !c.done:
+	case e == nil:
+		task, status = task.With("result", c.result.Body.JSON()), "completed"
+	case e.Reason == waist.Cancelled || c.task.Get("status").Is("cancelled"):
+		status = "cancelled"
+	default:
+		task, status = task.With("error", e.RPCError().JSON()), "failed"
+	}
+	if c.done && !waist.TaskEnded(c.task) {
+		task = task.Without("statusMessage").With("lastUpdatedAt", rawjson.String(c.endedAt.UTC().Format(time.RFC3339Nano)))
+	}
+	return task.With("status", rawjson.String(status))
+}
+
+// needsTask reports whether the server refused a call only because it must be a task.
+func needsTask(req *waist.Request, err error) bool {
+	return err != nil && req.Method == waist.CallTool && !req.Capabilities.Tasks && waist.RPCCode(err) == waist.CodeMissingCapability &&
+		waist.AsError(err).RPC.Data.Get("requiredCapabilities", "extensions", waist.ExtensionTasks).Stated()
+}
+
+// followTask makes a call as a task and follows it to its end, for a caller that just
+// wants the result.
+func (l *Lot) followTask(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	req.Capabilities = req.Capabilities.WithTasks()
+	created, err := l.next.Handle(ctx, req.Clone())
+	if err != nil || created.Type() != waist.TaskCreated {
+		return created, err
+	}
+	about := func(ctx context.Context, method string, answers rawjson.Object) (waist.Result, error) {
+		r := req.Sibling(method, rawjson.M("taskId", created.Body.Get("taskId")))
+		r.Held, r.Answers = created.Held, answers
+		return l.next.Handle(ctx, r)
+	}
+	result, err := pollTask(ctx, req, about)
+	if err != nil {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+		defer cancel()
+		_, _ = about(last, waist.CancelTask, nil) // it may have ended already
+		_, _ = about(last, waist.GetTask, nil)    // seeing it end frees its connection
+		e := waist.AsError(err).Ran()
+		if e.Reason == waist.ServerUnavailable {
+			e.Reason = waist.ServerDied // the call must not look safe to send again
+		}
+		return waist.Result{}, e
+	}
+	return result, nil
+}
+
+func pollTask(ctx context.Context, req *waist.Request, about func(context.Context, string, rawjson.Object) (waist.Result, error)) (waist.Result, error) {
+	var answered []string
+	for {
+		state, err := about(ctx, waist.GetTask, nil)
+		if err != nil {
+			return waist.Result{}, err
+		}
+		task := state.Body
+		switch task.Get("status").Text() {
+		case "completed":
+			return waist.Result{Body: task.Get("result").Object()}, nil
+		case "failed":
+			return waist.Result{}, waist.FromServer(task.Get("error"), waist.Modern)
+		case "cancelled":
+			return waist.Result{}, waist.Errorf(waist.Cancelled, "the server cancelled the task that ran the call")
+		}
+		questions := task.Get("inputRequests").Object().Without(answered...)
+		for _, q := range questions {
+			if !req.MayBeAsked(q.Value) {
+				return waist.Result{}, waist.MissingCapability(req.Capabilities.Lacks(q.Value))
+			}
+			answered = append(answered, q.Name)
+		}
+		if len(answered) > waist.MaxRounds {
+			return waist.Result{}, waist.Errorf(waist.BadServerReply, "the task asked more than %d questions", waist.MaxRounds)
+		}
+		if len(questions) == 0 {
+			err = waist.Sleep(ctx, waist.PollInterval(task))
+		} else if questions, err = waist.AskAll(ctx, req.Ask, questions); err == nil {
+			_, err = about(ctx, waist.UpdateTask, questions)
+		}
+		if err != nil {
+			return waist.Result{}, err
+		}
+	}
+}

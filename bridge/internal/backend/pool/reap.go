@@ -1,0 +1,58 @@
+package pool
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// spareIdle is how long an unused lease, or a shared connection for some callers'
+// credentials or capabilities, is kept warm.
+const spareIdle = 5 * time.Minute
+
+// reap frees what has been unused for too long.
+func (p *Pool) reap() {
+	spare := min(cmp.Or(p.Server.IdleTimeout, spareIdle), spareIdle)
+	ticker := time.NewTicker(max(min(spare, p.Limits.SessionIdleTimeout)/4, time.Millisecond))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.life.Done():
+			return
+		case <-ticker.C:
+		}
+		for _, task := range p.sweep(spare) {
+			task.release(true)
+		}
+	}
+}
+
+func (p *Pool) sweep(spare time.Duration) (forgotten []*pinnedTask) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.idle {
+		if time.Since(l.idleSince) > spare {
+			l.link.stop()
+		}
+	}
+	p.idle = slices.DeleteFunc(p.idle, func(l *lease) bool { return l.link.life.Err() != nil && closed(l.link.gone) })
+	for key, g := range p.shared {
+		limit := spare
+		if key == (sharedKey{}) {
+			limit = p.Server.IdleTimeout
+		}
+		for _, s := range g.slots {
+			if limit > 0 && s.users == 0 && s.link.live() && time.Since(s.lastUsed) > limit {
+				p.Log.Debug("stopping an idle connection")
+				s.link.stop()
+			}
+		}
+	}
+	for id, task := range p.tasks {
+		if time.Since(task.lastUsed) > p.Limits.SessionIdleTimeout || task.conn.Life().Err() != nil {
+			delete(p.tasks, id)
+			forgotten = append(forgotten, task)
+		}
+	}
+	return forgotten
+}

@@ -1,0 +1,70 @@
+package pool
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// maxPinnedTasks bounds the tasks that are remembered for one server. Past it, the one
+// that was asked about longest ago is forgotten.
+const maxPinnedTasks = 10_000
+
+// pinnedTask is a modern server's task that lives in one of its processes. It keeps
+// its claim on that process until it is seen to end.
+type pinnedTask struct {
+	id       rawjson.Value
+	conn     backend.Conn
+	release  func(abandoned bool)
+	lastUsed time.Time
+}
+
+// pin gives a task an id of the pool's own, since two processes may use the same one.
+func (p *Pool) pin(c claim, created waist.Result) waist.Result {
+	var once sync.Once
+	task := &pinnedTask{
+		id: created.Body.Get("taskId"), conn: c.conn, lastUsed: time.Now(),
+		release: func(abandoned bool) { once.Do(func() { c.release(abandoned) }) },
+	}
+	id := rand.Text()
+	p.mu.Lock()
+	var oldest *pinnedTask
+	if len(p.tasks) >= maxPinnedTasks {
+		var oldestID string
+		for id, t := range p.tasks {
+			if oldest == nil || t.lastUsed.Before(oldest.lastUsed) {
+				oldest, oldestID = t, id
+			}
+		}
+		delete(p.tasks, oldestID)
+	}
+	p.tasks[id] = task
+	p.mu.Unlock()
+	if oldest != nil {
+		oldest.release(true)
+	}
+	return waist.Result{Body: created.Body.With("taskId", rawjson.String(id)), Held: true}
+}
+
+func (p *Pool) servePinned(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	p.mu.Lock()
+	task := p.tasks[req.Name()]
+	if task != nil {
+		task.lastUsed = time.Now()
+	}
+	p.mu.Unlock()
+	if task == nil || task.conn.Life().Err() != nil {
+		return waist.Result{}, waist.Errorf(waist.TaskNotFound, "the task has expired, or the process that held it has ended")
+	}
+	req.Params, req.LogLevel = req.Params.With("taskId", task.id), ""
+	result, err := task.conn.Handle(ctx, req)
+	if err == nil && waist.TaskEnded(result.Body) {
+		task.release(false)
+	}
+	return result, err
+}

@@ -1,0 +1,156 @@
+// Package catalog keeps one server's tool lists, tells watchers when they may have
+// changed, and checks calls against them. It never blocks a call to a tool that it has
+// not seen: that tool may still exist.
+package catalog
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/glob"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// recheck is how old a list must be for a miss in it to be worth reading it again.
+const recheck = time.Second
+
+// Options describe a catalog.
+type Options struct {
+	Name   string
+	Server config.Server
+	Next   waist.Handler
+	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
+	Credentials func(*waist.Caller) string
+	Log         *slog.Logger
+}
+
+// Catalog is the [waist.Handler] for one server's lists.
+type Catalog struct {
+	Options
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+
+	mu    sync.Mutex
+	feeds map[feedKey]*feed
+}
+
+// New returns an empty Catalog.
+func New(opts Options) *Catalog {
+	c := &Catalog{Options: opts, feeds: map[feedKey]*feed{}}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// Close ends the catalog's subscriptions and waits for them.
+func (c *Catalog) Close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.workers.Wait()
+}
+
+// Handle implements [waist.Handler].
+func (c *Catalog) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	switch req.Method {
+	case waist.CallTool:
+		if err := c.admit(ctx, req); err != nil {
+			return waist.Result{}, err
+		}
+	case waist.ListTools:
+		l, err := c.tools(ctx, req, 0)
+		if err != nil {
+			return waist.Result{}, err
+		}
+		return l.result(), nil
+	case waist.GetTool:
+		t, err := c.tool(ctx, req, req.Name(), 0)
+		if waist.Is(err, waist.ToolNotFound) {
+			t, err = c.tool(ctx, req, req.Name(), recheck)
+		}
+		if err != nil {
+			return waist.Result{}, err
+		}
+		return waist.Result{List: &t.alone}, nil
+	case waist.FollowTools:
+		return waist.Result{}, c.follow(ctx, req)
+	case waist.ListPrompts, waist.ListResources, waist.ListTemplates:
+		return c.forwardList(ctx, req)
+	}
+	return c.Next.Handle(ctx, req)
+}
+
+func (c *Catalog) offers(tool string) bool {
+	return (len(c.Server.IncludeTools) == 0 || glob.MatchAny(c.Server.IncludeTools, tool)) && !glob.MatchAny(c.Server.ExcludeTools, tool)
+}
+
+func (c *Catalog) tool(ctx context.Context, req *waist.Request, name string, maxAge time.Duration) (*tool, error) {
+	l, err := c.tools(ctx, req, maxAge)
+	if err != nil {
+		return nil, err
+	}
+	if t := l.byName[name]; t != nil {
+		return t, nil
+	}
+	return nil, waist.Errorf(waist.ToolNotFound, "no such tool")
+}
+
+// admit refuses a call to a tool that the config leaves out, or with arguments that
+// break the tool's schema.
+func (c *Catalog) admit(ctx context.Context, req *waist.Request) error {
+	mode := c.Server.ValidateArguments
+	validate := req.State == "" && (mode == "all" || mode == "typed" && req.Typed)
+	if !validate && len(c.Server.IncludeTools)+len(c.Server.ExcludeTools) == 0 {
+		return nil
+	}
+	name := req.Name()
+	if !c.offers(name) {
+		return waist.Errorf(waist.ToolNotFound, "no such tool")
+	}
+	if !validate {
+		return nil
+	}
+	arguments := req.Params.Get("arguments")
+	if !arguments.Stated() {
+		arguments = rawjson.EmptyObject
+	}
+	lookup := req.Lookup(waist.GetTool)
+	var violations []waist.Violation
+	for _, maxAge := range []time.Duration{0, recheck} { // a stale schema must not refuse a call
+		t, err := c.tool(ctx, lookup, name, maxAge)
+		if err != nil || t.schema() == nil {
+			return nil //nolint:nilerr // with no schema to go by, the server judges
+		}
+		if violations = t.schema().Check(arguments, ""); violations == nil {
+			return nil
+		}
+	}
+	return waist.Violated(waist.InvalidArguments, "the arguments do not fit the schema of tool "+string(rawjson.String(name)), violations)
+}
+
+// forwardList passes on one page of a list that is not kept.
+func (c *Catalog) forwardList(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	result, err := c.Next.Handle(ctx, req)
+	if err != nil {
+		return result, err
+	}
+	member, key := waist.ListMember(req.Method), "name"
+	switch req.Method {
+	case waist.ListResources:
+		key = "uri"
+	case waist.ListTemplates:
+		key = "uriTemplate"
+	}
+	list := new(waist.List)
+	for item := range result.Body.Get(member).Elements() {
+		list.Items = append(list.Items, waist.Item{Server: c.Name, Name: item.Get(key).Text(), JSON: item})
+	}
+	if result.Body.Get("nextCursor").Text() == "" { // null and "" both end a list
+		result.Body = result.Body.Without("nextCursor")
+	}
+	return waist.Result{Body: result.Body.Without(member), List: list}, nil
+}

@@ -1,0 +1,140 @@
+// Package questions stands between a server's input_required and the caller. It
+// seals what each question expects into the request state, so that the answers can be
+// checked on any replica before they reach the server.
+package questions
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Keeper is the [waist.Handler] for one server's questions.
+type Keeper struct {
+	Next   waist.Handler
+	Sealer *seal.Sealer
+	// Lifetime is how long a request state is good for.
+	Lifetime time.Duration
+	// Roots are the config's roots, or nil. AllowCallerRoots lets a caller's replace them.
+	Roots            rawjson.Value
+	AllowCallerRoots bool
+}
+
+// Handle implements [waist.Handler].
+func (k *Keeper) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if !waist.CanAsk(req.Method) {
+		return k.Next.Handle(ctx, req)
+	}
+	original := *req
+	if req.State != "" {
+		if err := k.unseal(req); err != nil {
+			return waist.Result{}, err
+		}
+		if req.Abandon && req.State == "" {
+			return waist.Result{}, waist.Errorf(waist.Cancelled, "the call was given up").Ran() // the server holds nothing
+		}
+	} else if req.Abandon {
+		return waist.Result{}, waist.Errorf(waist.InvalidRequest, "abandon needs the request_state of the call to give up")
+	}
+	for range waist.MaxRounds {
+		result, err := k.Next.Handle(ctx, req)
+		if err != nil || result.Type() != waist.InputRequired {
+			return result, err
+		}
+		*req = original
+		req.State, req.Held = result.Body.Get("requestState").Text(), result.Held
+		open, given, err := k.sort(req, result)
+		if err != nil {
+			waist.Abandon(ctx, k.Next, req)
+			return waist.Result{}, err
+		}
+		if len(open) > 0 || len(given) == 0 {
+			return k.seal(req, result, open, given), nil
+		}
+		req.Answers = given // the bridge had every answer itself
+	}
+	return waist.Result{}, waist.Errorf(waist.BadServerReply, "the server asked for roots more than %d times in one call", waist.MaxRounds).Ran()
+}
+
+// sort divides a result's questions into those for the caller and the answers that the
+// bridge has already: roots that came with the request or are fixed by the config.
+func (k *Keeper) sort(req *waist.Request, result waist.Result) (open, given rawjson.Object, err error) {
+	roots := req.Roots
+	if k.Roots != nil && (!k.AllowCallerRoots || roots == nil && !req.Capabilities.Roots) {
+		roots = k.Roots
+	}
+	for _, q := range result.Body.Get("inputRequests").Object() {
+		switch {
+		case roots != nil && q.Value.Get("method").Is(waist.AskRoots):
+			given = append(given, rawjson.M(q.Name, rawjson.Obj(rawjson.M("roots", roots))))
+		case !req.MayBeAsked(q.Value):
+			return nil, nil, waist.MissingCapability(req.Capabilities.Lacks(q.Value))
+		default:
+			open = append(open, q)
+		}
+	}
+	return open, given, nil
+}
+
+func (k *Keeper) seal(req *waist.Request, result waist.Result, open, given rawjson.Object) waist.Result {
+	gists := make(rawjson.Object, len(open))
+	for i, q := range open {
+		gists[i] = rawjson.M(q.Name, answer.Gist(q.Value))
+	}
+	token := k.Sealer.Seal(seal.Token{
+		Kind: seal.State, Principal: req.Caller.Principal, Held: result.Held,
+		// A whole second, so that a reply that is made twice is usually the same to the byte.
+		Expires: time.Now().Add(k.Lifetime + time.Second).Truncate(time.Second),
+		Payload: rawjson.Obj(
+			rawjson.M("request", rawjson.String(digest(req))),
+			rawjson.M("state", result.Body.Get("requestState")),
+			rawjson.M("held", rawjson.Bool(result.Held)),
+			rawjson.M("open", gists.OrNil()),
+			rawjson.M("given", given.OrNil())),
+	})
+	if len(given) > 0 {
+		result.Body = result.Body.With("inputRequests", open.JSON())
+	}
+	return waist.Result{Body: result.Body.With("requestState", rawjson.String(token))}
+}
+
+// unseal checks a request's token and answers, and puts the server's own state back.
+func (k *Keeper) unseal(req *waist.Request) error {
+	payload, _, err := k.Sealer.Open(seal.State, req.Caller.Principal, req.State)
+	switch {
+	case errors.Is(err, seal.ErrExpired):
+		return waist.Errorf(waist.RequestStateExpired, "request_state %v: answers must come within %s", err, k.Lifetime)
+	case err != nil:
+		return waist.Errorf(waist.InvalidRequestState, "request_state %v", err)
+	}
+	token := rawjson.Value(payload).Object()
+	if !token.Get("request").Is(digest(req)) {
+		return waist.Errorf(waist.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
+	}
+	answers, err := answer.CheckAll(token.Get("open").Object(), req.Answers)
+	if err != nil {
+		return err
+	}
+	req.Answers = append(answers, token.Get("given").Object()...)
+	req.State, req.Held = token.Get("state").Text(), token.Get("held").IsTrue()
+	return nil
+}
+
+// digest identifies a request by its meaning.
+func digest(req *waist.Request) string {
+	params := req.Params
+	if arguments := params.Get("arguments"); len(arguments.Object()) == 0 {
+		params = params.Without("arguments")
+	}
+	sum := sha256.Sum256(rawjson.Array(
+		rawjson.Strings([]string{req.Server, req.Method, req.Caller.SessionID}),
+		rawjson.Canonical(params.JSON())))
+	return base64.RawURLEncoding.EncodeToString(sum[:18])
+}

@@ -1,0 +1,69 @@
+package router
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// A request to all servers waits for each at most patience. One that has missed that
+// gets only shortPatience for the next sulk, so that it does not slow every list.
+const (
+	patience      = 3 * time.Second
+	shortPatience = 250 * time.Millisecond
+	sulk          = 30 * time.Second
+	// sessionPatience leaves time for a session's own processes to start.
+	sessionPatience = 10 * time.Second
+)
+
+// patiently runs one server's part of a request to all.
+func (s *route) patiently(ctx context.Context, req *waist.Request, part func(context.Context)) {
+	limit := patience
+	sulking := time.Now().UnixNano() < s.slowUntil.Load()
+	switch {
+	case sulking:
+		limit = shortPatience
+	case req.Session != nil:
+		limit = sessionPatience
+	}
+	slow := waist.Errorf(waist.ServerUnavailable, "server %q is starting or slow, and was not waited for", s.Name)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, slow)
+	defer cancel()
+	part(ctx)
+	switch {
+	case req.Session != nil:
+	case ctx.Err() == nil:
+		s.slowUntil.Store(0)
+	case !sulking && waist.Ended(ctx) == slow:
+		s.slowUntil.Store(time.Now().Add(sulk).UnixNano())
+	}
+}
+
+// outcome is one server's part of a request to all.
+type outcome struct {
+	waist.Result
+	err error
+}
+
+func (s *route) ask(ctx context.Context, req *waist.Request) (o outcome) {
+	s.patiently(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
+	return o
+}
+
+// each runs part for all servers side by side.
+func each[T any](servers []*route, part func(*route) T) []T {
+	results := make([]T, len(servers))
+	var group sync.WaitGroup
+	for i, s := range servers {
+		group.Go(func() { results[i] = part(s) })
+	}
+	group.Wait()
+	return results
+}
+
+// unsupported reports whether a server failed only by not having the feature.
+func unsupported(err error) bool {
+	return err != nil && waist.AsError(err).Status().RPC == waist.CodeMethodNotFound
+}

@@ -1,0 +1,158 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// maxEarly bounds the notifications that wait for a merged subscription's acknowledgement.
+const maxEarly = 256
+
+// subscription joins the subscriptions to one or more servers, across reloads, into one
+// that is acknowledged once.
+type subscription struct {
+	req *waist.Request
+
+	mu           sync.Mutex
+	acknowledged bool
+	awaited      int
+	agreed       waist.Filter
+	early        []waist.Notification
+}
+
+func (r *Router) listen(ctx context.Context, req *waist.Request) error {
+	if n := len(waist.FilterOf(req.Params).URIs); n > waist.MaxSubscriptions {
+		return waist.Errorf(waist.InvalidRequest, "a subscription names %d resources; the limit is %d", n, waist.MaxSubscriptions)
+	}
+	sub := &subscription{req: req}
+	for {
+		t := r.table.Load()
+		during, stop := t.during(ctx)
+		err := sub.serve(during, stop, t)
+		replaced := errors.Is(context.Cause(during), errReplaced)
+		if stop(nil); !replaced {
+			return err
+		}
+	}
+}
+
+func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, t *table) error {
+	servers, sole, err := t.selected(s.req)
+	if err != nil {
+		return err
+	}
+	if sole || len(t.servers) == 1 && len(servers) == 1 {
+		return s.keep(ctx, servers[0], s.req, true)
+	}
+	wanted := waist.FilterOf(s.req.Params)
+	if s.req.Method == waist.WatchSession {
+		wanted = waist.AllLists
+	}
+	uris := map[*route][]string{}
+	if len(wanted.URIs) > 0 {
+		held := holdingsOf(ctx, s.req, servers)
+		for _, uri := range wanted.URIs {
+			for _, server := range candidates(servers, held, uri) {
+				uris[server] = append(uris[server], uri)
+			}
+		}
+	}
+	lists := waist.Filter{Tools: wanted.Tools, Prompts: wanted.Prompts, Resources: wanted.Resources}
+	if lists.Notices() == nil {
+		servers = slices.DeleteFunc(servers, func(server *route) bool { return uris[server] == nil })
+	}
+	s.mu.Lock()
+	if s.acknowledged {
+		lists.Announce(s.req) // a server may have left
+	}
+	s.awaited, s.agreed = len(servers)+1, lists
+	s.mu.Unlock()
+	s.heard(false)
+
+	var group sync.WaitGroup
+	for _, server := range servers {
+		part, filter := s.req.Clone(), lists
+		filter.URIs = uris[server]
+		part.Params = filter.Params()
+		group.Go(func() { fail(s.keep(ctx, server, part, false)) })
+	}
+	if waist.Sleep(ctx, patience) == nil {
+		s.heard(true)
+	}
+	<-ctx.Done()
+	group.Wait()
+	return waist.Ended(ctx)
+}
+
+// heard counts a server that has agreed or failed, and acknowledges after the last.
+func (s *subscription) heard(last bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.awaited--; s.acknowledged || s.awaited > 0 && !last {
+		return
+	}
+	s.acknowledged = true
+	s.req.Send(waist.NoteAcknowledged, s.agreed.Params())
+	for _, n := range s.early {
+		s.req.Notify(n)
+	}
+	s.early = nil
+}
+
+// keep subscribes to one server, and tries again for as long as the subscription lasts.
+func (s *subscription) keep(ctx context.Context, server *route, req *waist.Request, sole bool) error {
+	heard := sync.OnceFunc(func() { s.heard(false) })
+	notify := func(n waist.Notification) {
+		if s.pass(n, sole) {
+			heard()
+		}
+	}
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		attempt := req.Clone()
+		attempt.Notify = notify
+		_, err := server.serve(ctx, attempt)
+		s.mu.Lock()
+		begun := s.acknowledged
+		s.mu.Unlock()
+		if sole && !begun || waist.Is(err, waist.SessionLost) {
+			return err
+		}
+		if !sole {
+			heard()
+		}
+		if err := waist.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// pass takes one server's notification, and reports whether it is an acknowledgement to count.
+func (s *subscription) pass(n waist.Notification, sole bool) (count bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch ack := n.Method == waist.NoteAcknowledged; {
+	case s.req.Notify == nil:
+	case ack && s.acknowledged:
+		from := *s.req
+		from.Server = n.Server
+		waist.FilterOf(n.Params).Announce(&from)
+	case ack && !sole:
+		for _, uri := range waist.FilterOf(n.Params).URIs {
+			if !slices.Contains(s.agreed.URIs, uri) {
+				s.agreed.URIs = append(s.agreed.URIs, uri)
+			}
+		}
+		return true
+	case ack || s.acknowledged:
+		s.acknowledged = true
+		s.req.Notify(n)
+	case len(s.early) < maxEarly:
+		s.early = append(s.early, n)
+	}
+	return false
+}

@@ -1,0 +1,175 @@
+// Package router sends each request to its server, and serves what is about all
+// servers: merged lists, merged names and watches.
+package router
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Server is one server as the router knows it.
+type Server struct {
+	Name    string
+	Handler waist.Handler
+	// Describe returns the server's item of [waist.ListServers].
+	Describe func() rawjson.Value
+}
+
+// Router is the [waist.Handler] for a set of servers that can be replaced.
+type Router struct {
+	table  atomic.Pointer[table]
+	owners ownerCache
+}
+
+// table is one set of servers. It is replaced whole.
+type table struct {
+	servers []*route // by name
+	byName  map[string]*route
+	sees    func(*waist.Caller, string) bool
+	// life ends when the table is replaced.
+	life context.Context
+	end  context.CancelFunc
+}
+
+type route struct {
+	Server
+	// prefix comes before its tools' and prompts' names on a merged front.
+	prefix string
+	// slowUntil is when, in Unix nanoseconds, a list of all servers waits for it again.
+	slowUntil atomic.Int64
+}
+
+var errReplaced = errors.New("the set of servers was replaced")
+
+// unsafeInName is what MCP advises against in a tool's name.
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+
+// New returns a Router with no servers.
+func New() *Router {
+	r := new(Router)
+	r.Set(nil, nil)
+	return r
+}
+
+// Set replaces the servers, and what says which of them a caller may see. Watches
+// and subscriptions move over.
+func (r *Router) Set(servers []Server, sees func(*waist.Caller, string) bool) {
+	t := &table{byName: map[string]*route{}, sees: sees}
+	t.life, t.end = context.WithCancel(context.Background())
+	spellings := map[string]int{}
+	for _, s := range servers {
+		spellings[unsafeInName.ReplaceAllString(s.Name, "_")]++
+	}
+	for _, s := range servers {
+		prefix := unsafeInName.ReplaceAllString(s.Name, "_")
+		if spellings[prefix] > 1 {
+			prefix = s.Name
+		}
+		t.byName[s.Name] = &route{Server: s, prefix: prefix + "__"}
+		t.servers = append(t.servers, t.byName[s.Name])
+	}
+	slices.SortFunc(t.servers, func(a, b *route) int { return strings.Compare(a.Name, b.Name) })
+	if old := r.table.Swap(t); old != nil {
+		old.end()
+	}
+}
+
+// Handle implements [waist.Handler].
+func (r *Router) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	t := r.table.Load()
+	switch req.Method {
+	case waist.ListServers:
+		list := new(waist.List)
+		for _, s := range t.visible(req) {
+			list.Items = append(list.Items, waist.Item{Server: s.Name, Name: s.Name, JSON: s.Describe()})
+		}
+		return waist.Result{List: list}, nil
+	case waist.Listen, waist.WatchSession:
+		return waist.Result{}, r.listen(ctx, req)
+	case waist.WatchTools:
+		return waist.Result{}, r.watchTools(ctx, req)
+	case waist.ListTools, waist.ListPrompts, waist.ListResources, waist.ListTemplates:
+		return t.list(ctx, req)
+	}
+	if t.merges(req) {
+		return r.serveMerged(ctx, t, req)
+	}
+	s, err := t.one(req)
+	if err != nil {
+		return waist.Result{}, err
+	}
+	return s.serve(ctx, req)
+}
+
+// merges reports whether a request sees several servers as one.
+func (t *table) merges(req *waist.Request) bool {
+	return req.Merged && req.Server == "" && len(t.servers) != 1
+}
+
+func (t *table) visible(req *waist.Request) []*route {
+	return slices.DeleteFunc(slices.Clone(t.servers), func(s *route) bool { return !t.sees(req.Caller, s.Name) })
+}
+
+// one returns the server that a request names, or the only one.
+func (t *table) one(req *waist.Request) (*route, error) {
+	s := t.byName[req.Server]
+	if req.Server == "" && len(t.servers) == 1 {
+		s = t.servers[0]
+	}
+	if s != nil && t.sees(req.Caller, s.Name) {
+		return s, nil
+	}
+	visible := t.visible(req)
+	names := make([]string, len(visible))
+	for i, s := range visible {
+		names[i] = s.Name
+	}
+	switch {
+	case req.Server != "":
+		near := suggest.Near(req.Server, names)
+		e := waist.Errorf(waist.ServerNotFound, "there is no server %.200q%s", req.Server, suggest.Hint(near))
+		if e.Suggestions = near; near == nil && len(names) > 0 {
+			e.Message += "; there is " + sample(names)
+		}
+		return nil, e
+	case len(visible) == 1:
+		return visible[0], nil
+	case len(visible) == 0:
+		return nil, waist.Errorf(waist.ServerNotFound, "there is no server")
+	}
+	return nil, waist.Errorf(waist.ServerRequired, "name the server: there is %s", sample(names))
+}
+
+// selected returns the servers that a list or a watch covers. Sole says that it is about
+// one server, whose failure is then the request's own.
+func (t *table) selected(req *waist.Request) (servers []*route, sole bool, err error) {
+	if req.Server == "" && (len(t.servers) != 1 || !req.Merged) {
+		return t.visible(req), false, nil
+	}
+	s, err := t.one(req)
+	return []*route{s}, true, err
+}
+
+// during returns a context that also ends, with errReplaced, when t is replaced.
+func (t *table) during(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(t.life, func() { cancel(errReplaced) })
+	return ctx, func(cause error) { stop(); cancel(cause) }
+}
+
+func sample(names []string) string {
+	const most = 10
+	text := strings.Trim(string(rawjson.Strings(names[:min(len(names), most)])), "[]")
+	if text = strings.ReplaceAll(text, `","`, `", "`); len(names) > most {
+		text += " and more"
+	}
+	return text
+}
