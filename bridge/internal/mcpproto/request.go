@@ -1,0 +1,122 @@
+package mcpproto
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+// Request is the request message of any RPC that stands for a method of the waist.
+type Request interface {
+	proto.Message
+	GetServer() string
+	GetContext() *pb.RequestContext
+}
+
+// ToRequest returns the waist's request for m, with no caller, and with no
+// progress, which depends on the form of the call. Errors are [*waist.Error] values.
+func ToRequest(method string, m Request) (*waist.Request, error) {
+	params, err := write(m)
+	if err != nil {
+		return nil, Invalid(err)
+	}
+	req := &waist.Request{Method: method, Server: m.GetServer(), Merged: m.GetContext().GetMerged()}
+	if req.Server == "-" {
+		req.Server = ""
+	}
+	if again, ok := m.(interface{ GetAbandon() bool }); ok {
+		req.Abandon = again.GetAbandon()
+	}
+	req.Params = params[:0] // filtered in place: write made params for us
+	for _, member := range params {
+		switch v := member.Value; {
+		case member.Name == "_meta":
+			err = setMeta(req, v)
+		case member.Name == "inputResponses" && v.IsObject():
+			req.Answers = v.Object()
+		case member.Name == "requestState" && v.IsString():
+			req.State = v.Text()
+		case member.Name == "inputResponses", member.Name == "requestState":
+			err = problem("has the wrong type").in(member.Name)
+		case member.Name == "cursor" && v.Is(""):
+		default:
+			req.Params = append(req.Params, member)
+		}
+		if err != nil {
+			return nil, Invalid(err)
+		}
+	}
+	if req.Abandon && req.State == "" {
+		return nil, Invalid(problem("needs the requestState of the call to give up").in("abandon"))
+	}
+	if roots := m.GetContext().GetRoots(); roots != nil {
+		offered, err := write(roots)
+		if err != nil {
+			return nil, Invalid(err.in("context.roots"))
+		}
+		req.Roots = offered.Get("roots")
+	}
+	return req, nil
+}
+
+func setMeta(req *waist.Request, meta rawjson.Value) *FieldError {
+	if len(meta) == len(rawjson.EmptyObject) {
+		return nil
+	}
+	for _, member := range meta.Object() {
+		switch member.Name {
+		case waist.MetaCapabilities:
+			req.Capabilities = waist.ParseCapabilities(member.Value)
+		case waist.MetaClientInfo:
+			req.ClientInfo = member.Value
+		case waist.MetaLogLevel:
+			if req.LogLevel = member.Value.Text(); !waist.IsLogLevel(req.LogLevel) {
+				return problem("%s is not a log level", member.Value).in("context.logLevel")
+			}
+		case waist.MetaVersion, waist.MetaProgressToken: // back ends use their own
+		default:
+			req.Meta = append(req.Meta, member)
+		}
+	}
+	return nil
+}
+
+// Invalid returns the error for a request with a field that has no JSON.
+func Invalid(err *FieldError) *waist.Error {
+	reason := waist.InvalidRequest
+	if strings.HasPrefix(err.Field, "inputResponses.") {
+		reason = waist.InvalidAnswer
+	}
+	return waist.Violated(reason, "the request is not valid", []waist.Violation{{Field: err.Field, Description: err.Problem}})
+}
+
+// Request is the way back from [ToRequest]: it fills m, which must be empty, and
+// always gives it a context. The server's name and req.Merged are left to the caller.
+func (r Reader) Request(req *waist.Request, m Request) {
+	params := req.Params
+	if req.Answers != nil {
+		params = params.With("inputResponses", req.Answers.JSON())
+	}
+	if req.State != "" {
+		params = params.With("requestState", rawjson.String(req.State))
+	}
+	r.Read(params, m)
+	if fd := field(m.ProtoReflect(), "abandon"); fd != nil && req.Abandon {
+		m.ProtoReflect().Set(fd, protoreflect.ValueOfBool(true))
+	}
+
+	meta := req.Meta.With(waist.MetaCapabilities, req.Capabilities.JSON).With(waist.MetaClientInfo, req.ClientInfo)
+	if req.LogLevel != "" {
+		meta = meta.With(waist.MetaLogLevel, rawjson.String(req.LogLevel))
+	}
+	context := Part(m, "context").(*pb.RequestContext)
+	r.members(meta, context)
+	if req.Roots != nil {
+		r.members(rawjson.Object{rawjson.M("roots", req.Roots)}, Part(context, "roots"))
+	}
+}
