@@ -90,7 +90,7 @@ func (t *transport) sendLegacy(ctx context.Context, m *jsonrpc.Message) (*jsonrp
 // endSession tells the server that its session is no longer needed. It need not agree.
 func (t *transport) endSession() {
 	now := t.current()
-	if now.session == "" {
+	if now.session == "" || now.lost {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)

@@ -61,7 +61,6 @@ func (r refusal) sessionGone() bool {
 // forgotten ends the transport, and returns the error of a request that was refused for it.
 func (t *transport) forgotten() *waist.Error {
 	err := t.errorf(waist.ServerUnavailable, "no longer knows the session; it may have restarted")
-	t.update(func(s *state) { s.session = "" })
 	t.lose(err)
 	return err
 }

@@ -4,8 +4,7 @@ import (
 	"bytes"
 	"regexp"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -30,28 +29,10 @@ var lastID = regexp.MustCompile(`[,{]\s*"id"\s*:\s*(-?\d+|"[\w.:/-]*")\s*(,\s*"j
 
 // envelope finds a message's id, and whether it has a method, from its two ends.
 func envelope(head, tail []byte) (id rawjson.Value, hasMethod bool) {
-	d := jsontext.NewDecoder(bytes.NewReader(head), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if token, err := d.ReadToken(); err != nil || token.Kind() != '{' {
-		return nil, false
-	}
-	for d.PeekKind() == '"' {
-		token, err := d.ReadToken()
-		if err != nil {
-			break
-		}
-		name := token.String()
-		hasMethod = hasMethod || name == "method"
-		value, err := d.ReadValue()
-		if err != nil {
-			break
-		}
-		if v := rawjson.Value(value); name == "id" && (v.IsString() || v.IsNumber()) {
-			id = bytes.Clone(v)
-		}
-	}
+	found := jsonrpc.Sniff(head)
 	const enough = 256
-	if match := lastID.FindSubmatch(tail[max(0, len(tail)-enough):]); id == nil && match != nil {
-		id, _ = rawjson.Clean(bytes.Clone(match[1]))
+	if match := lastID.FindSubmatch(tail[max(0, len(tail)-enough):]); found.ID == nil && match != nil {
+		found.ID, _ = rawjson.Clean(bytes.Clone(match[1]))
 	}
-	return id, hasMethod
+	return found.ID, found.HasMethod
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
@@ -16,6 +17,10 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
+
+// lostGrace is how long requests on their way to a server that has lost the session
+// may take to be refused too. Cut short, they would count as "may have run".
+const lostGrace = time.Second
 
 // server is what all transports to one server share.
 type server struct {
@@ -59,7 +64,8 @@ type transport struct {
 
 	life    context.Context
 	end     context.CancelFunc
-	running sync.WaitGroup // each Send, and the goroutines that they start
+	sending sync.WaitGroup // each Send
+	running sync.WaitGroup // the goroutines that they start
 	closing sync.Once
 
 	mu    sync.Mutex
@@ -97,8 +103,8 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 	t.mu.Lock()
 	now, open := t.state, !t.state.lost && t.life.Err() == nil
 	if open {
-		t.running.Add(1)
-		defer t.running.Done()
+		t.sending.Add(1)
+		defer t.sending.Done()
 	}
 	t.mu.Unlock()
 	if !open {
@@ -136,9 +142,15 @@ func (t *transport) lose(err error) {
 
 func (t *transport) Close() {
 	t.closing.Do(func() {
+		if t.current().lost {
+			timer := time.AfterFunc(lostGrace, t.end)
+			t.sending.Wait()
+			timer.Stop()
+		}
 		t.mu.Lock()
 		t.end()
 		t.mu.Unlock()
+		t.sending.Wait()
 		t.running.Wait()
 		t.endSession()
 		t.wire.CloseIdleConnections()
