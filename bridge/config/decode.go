@@ -134,11 +134,14 @@ func (l *loader) decodeList(n *node, v reflect.Value, path string) {
 
 // setScalar sets a string, boolean, number, size or duration from its text.
 func setScalar(v reflect.Value, text, path string) error {
-	if v.Kind() == reflect.String {
-		v.SetString(text)
-		return nil
+	// Only to a program may the space around a value matter. In a pattern it would
+	// silently match nothing.
+	if !strings.HasPrefix(path, "args[") && !strings.HasPrefix(path, "env.") {
+		text = strings.TrimSpace(text)
 	}
-	switch text = strings.TrimSpace(text); {
+	switch {
+	case v.Kind() == reflect.String:
+		v.SetString(text)
 	case v.Kind() == reflect.Bool:
 		b, err := parseBool(text)
 		v.SetBool(b)

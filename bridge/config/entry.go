@@ -32,7 +32,6 @@ func (l *loader) server(n *node) Server {
 
 // finish does what is left once an entry's values are known.
 func (l *loader) finish(s *Server, e entry) {
-	s.Command, s.URL = strings.TrimSpace(s.Command), strings.TrimSpace(s.URL)
 	if kind, known := typeNames[strings.ToLower(s.Type)]; known {
 		s.Type = kind
 	}

@@ -140,6 +140,7 @@ func (l *loader) entries() []*node {
 		if cause := checkName(n.Key); cause != "" {
 			l.fault(n.Line, "%s", cause)
 		}
+		l.misplacedGuard(n)
 	}
 	if len(found) == 0 && len(l.lines) == 0 && len(l.faults) == 0 {
 		l.fault(l.root.Line, "no servers found: the file has none of mcpServers, servers, context_servers, mcp_servers and mcp at its top")

@@ -107,6 +107,7 @@ func TestHostFilesHoweverSaved(t *testing.T) {
 			"clean": text, "bom": "\uFEFF" + text, "crlf": strings.ReplaceAll(text, "\n", "\r\n"), "cr": strings.ReplaceAll(text, "\n", "\r"),
 			"utf16le": inUTF16(binary.LittleEndian, "\uFEFF"+text), "utf16be": inUTF16(binary.BigEndian, "\uFEFF"+text),
 			"utf16 unmarked": inUTF16(binary.LittleEndian, text), "no extension": text,
+			"fenced": "```json\n" + text + "```\n", "no-break spaces": strings.NewReplacer("  ", "\u00A0\u00A0", "lazy: ", "lazy:\u00A0").Replace(text),
 		}) {
 			t.Run(name+"/"+how, func(t *testing.T) {
 				path := name
@@ -184,6 +185,8 @@ func TestFilesThatAreRefused(t *testing.T) {
 		{"c.yaml", servers + "limits:\n  maxMessageBytes: 64", "c.yaml:3:", "from 1KiB"},
 		{"c.yaml", servers + "log:\n  level: warning", "c.yaml:3:", `did you mean "warn"`},
 		{"c.yaml", servers + "cluster:\n  keys:\n  - hunter2", "c.yaml:4:", "at least 16"},
+		{"c.yaml", "mcpServers:\n  a: {command: x}\n  auth: {apiKeys: {a: hunter2}}", "c.yaml:3:", "auth belongs at the top"},
+		{"c.yaml", "mcpServers:\n  a:\n    command: x\n    rules: [{deny: true}]", "c.yaml:4:", "rules belongs at the top"},
 		{"c.yaml", servers + "http: 8080", "c.yaml:2:", "host and port"},
 	} {
 		t.Run(tc[3], func(t *testing.T) {
@@ -215,9 +218,11 @@ func TestOneBrokenServerLeavesTheOthers(t *testing.T) {
 		`{"url": "https://a.example", "headers": {"X-Key": "hunter2\nmore"}}`: "line break",
 		`{"url": "https://a.example", "bearer_token_env_var": "hunter2"}`:     "not set",
 		`{"url": "grpc://a.example:1", "type": "sse"}`:                        "does not fit",
-		`{"settings": {}}`: "neither a command nor a url",
-		`"hunter2"`:        "must be a map",
-		`{"command": "x"}, "bad": {"command": "y"}`: "defined twice",
+		`{"url": "https://a.example", "headers": {"A": "Bearer\u00a0x"}}`:     "no-break",
+		`{"command": "x", "args": ["\u0000"]}`:                                "NUL",
+		`{"settings": {}}`:                                                    "neither a command nor a url",
+		`"hunter2"`:                                                           "must be a map",
+		`{"command": "x"}, "bad": {"command": "y"}`:                           "defined twice",
 	}) {
 		t.Run(cause, func(t *testing.T) {
 			c, _, err := parseText("c.json", "{\"mcpServers\": {\n\"bad\": "+entry+",\n\"good\": {\"command\": \"y\"}}}")
@@ -259,6 +264,14 @@ func TestReferences(t *testing.T) {
 		if s := c.Servers["a"]; err != nil || s.Problem != "" || s.Env["A"] != want {
 			t.Errorf("%s: got %+v, %v; want %q", text, s, err, want)
 		}
+	}
+}
+
+func TestSpaceCountsOnlyForAProgram(t *testing.T) {
+	c, _, err := parseText("c.yaml", `mcpServers: {a: {command: " x ", type: " stdio", args: [" a"], env: {A: "b "}, excludeTools: ["drop "]}}`)
+	want := Server{Command: "x", Type: "stdio", Args: []string{" a"}, Env: dict{"A": "b "}, ExcludeTools: []string{"drop"}}
+	if err != nil || !reflect.DeepEqual(c.Servers["a"], want) {
+		t.Errorf("got %+v, %v", c.Servers, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
 )
 
@@ -86,13 +87,21 @@ func (l *loader) strayTopKey(n *node) {
 	}
 }
 
+// misplacedGuard refuses auth or rules that slipped in among the servers, or into one.
+// As one server's Problem they would leave the bridge open.
+func (l *loader) misplacedGuard(entry *node) {
+	for _, n := range append([]*node{entry}, entry.Children...) {
+		if n.Key == "auth" && (n.Get("apiKeys") != nil || n.Get("jwt") != nil) || n.Key == "rules" && n.Kind == conftree.List {
+			l.fault(n.Line, "%s belongs at the top of the file, not among the servers; check the indentation or braces", n.Key)
+		}
+	}
+}
+
 // strayServerKey judges a key of a server's that no known program has.
 func (l *loader) strayServerKey(server string, n *node) {
 	near := suggest.Near(n.Key, serverKeys)
 	switch {
 	case isRemark(n.Key):
-	case l.own && (slices.Contains(guardKeys, n.Key) || slices.Contains(authKeys, n.Key)):
-		l.fault(n.Line, "%s is not a setting of one server; check its indentation", n.Key)
 	case typoOf(n.Key, serverKeys) != "", l.own && len(near) > 0:
 		l.fault(n.Line, "%s", unknownKey("", n.Key, near))
 	default:

@@ -55,6 +55,7 @@ func (s Server) checkLocal(f *flaws) {
 	f.when(s.OAuth.isSet(), "oauth", remoteOnly)
 	f.when(s.TLS != ClientTLS{}, "tls", remoteOnly)
 	f.when(s.Proxy != "", "proxy", remoteOnly)
+	f.when(strings.ContainsRune(s.Command+s.Cwd+strings.Join(s.Args, ""), 0), "command", "or its args or cwd have a NUL character")
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		f.when(name == "" || strings.ContainsAny(name, "=\x00"), "env."+shown(name), "is no name for a variable")
 		f.when(strings.ContainsRune(s.Env[name], 0), "env."+shown(name), "has a NUL character")
@@ -79,6 +80,7 @@ func (s Server) checkRemote(f *flaws) {
 		path, lower := "headers."+shown(name), strings.ToLower(name)
 		f.headerName(path, name)
 		f.when(!httpguts.ValidHeaderFieldValue(strings.TrimSpace(s.Headers[name])), path, "has a line break or control character")
+		f.when(strings.ContainsAny(s.Headers[name], "\u00A0\u200B"), path, "has a no-break or zero-width space, as text from a web page may; type it again")
 		f.when(seen[lower], path, "is given twice, in different case; keep one")
 		seen[lower] = true
 	}

@@ -77,6 +77,11 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
 
 var (
+	// What comes along when a config is copied from a chat or a web page: the fence
+	// around it, and no-break spaces in the indentation and around keys.
+	fenced    = regexp.MustCompile(`(?s)\A(\s*)\x60{3}\w*(\n.*\n)\x60{3}\s*\z`)
+	lineStart = regexp.MustCompile(`(?m)^[ \x{A0}-]*([\w.-]+[ \x{A0}]*[:=][ \x{A0}]*)?`)
+
 	looksJSON = regexp.MustCompile(`\A\s*(\{|//|/\*)`)
 	looksTOML = regexp.MustCompile(`\A(\s*#.*\n)*\s*(\[[\w"']|[\w.-]+[ \t]*=)`)
 )
@@ -87,6 +92,10 @@ func Parse(name string, data []byte) (*Node, Syntax, error) {
 	text, err := Text(data)
 	if err != nil {
 		return nil, JSON, err
+	}
+	text = fenced.ReplaceAll(text, []byte("$1$2"))
+	if noBreak := []byte("\u00A0"); bytes.Contains(text, noBreak) {
+		text = lineStart.ReplaceAllFunc(text, func(start []byte) []byte { return bytes.ReplaceAll(start, noBreak, []byte(" ")) })
 	}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, JSON, &Error{1, "the file is empty"}
