@@ -171,3 +171,8 @@ func writeTurn(m proto.Message, isList bool) (rawjson.Object, *FieldError) {
 	}
 	return o, err
 }
+
+// SetPart sets m's field of the given name to a message.
+func SetPart(m proto.Message, name protoreflect.Name, part proto.Message) {
+	m.ProtoReflect().Set(field(m.ProtoReflect(), name), protoreflect.ValueOfMessage(part.ProtoReflect()))
+}

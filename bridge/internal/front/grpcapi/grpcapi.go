@@ -1,0 +1,101 @@
+// Package grpcapi is the typed gRPC front: the contract's services over the waist.
+//
+// The REST front calls the same services in-process, so nothing here relies on
+// interceptors or on a gRPC transport in the context.
+package grpcapi
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+// Register adds every service of the contract but TransportService.
+func Register(r grpc.ServiceRegistrar, h waist.Handler, admit waist.Admit) {
+	s := &service{handler: h, admit: admit}
+	pb.RegisterServerServiceServer(r, s)
+	pb.RegisterToolServiceServer(r, s)
+	pb.RegisterResourceServiceServer(r, s)
+	pb.RegisterPromptServiceServer(r, s)
+	pb.RegisterCompletionServiceServer(r, s)
+	pb.RegisterTaskServiceServer(r, s)
+	pb.RegisterSessionServiceServer(r, s)
+	pb.RegisterSubscriptionServiceServer(r, s)
+}
+
+// service embeds the Unsafe interfaces so that a new RPC fails the build until it is written.
+type service struct {
+	pb.UnsafeServerServiceServer
+	pb.UnsafeToolServiceServer
+	pb.UnsafeResourceServiceServer
+	pb.UnsafePromptServiceServer
+	pb.UnsafeCompletionServiceServer
+	pb.UnsafeTaskServiceServer
+	pb.UnsafeSessionServiceServer
+	pb.UnsafeSubscriptionServiceServer
+
+	handler waist.Handler
+	admit   waist.Admit
+}
+
+// message is a pointer to the generated message T.
+type message[T any] interface {
+	*T
+	proto.Message
+}
+
+// reader returns the reader for replies to m.
+func reader(m mcpproto.Request) mcpproto.Reader {
+	return mcpproto.Reader{JSONOnly: m.GetContext().GetJsonOnly()}
+}
+
+// request admits the caller and returns the waist's request for m.
+func (s *service) request(ctx context.Context, method string, m mcpproto.Request) (*waist.Request, error) {
+	caller, err := s.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return requestOf(caller, method, m)
+}
+
+func requestOf(caller *waist.Caller, method string, m mcpproto.Request) (*waist.Request, error) {
+	req, err := mcpproto.ToRequest(method, m)
+	if err != nil {
+		return nil, err
+	}
+	req.Caller = caller
+	if named, ok := m.(interface{ GetSessionId() string }); ok && named.GetSessionId() != "" {
+		req.Caller = caller.WithSession(named.GetSessionId())
+	}
+	if (method == waist.WatchSession || method == waist.CloseSession) && req.Caller.SessionID == "" {
+		return nil, waist.Errorf(waist.InvalidRequest, "name the session in session_id, or as %s metadata", waist.SessionHeader)
+	}
+	return req, nil
+}
+
+// handle serves a request that has no notifications. Its errors are statuses.
+func (s *service) handle(ctx context.Context, method string, m mcpproto.Request) (waist.Result, error) {
+	req, err := s.request(ctx, method, m)
+	if err != nil {
+		return waist.Result{}, rpcerr.ToStatus(err)
+	}
+	result, err := s.handler.Handle(ctx, req)
+	return result, rpcerr.ToStatus(err)
+}
+
+// unary serves an RPC whose response mirrors the result.
+func unary[T any, P message[T]](ctx context.Context, s *service, method string, m mcpproto.Request) (*T, error) {
+	result, err := s.handle(ctx, method, m)
+	if err != nil {
+		return nil, err
+	}
+	response := new(T)
+	reader(m).Read(result.Body, P(response))
+	return response, nil
+}

@@ -1,0 +1,170 @@
+package grpcapi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strconv"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+type (
+	interactiveStream = grpc.BidiStreamingServer[pb.CallToolInteractiveRequest, pb.CallToolInteractiveResponse]
+	interactiveEvent  = pb.CallToolInteractiveResponse
+)
+
+// conversation is one interactive call.
+type conversation struct {
+	reader mcpproto.Reader
+	// fail ends the call.
+	fail context.CancelCauseFunc
+	// silent is closed when the caller has stopped sending.
+	silent chan struct{}
+
+	sending sync.Mutex
+	stream  interactiveStream
+	ended   bool
+
+	mu    sync.Mutex
+	asked int
+	open  map[string]*question
+}
+
+type question struct {
+	json   rawjson.Value
+	answer chan rawjson.Value // has room for the one answer
+}
+
+func (s *service) CallToolInteractive(stream interactiveStream) error {
+	c := &conversation{stream: stream, silent: make(chan struct{}), open: map[string]*question{}}
+	return finish(c.send, c.run(s))
+}
+
+func (c *conversation) run(s *service) error {
+	caller, err := s.admit(c.stream.Context())
+	if err != nil {
+		return err
+	}
+	first, err := c.stream.Recv()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	call := first.GetCall()
+	if call == nil {
+		return waist.Errorf(waist.InvalidRequest, "the first message on the stream must be the call")
+	}
+	req, err := requestOf(caller, waist.CallTool, call)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(c.stream.Context())
+	defer cancel(nil)
+	c.reader, c.fail = reader(call), cancel
+	// Nothing but the handler's return interrupts Recv, so this cannot be waited for.
+	// It sends nothing after the stream's last message.
+	go c.receive()
+	return relay(ctx, waist.Converse(s.handler, c.ask), req, call, c.send)
+}
+
+// send sends an event, unless an outcome or an error has gone before it.
+func (c *conversation) send(event *interactiveEvent) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	if c.ended {
+		return waist.Errorf(waist.Cancelled, "the call has ended")
+	}
+	c.ended = event.GetResult() != nil || event.GetTask() != nil || event.GetUnknownResult() != nil || event.GetError() != nil
+	return c.stream.Send(event)
+}
+
+func (c *conversation) ask(ctx context.Context, text rawjson.Value) (rawjson.Value, error) {
+	q := &question{json: text, answer: make(chan rawjson.Value, 1)}
+	c.mu.Lock()
+	c.asked++
+	id := strconv.Itoa(c.asked)
+	c.open[id] = q
+	c.mu.Unlock()
+	defer c.close(id)
+
+	request := new(pb.InputRequest)
+	c.reader.Read(text.Object(), request)
+	if err := c.send(&interactiveEvent{Event: &pb.CallToolInteractiveResponse_Question{Question: &pb.Question{Id: id, Request: request}}}); err != nil {
+		return nil, rpcerr.FromStatus(err)
+	}
+	select {
+	case checked := <-q.answer:
+		return checked, nil
+	case <-ctx.Done():
+		c.close(id)
+		_ = c.send(&interactiveEvent{Event: &pb.CallToolInteractiveResponse_Withdrawn{Withdrawn: &pb.QuestionWithdrawn{Id: id}}}) // the call may have ended
+		return nil, waist.Ended(ctx)
+	case <-c.silent:
+	}
+	if len(q.answer) > 0 { // the caller answered, and then stopped
+		return <-q.answer, nil
+	}
+	err := waist.Errorf(waist.InputNeeded, "the tool asked a question, but the caller has closed its side of the stream").Ran()
+	c.fail(err)
+	return nil, err
+}
+
+func (c *conversation) close(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.open, id)
+}
+
+func (c *conversation) receive() {
+	for {
+		m, err := c.stream.Recv()
+		switch {
+		case errors.Is(err, io.EOF):
+			close(c.silent)
+			return
+		case err != nil:
+			c.fail(rpcerr.FromStatus(err).Ran())
+			return
+		case m.GetAnswer() == nil:
+			c.fail(waist.Errorf(waist.InvalidRequest, "every message after the call must be an answer").Ran())
+			return
+		}
+		if refusal := c.take(m.GetAnswer()); refusal != nil {
+			refused := &pb.AnswerRefused{Id: m.GetAnswer().GetId(), Error: rpcerr.ToProto(refusal)}
+			if c.send(&interactiveEvent{Event: &pb.CallToolInteractiveResponse_Refused{Refused: refused}}) != nil {
+				return // the call has ended, or its context has
+			}
+		}
+	}
+}
+
+// take checks an answer and hands it to its question, or returns why not.
+func (c *conversation) take(a *pb.Answer) *waist.Error {
+	c.mu.Lock()
+	q := c.open[a.GetId()]
+	c.mu.Unlock()
+	if q == nil {
+		return waist.Violated(waist.InvalidAnswer, "the answer was refused", []waist.Violation{{
+			Field: "id", Description: "no open question has the id " + strconv.Quote(a.GetId()),
+		}})
+	}
+	object, err := mcpproto.Write(a.GetResponse())
+	if wrong, ok := errors.AsType[*mcpproto.FieldError](err); ok {
+		return answer.Refusal(a.GetId(), []waist.Violation{{Field: wrong.Field, Description: wrong.Problem}})
+	}
+	checked, violations := answer.Check(q.json, object.JSON())
+	if violations != nil {
+		return answer.Refusal(a.GetId(), violations)
+	}
+	c.close(a.GetId())
+	q.answer <- checked
+	return nil
+}

@@ -1,0 +1,78 @@
+package grpcapi
+
+import (
+	"google.golang.org/grpc"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+func (s *service) WatchTools(m *pb.WatchToolsRequest, out grpc.ServerStreamingServer[pb.WatchToolsResponse]) error {
+	_, err := s.watch(waist.WatchTools, m, out, func(n waist.Notification) error {
+		change := n.Change
+		if change == nil {
+			return nil
+		}
+		response := &pb.WatchToolsResponse{
+			Snapshot: change.Snapshot, More: change.More, Revision: change.Revision,
+			Added:          items[pb.Tool](reader(m), change.Added),
+			Changed:        items[pb.Tool](reader(m), change.Changed),
+			MissingServers: missing(change.Missing),
+		}
+		for _, item := range change.Removed {
+			response.Removed = append(response.Removed, &pb.ToolName{Server: item.Server, Name: item.Name})
+		}
+		return out.Send(response)
+	})
+	return finish(out.Send, err)
+}
+
+func (s *service) WatchTask(m *pb.WatchTaskRequest, out grpc.ServerStreamingServer[pb.WatchTaskResponse]) error {
+	// The result only repeats the last notification.
+	_, err := s.watch(waist.WatchTask, m, out, func(n waist.Notification) error {
+		if n.Method != waist.NoteTask {
+			return nil
+		}
+		task := new(pb.Task)
+		reader(m).Read(n.Params, task)
+		return out.Send(&pb.WatchTaskResponse{Event: &pb.WatchTaskResponse_Task{Task: task}})
+	})
+	return finish(out.Send, err)
+}
+
+func (s *service) WatchSession(m *pb.WatchSessionRequest, out grpc.ServerStreamingServer[pb.WatchSessionResponse]) error {
+	_, err := s.watch(waist.WatchSession, m, out, func(n waist.Notification) error {
+		return out.Send(&pb.WatchSessionResponse{Event: &pb.WatchSessionResponse_Notification{Notification: notification(m, n)}})
+	})
+	return finish(out.Send, err)
+}
+
+func (s *service) Listen(m *pb.ListenRequest, out grpc.ServerStreamingServer[pb.ListenResponse]) error {
+	result, err := s.watch(waist.Listen, m, out, func(n waist.Notification) error {
+		return out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Notification{Notification: notification(m, n)}})
+	})
+	if err == nil {
+		end := new(pb.ListenResult)
+		reader(m).Read(result.Body, end)
+		err = out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Result{Result: end}})
+	}
+	return finish(out.Send, err)
+}
+
+// watch serves a long-lived request. It sends the headers at once, since the first
+// message may wait for a server to start, and clients and proxies time out on headers.
+func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream, send func(waist.Notification) error) (waist.Result, error) {
+	req, err := s.request(out.Context(), method, m)
+	if err != nil {
+		return waist.Result{}, err
+	}
+	_ = out.SendHeader(nil) // an interceptor may have sent them; a broken stream shows in Send
+	return waist.Stream(out.Context(), s.handler, req, send)
+}
+
+func notification(m mcpproto.Request, n waist.Notification) *pb.Notification {
+	out := new(pb.Notification)
+	reader(m).Notification(n, out)
+	return out
+}
