@@ -39,7 +39,7 @@ func File(id string, tools []waist.Item) (*descriptorpb.FileDescriptorProto, []s
 	service := &descriptorpb.ServiceDescriptorProto{Name: new(serviceName)}
 	b := &builder{FileDescriptorProto: &descriptorpb.FileDescriptorProto{
 		Name:    new(Path(id)),
-		Package: new(packagePrefix + id + packageSuffix),
+		Package: new(PackagePrefix + id + packageSuffix),
 		Syntax:  new("proto3"),
 		Service: []*descriptorpb.ServiceDescriptorProto{service},
 		Options: &descriptorpb.FileOptions{

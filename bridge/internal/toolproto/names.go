@@ -144,8 +144,10 @@ func Match(id string, names []string, spell func(string) Name) []string {
 	})
 }
 
+// PackagePrefix starts the name of every typed package.
+const PackagePrefix = "mcpgrpc.tools."
+
 const (
-	packagePrefix = "mcpgrpc.tools."
 	packageSuffix = ".v1"
 	serviceName   = "Tools"
 	pathPrefix    = "mcpgrpc/tools/"
@@ -154,7 +156,7 @@ const (
 )
 
 // Service returns the full name of the service of the server with the given identifier.
-func Service(id string) string { return packagePrefix + id + packageSuffix + "." + serviceName }
+func Service(id string) string { return PackagePrefix + id + packageSuffix + "." + serviceName }
 
 // Path returns the name of the file that declares [Service].
 func Path(id string) string { return pathPrefix + id + pathSuffix }
@@ -162,7 +164,7 @@ func Path(id string) string { return pathPrefix + id + pathSuffix }
 // SplitSymbol returns the server's identifier and the rest of a full name in a
 // typed package, such as "Tools.Echo".
 func SplitSymbol(symbol string) (id, rest string, ok bool) {
-	symbol, ours := strings.CutPrefix(symbol, packagePrefix)
+	symbol, ours := strings.CutPrefix(symbol, PackagePrefix)
 	id, rest, ok = strings.Cut(symbol, packageSuffix+".")
 	return id, rest, ours && ok
 }

@@ -1,0 +1,50 @@
+//go:build interop
+
+package explorer_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+)
+
+const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script> <b>bold</b> [link](javascript:window.ran=1)`
+
+// node runs a script of test/browser, which needs "npm ci" first, against the HTTP fronts.
+func node(t *testing.T, file string, args ...string) {
+	w, text := script(), string(rawjson.String(markup))
+	w.Set("demo", `[{"name":"echo","title":`+text+`,"description":`+text+`,"inputSchema":{"type":"object","properties":{
+		"text":{"type":"string","description":`+text+`},"count":{"type":"integer","description":"How many."}},"required":["text"]}}]`)
+	v1, docs := must(rest.New(1<<20)), explorer.New(w, admit)
+	grpcapi.Register(v1, w, admit)
+	mux := http.NewServeMux()
+	mux.Handle("/", docs)
+	mux.Handle("/v1/openapi.json", docs)
+	mux.Handle("/v1/", v1)
+	mux.Handle("/tools/", plain.New(w, admit, 1<<20))
+	server := httptest.NewServer(edge(mux))
+	defer server.Close()
+
+	command := exec.CommandContext(t.Context(), "node", append([]string{file, server.URL}, args...)...)
+	command.Dir = "../../../../test/browser"
+	if output, err := command.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}
+
+func TestInChromium(t *testing.T) {
+	chromium, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Fatal(err)
+	}
+	node(t, "explorer.mjs", chromium, markup)
+}
+
+func TestDocumentsAreValid(t *testing.T) { node(t, "openapi.mjs") }

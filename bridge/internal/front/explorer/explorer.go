@@ -1,0 +1,98 @@
+// Package explorer serves the descriptions of the REST fronts, and a page to try them:
+// /openapi.json, /v1/openapi.json and /docs.
+package explorer
+
+import (
+	_ "embed"
+	"net/http"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// patience is how long the document waits for a server's tools.
+const patience = 5 * time.Second
+
+// policy lets the page load only its own two files and call only its own origin.
+// With trusted types required and none allowed, no text can be parsed as markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+var (
+	//go:embed static/index.html
+	page []byte
+	//go:embed static/explorer.js
+	script []byte
+	//go:embed static/explorer.css
+	style []byte
+)
+
+var static = map[string]struct {
+	contentType string
+	content     []byte
+}{
+	"/docs":              {"text/html; charset=utf-8", page},
+	"/docs/":             {}, // redirects
+	"/docs/explorer.js":  {"text/javascript; charset=utf-8", script},
+	"/docs/explorer.css": {"text/css; charset=utf-8", style},
+}
+
+// IsStatic reports whether path is one of the page's own files, which say nothing
+// about any server and need no credentials.
+func IsStatic(path string) bool {
+	_, ok := static[path]
+	return ok
+}
+
+// New returns the handler for /openapi.json, /v1/openapi.json, /docs and /docs/.
+func New(h waist.Handler, admit waist.Admit) http.Handler { return &front{h, admit} }
+
+type front struct {
+	handler waist.Handler
+	admit   waist.Admit
+}
+
+func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead, !IsStatic(path) && path != "/openapi.json" && path != "/v1/openapi.json":
+		rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q; GET /docs lists the routes", r.Method, path))
+	case path == "/docs/":
+		// Every link is relative, so that the bridge can be mounted under a prefix.
+		w.Header().Set("Location", "../docs")
+		w.WriteHeader(http.StatusFound)
+	case IsStatic(path):
+		w.Header().Set("Content-Type", static[path].contentType)
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-cache")
+		_, _ = httpio.Writer{ResponseWriter: w}.Write(static[path].content) // the caller has left
+	default:
+		document, err := f.document(r)
+		if err != nil {
+			rpcerr.WriteHTTP(w, err)
+			return
+		}
+		w.Header().Set("Cache-Control", "private, no-cache")
+		httpio.WriteJSON(w, http.StatusOK, document)
+	}
+}
+
+func (f *front) document(r *http.Request) ([]byte, error) {
+	caller, err := f.admit(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	if r.URL.Path == "/v1/openapi.json" {
+		return gatewayDocument()
+	}
+	listings, err := toolset.View{Handler: f.handler, Caller: caller, Patience: patience}.All(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	return toolsDocument(listings), nil
+}

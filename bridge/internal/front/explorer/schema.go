@@ -1,0 +1,171 @@
+package explorer
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/schema"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
+)
+
+// Bounds of one tool's schema in the document.
+const (
+	maxComponents  = 500
+	maxSchemaBytes = 2 * toolproto.MaxToolBytes
+	// maxScanned bounds the text that is passed over to follow references.
+	maxScanned = 256 << 20
+	maxAliases = 16
+)
+
+// embedSchema returns a tool's schema as components of an OpenAPI document: itself under
+// name, and whatever it refers to under longer names. One that is not valid JSON
+// Schema, or is past the bounds, allows anything, so that it spoils no other.
+func embedSchema(name string, root rawjson.Value, input bool) rawjson.Object {
+	anything := rawjson.Object{rawjson.M(name, object("description", rawjson.String("The server's schema is not valid, or is too large to show.")))}
+	if !root.IsObject() || len(root) > toolproto.MaxToolBytes {
+		return anything
+	}
+	e := &embedder{root: root, input: input, names: map[*byte]string{&root[0]: name}, queue: []rawjson.Value{root}}
+	var components rawjson.Object
+	for i := 0; i < len(e.queue); i++ {
+		components = append(components, rawjson.M(e.names[&e.queue[i][0]], e.schema(e.queue[i])))
+		if len(e.queue) > maxComponents || components.Size() > maxSchemaBytes || e.scanned > maxScanned {
+			return anything
+		}
+	}
+	alone := reference(schemas+name).Object().With("components", object("schemas", components.JSON()))
+	if _, err := schema.Compile(alone.JSON(), false); err != nil {
+		return anything
+	}
+	return components
+}
+
+type embedder struct {
+	root    rawjson.Value
+	input   bool
+	names   map[*byte]string // of the parts of root that are components
+	queue   []rawjson.Value
+	scanned int
+}
+
+// schema rewrites one schema in the terms of draft 2020-12. It follows only the keywords
+// that hold schemas: a "$ref" in a default, or as a property's name, is data.
+func (e *embedder) schema(v rawjson.Value) rawjson.Value {
+	if !v.IsObject() {
+		return v
+	}
+	in, out := v.Object(), rawjson.Object{}
+	for _, m := range in {
+		switch m.Name {
+		case "$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$recursiveAnchor", "$recursiveRef", "$defs", "definitions":
+			continue // each would mean something else inside another document
+		case "$ref":
+			m.Value = e.reference(m.Value.Text())
+		case "properties", "patternProperties", "dependentSchemas", "dependencies":
+			if members := m.Value.Object(); members != nil {
+				for i := range members {
+					members[i].Value = e.schema(members[i].Value)
+				}
+				m.Value = members.JSON()
+			}
+		case "allOf", "anyOf", "oneOf", "prefixItems", "items":
+			if m.Name == "items" && m.Value.IsArray() {
+				m.Name = "prefixItems"
+			}
+			m.Value = e.each(m.Value)
+		case "additionalItems":
+			if !in.Get("items").IsArray() {
+				continue
+			}
+			m = rawjson.M("items", e.schema(m.Value))
+		case "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "propertyNames", "contains", "contentSchema", "not", "if", "then", "else":
+			m.Value = e.schema(m.Value)
+		case "required":
+			m.Value = e.required(m.Value, in.Get("properties").Object())
+		case "exclusiveMinimum", "exclusiveMaximum":
+			if m.Value.IsTrue() { // draft 4
+				m.Value = in.Get(strings.ToLower(strings.TrimPrefix(m.Name, "exclusive")))
+			} else if m.Value.IsBool() {
+				continue
+			}
+		case "description", "title":
+			if !m.Value.IsString() {
+				continue
+			}
+		}
+		out = append(out, m)
+	}
+	return out.JSON()
+}
+
+func (e *embedder) each(v rawjson.Value) rawjson.Value {
+	if !v.IsArray() {
+		return e.schema(v)
+	}
+	var parts []rawjson.Value
+	for part := range v.Elements() {
+		parts = append(parts, e.schema(part))
+	}
+	return rawjson.Array(parts...)
+}
+
+// required leaves out the arguments that have a default, as the bridge's own check does.
+func (e *embedder) required(names rawjson.Value, properties rawjson.Object) rawjson.Value {
+	if !names.IsArray() {
+		return nil
+	}
+	optional := map[string]bool{}
+	for _, p := range properties {
+		optional[p.Name] = e.input && p.Value.Get("default") != nil
+	}
+	return rawjson.Array(slices.DeleteFunc(slices.Collect(names.Elements()), func(name rawjson.Value) bool { return optional[name.Text()] })...)
+}
+
+// reference returns where a reference leads in the document. One that leads out of
+// the schema, nowhere, or only to itself is dropped, so that no reader fetches it or loops.
+func (e *embedder) reference(ref string) rawjson.Value {
+	target, label := e.follow(ref)
+	for alias, hops := target, 0; alias.Get("$ref") != nil; hops++ {
+		if alias, _ = e.follow(alias.Get("$ref").Text()); hops == maxAliases {
+			return nil
+		}
+	}
+	if !target.IsObject() && !target.IsBool() {
+		return nil
+	}
+	if e.names[&target[0]] == "" {
+		name := e.names[&e.root[0]] + "." + toolproto.MethodName(label).Plain
+		if slices.ContainsFunc(e.queue, func(v rawjson.Value) bool { return e.names[&v[0]] == name }) {
+			name += "." + strconv.Itoa(len(e.queue))
+		}
+		e.names[&target[0]], e.queue = name, append(e.queue, target)
+	}
+	return rawjson.String(schemas + e.names[&target[0]])
+}
+
+var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
+
+// follow returns what a JSON pointer leads to, or nil, and its last step.
+func (e *embedder) follow(ref string) (target rawjson.Value, last string) {
+	if ref != "#" && !strings.HasPrefix(ref, "#/") || e.scanned > maxScanned {
+		return nil, ""
+	}
+	if plain, err := url.PathUnescape(ref); err == nil {
+		ref = plain
+	}
+	target = e.root
+	for _, step := range strings.Split(ref, "/")[1:] {
+		e.scanned += len(target)
+		last = unescapePointer.Replace(step)
+		elements := slices.Collect(target.Elements())
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
+			target = elements[i]
+		} else {
+			target = target.Get(last)
+		}
+	}
+	return target, last
+}

@@ -1,0 +1,121 @@
+// Package httpio reads and writes the JSON of the REST fronts, within bounds.
+package httpio
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// A reader must take each chunk within writeTimeout, however large the reply.
+	writeTimeout = 30 * time.Second
+	chunk        = 256 << 10
+	// trusted is how much room a Content-Length alone may claim.
+	trusted = 1 << 20
+)
+
+// ReadObject returns a request's body, a JSON object whatever its Content-Type says.
+// An empty body is {}.
+func ReadObject(r *http.Request, maxBytes int) (rawjson.Value, error) {
+	tooLarge := func() error {
+		return waist.Errorf(waist.RequestTooLarge, "the body is larger than the limit of %d bytes", maxBytes)
+	}
+	if r.ContentLength > int64(maxBytes) {
+		return nil, tooLarge()
+	}
+	if r.ContentLength == 0 {
+		return rawjson.EmptyObject, nil
+	}
+	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, trusted)+bytes.MinRead))
+	_, err := body.ReadFrom(io.LimitReader(r.Body, int64(maxBytes)+1))
+	if _, capped := errors.AsType[*http.MaxBytesError](err); capped || body.Len() > maxBytes {
+		return nil, tooLarge()
+	}
+	if err != nil {
+		return nil, waist.Errorf(waist.InvalidRequest, "reading the body: %v", err)
+	}
+	text := bytes.TrimSpace(bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF"))) // Windows tools write this mark
+	if len(text) == 0 {
+		return rawjson.EmptyObject, nil
+	}
+	object, err := rawjson.Clean(text)
+	if err != nil {
+		return nil, waist.Errorf(waist.InvalidRequest, "the body must be a JSON object: %v", err)
+	}
+	if !object.IsObject() {
+		return nil, waist.Errorf(waist.InvalidRequest, "the body must be a JSON object")
+	}
+	return object, nil
+}
+
+// Path returns a request's path as it was sent, in which %2F is not a slash.
+func Path(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
+
+var units = map[byte]time.Duration{
+	'H': time.Hour, 'M': time.Minute, 'S': time.Second, 'm': time.Millisecond, 'u': time.Microsecond, 'n': time.Nanosecond,
+}
+
+// Context returns a request's context, with the deadline of its Grpc-Timeout header.
+func Context(r *http.Request) (context.Context, context.CancelFunc, error) {
+	text := r.Header.Get("Grpc-Timeout")
+	if text == "" {
+		return r.Context(), func() {}, nil
+	}
+	unit := units[text[len(text)-1]]
+	count, err := strconv.ParseUint(text[:len(text)-1], 10, 32)
+	if err != nil || unit == 0 {
+		return nil, nil, waist.Errorf(waist.InvalidRequest, "Grpc-Timeout is %.40q; it must be a whole number and a unit, such as 500m (milliseconds), 30S, 5M or 1H", text)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), min(time.Duration(count), math.MaxInt64/unit)*unit)
+	return ctx, cancel, nil
+}
+
+// Writer is a response whose writes fail if the caller stops reading.
+type Writer struct{ http.ResponseWriter }
+
+// Unwrap is for [http.ResponseController].
+func (w Writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w Writer) Write(text []byte) (written int, err error) {
+	for written < len(text) && err == nil {
+		w.deadline(time.Now().Add(writeTimeout))
+		var n int
+		n, err = w.ResponseWriter.Write(text[written:min(len(text), written+chunk)])
+		written += n
+	}
+	return written, err
+}
+
+// FlushError sends what has been written.
+func (w Writer) FlushError() error {
+	w.deadline(time.Now().Add(writeTimeout))
+	err := http.NewResponseController(w.ResponseWriter).Flush()
+	w.deadline(time.Time{}) // on HTTP/2 one that passes resets even a quiet stream
+	if errors.Is(err, http.ErrNotSupported) {
+		return nil
+	}
+	return err
+}
+
+func (w Writer) deadline(t time.Time) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(t) // a wrapped response may not support it, and still works
+}
+
+// WriteJSON sends a whole reply.
+func WriteJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = Writer{w}.Write(body) // the caller has left, and there is nobody else to tell
+}
