@@ -1,0 +1,108 @@
+package edge
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// metadataPath is where RFC 9728 puts a protected resource's metadata.
+const metadataPath = "/.well-known/oauth-protected-resource"
+
+// HTTP guards the whole HTTP port. What reaches next has its [waist.Caller] in its
+// context, unless it is for a health check or the explorer's static files.
+func (e *Edge) HTTP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s := e.current.Load()
+		if !e.openHTTP && onLoopback(r) && !s.site.knows(hostname(r.Host)) {
+			rpcerr.WriteHTTP(w, waist.Errorf(waist.PermissionDenied,
+				"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
+			return
+		}
+		if !s.checkOrigin(w, r) {
+			return
+		}
+		switch {
+		case under(r.URL.Path, metadataPath):
+			s.serveMetadata(w, r)
+		case isOpen(r):
+			next.ServeHTTP(w, r)
+		default:
+			caller, err := s.admit(arrival{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
+			if err != nil {
+				s.refuse(w, r, err)
+				return
+			}
+			next.ServeHTTP(w, r.WithContext(waist.WithCaller(r.Context(), caller)))
+		}
+	})
+}
+
+func under(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func frontOf(name string) *waist.Caller {
+	switch {
+	case under(name, "/mcp"):
+		return viaMCP
+	case under(name, "/tools"):
+		return viaTyped
+	}
+	return viaREST
+}
+
+// isOpen accepts only the plain spelling of a path, which no router reads as another.
+func isOpen(r *http.Request) bool {
+	name := r.URL.Path
+	if r.Method != http.MethodGet && r.Method != http.MethodHead || r.URL.RawPath != "" {
+		return false
+	}
+	return name == "/healthz" || name == "/readyz" || name == "/docs/" || under(name, "/docs") && path.Clean(name) == name
+}
+
+// refuse adds the challenge of RFC 6750, which leads an MCP client to the metadata.
+func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if waist.Is(err, waist.Unauthenticated) && (s.issuer != nil || len(s.keys) > 0) {
+		challenge := `Bearer realm="mcp-grpc"`
+		if _, sent := bearer(r.Header[authorization.http]); sent {
+			challenge += `, error="invalid_token"`
+		}
+		if s.issuer != nil {
+			metadata := url.URL{Path: metadataPath}
+			if under(r.URL.Path, "/mcp") {
+				metadata.Path += r.URL.Path
+			}
+			challenge += fmt.Sprintf(", resource_metadata=%q", s.site.address(r)+metadata.EscapedPath())
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
+	}
+	rpcerr.WriteHTTP(w, err)
+}
+
+// serveMetadata answers for any /mcp/NAME, so as not to tell which servers there are.
+func (s *settings) serveMetadata(w http.ResponseWriter, r *http.Request) {
+	resource := url.URL{Path: strings.TrimPrefix(r.URL.Path, metadataPath)}
+	switch {
+	case s.issuer == nil:
+		rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "this bridge has no OAuth authorization server"))
+	case r.Method != http.MethodGet && r.Method != http.MethodHead, resource.Path != "" && !under(resource.Path, "/mcp"):
+		rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "the metadata is at GET %s/mcp", metadataPath))
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store") // it may depend on the request's headers
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"resource":                 s.site.address(r) + resource.EscapedPath(),
+			"resource_name":            "mcp-grpc",
+			"authorization_servers":    []string{s.issuer.config.Issuer},
+			"bearer_methods_supported": []string{"header"},
+		})
+	}
+}
