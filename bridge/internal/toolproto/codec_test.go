@@ -53,7 +53,7 @@ func TestArguments(t *testing.T) {
 		{"a.b", `{"note":"x","note_null":true}`, refused + "note: has a value and is also marked as null"},
 		{"_5x", `{"kind":"circle","radius":1.5}`, `{"kind":"circle","radius":1.5}`},
 		{"_5x", `{"kind":"path","points":[1,2.5e-9]}`, `{"kind":"path","points":[1,2.5e-09]}`},
-		{"names", `{"_id":"a","id":"b","from":"c","user-name":"d","userName":"e","2fa":true}`, `{"_id":"a","id":"b","from":"c","user-name":"d","userName":"e","2fa":true}`},
+		{"names", `{"id_b6f7460b":"a","id":"b","from":"c","user-name":"d","userName":"e","2fa":true}`, `{"_id":"a","id":"b","from":"c","user-name":"d","userName":"e","2fa":true}`},
 		{"lists", `{}`, `{"ids":[]}`},
 		{"lists", `{"tags_empty":true,"counts_empty":true,"options":{}}`, `{"ids":[],"tags":[],"counts":{},"options":{}}`},
 		{"lists", `{"ids":[1,-2],"tags":["","a"],"grid":[[1],[]],"counts":{"b":0,"a":1}}`, `{"ids":[1,-2],"tags":["","a"],"grid":[[1],[]],"counts":{"a":1,"b":0}}`},

@@ -164,6 +164,9 @@ func (s *scope) fields(m *message) {
 	for _, d := range s.message.Field {
 		spoken[d.GetName()], spoken[d.GetJsonName()] = true, true
 	}
+	for _, oneof := range s.message.OneofDecl { // Python's runtime keeps these in the same table
+		spoken[oneof.GetName()] = true
+	}
 	for _, d := range s.message.Field {
 		i := m.byNumber[protowire.Number(d.GetNumber())]
 		if i == len(m.fields) || d.GetName() != names[i] {

@@ -1,0 +1,47 @@
+//go:build interop
+
+package typed_test
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset/toolsettest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// The compilers and Python's runtime each refuse names that the others accept.
+func TestFilesSuitOtherTools(t *testing.T) {
+	w := &toolsettest.Waist{}
+	for _, server := range []string{"default", "google", "import", "7 up"} {
+		w.Set(server, string(must(os.ReadFile("../../toolproto/testdata/tools.json"))))
+	}
+	files, warnings, err := typed.Files(t.Context(), w, &waist.Caller{})
+	if err != nil || warnings != nil {
+		t.Fatal(warnings, err)
+	}
+	dir := t.TempDir()
+	for path, text := range files {
+		path = filepath.Join(dir, filepath.FromSlash(path))
+		must(0, os.MkdirAll(filepath.Dir(path), 0o700))
+		must(0, os.WriteFile(path, text, 0o600))
+	}
+	run := func(tool string, args ...string) {
+		command := exec.CommandContext(t.Context(), must(filepath.Abs("../../../../"+tool)), args...)
+		command.Dir = dir
+		if output, err := command.CombinedOutput(); err != nil || len(output) > 0 {
+			t.Errorf("%s: %v\n%s", tool, err, output[max(0, len(output)-500):])
+		}
+	}
+	const python = ".cache/env/bin/python"
+	run(".bin/buf", "build")
+	run(python, slices.AppendSeq([]string{"-m", "grpc_tools.protoc", "-I.", "--python_out=.", "--pyi_out=.", "--grpc_python_out=."}, maps.Keys(files))...)
+	for _, id := range []string{"default", "google", "import_server", "server_7_up"} {
+		run(python, "-W", "error", "-c", "from mcpgrpc.tools."+id+".v1 import tools_pb2, tools_pb2_grpc; tools_pb2.NamesRequest(from_field='a', id='b')")
+	}
+}

@@ -1,0 +1,132 @@
+package typed
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/reflection"
+	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	reflectionv1alpha "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// How long reflection waits for a server's tools: to list all services, and for
+// the one service that it was asked about.
+const (
+	listPatience   = 2 * time.Second
+	lookupPatience = 5 * time.Second
+)
+
+// RegisterReflection serves both versions of gRPC reflection, for the services that
+// static returns and for the typed ones that each caller may see.
+func (f *Front) RegisterReflection(reg grpc.ServiceRegistrar, static func() map[string]grpc.ServiceInfo) {
+	options := func(ctx context.Context) (reflection.ServerOptions, error) {
+		caller, err := f.admit(ctx)
+		if err != nil {
+			return reflection.ServerOptions{}, rpcerr.ToStatus(err)
+		}
+		m := &mirror{ctx: ctx, front: f, caller: caller, static: static}
+		return reflection.ServerOptions{Services: m, DescriptorResolver: m}, nil
+	}
+	reflectionv1.RegisterServerReflectionServer(reg, serverV1(options))
+	reflectionv1alpha.RegisterServerReflectionServer(reg, serverV1Alpha(options)) //nolint:staticcheck // older clients know no other
+}
+
+type (
+	serverV1      func(context.Context) (reflection.ServerOptions, error)
+	serverV1Alpha serverV1
+)
+
+func (s serverV1) ServerReflectionInfo(stream reflectionv1.ServerReflection_ServerReflectionInfoServer) error {
+	options, err := s(stream.Context())
+	if err != nil {
+		return err
+	}
+	return reflection.NewServerV1(options).ServerReflectionInfo(stream)
+}
+
+func (s serverV1Alpha) ServerReflectionInfo(stream reflectionv1alpha.ServerReflection_ServerReflectionInfoServer) error {
+	options, err := s(stream.Context())
+	if err != nil {
+		return err
+	}
+	return reflection.NewServer(options).ServerReflectionInfo(stream)
+}
+
+// mirror answers the questions of one reflection stream, each from the waist anew.
+type mirror struct {
+	ctx    context.Context // the stream's: the interfaces below pass none
+	front  *Front
+	caller *waist.Caller
+	static func() map[string]grpc.ServiceInfo
+}
+
+// GetServiceInfo leaves out a server that is slow or has failed, since clients go on
+// to describe every service that they are given.
+func (m *mirror) GetServiceInfo() map[string]grpc.ServiceInfo {
+	services := map[string]grpc.ServiceInfo{}
+	maps.Copy(services, m.static())
+	listings, _ := toolset.View{Handler: m.front.handler, Caller: m.caller, Patience: listPatience}.All(m.ctx) // the static services are there regardless
+	for _, listing := range listings {
+		if len(listing.Tools) > 0 {
+			services[toolproto.Service(listing.ID)] = grpc.ServiceInfo{}
+		}
+	}
+	return services
+}
+
+func (m *mirror) FindFileByPath(path string) (protoreflect.FileDescriptor, error) {
+	if id, ok := toolproto.SplitPath(path); ok {
+		return m.file(id)
+	}
+	return protoregistry.GlobalFiles.FindFileByPath(path)
+}
+
+func (m *mirror) FindDescriptorByName(name protoreflect.FullName) (protoreflect.Descriptor, error) {
+	id, _, ok := toolproto.SplitSymbol(string(name))
+	if !ok {
+		return protoregistry.GlobalFiles.FindDescriptorByName(name)
+	}
+	file, err := m.file(id)
+	if err != nil {
+		return nil, err
+	}
+	var only protoregistry.Files
+	if err := only.RegisterFile(file); err != nil {
+		return nil, err
+	}
+	return only.FindDescriptorByName(name)
+}
+
+type fileKey struct{ id, revision string }
+
+func (m *mirror) file(id string) (protoreflect.FileDescriptor, error) {
+	view := toolset.View{Handler: m.front.handler, Caller: m.caller, Patience: lookupPatience}
+	server, err := findServer(m.ctx, view, id)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := view.Tools(m.ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	key := fileKey{id, waist.Revision(tools)}
+	if file, known := m.front.files.Get(key); known {
+		return file, nil
+	}
+	descriptor, _ := toolproto.File(id, tools) // the warnings are in the service's comment
+	file, err := protodesc.NewFile(descriptor, protoregistry.GlobalFiles)
+	if err == nil {
+		m.front.files.Add(key, file)
+	}
+	return file, err
+}
