@@ -183,5 +183,8 @@ func notFound(req *waist.Request, k kind, name string) error {
 	noun := [kinds]string{"tool", "prompt", "resource"}[k]
 	err := waist.Errorf(reason, "the server %q has no %s %.200q", req.Server, noun, name)
 	err.Server = req.Server
+	if k == resources {
+		err.RPC = &waist.RPCError{Code: waist.CodeInvalidParams, Message: err.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(name)))}
+	}
 	return err
 }
