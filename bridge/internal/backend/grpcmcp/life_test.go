@@ -1,0 +1,149 @@
+package grpcmcp_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+func TestBadURLs(t *testing.T) {
+	for _, url := range []string{"http://a:1", "grpc://", "grpc://a:1/b/c", "grpc://user:key@a:1", "grpc://a:1?b", "grpc://a:b"} {
+		if _, err := grpcmcp.NewDialer("s", config.Server{URL: url}, 1, nil); err == nil {
+			t.Errorf("%s was accepted", url)
+		}
+	}
+}
+
+func TestRemoteDiesInACall(t *testing.T) {
+	entered := make(chan bool, 2)
+	server, url := serve(t, bridge(func(ctx context.Context, _ *waist.Request) (waist.Result, error) {
+		entered <- true
+		<-ctx.Done()
+		return waist.Result{}, waist.Ended(ctx)
+	}))
+	conn := dial(t, url, backend.Options{})
+	done := make(chan error)
+	go func() {
+		_, err := conn.Handle(t.Context(), call("t"))
+		done <- err
+	}()
+	<-entered
+	server.Stop()
+	fails(t, <-done, waist.ServerDied, true)
+	<-conn.Life().Done()
+	_, err := conn.Handle(t.Context(), call("t"))
+	fails(t, err, waist.ServerUnavailable, false)
+}
+
+func TestDrainingRemoteFinishesItsCalls(t *testing.T) {
+	entered, release := make(chan bool), make(chan bool)
+	server, url := serve(t, bridge(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+		if req.Name() == "slow" {
+			close(entered)
+			<-release
+		}
+		return waist.Result{}, nil
+	}))
+	conn := dial(t, url, backend.Options{})
+	done := make(chan error)
+	go func() {
+		_, err := conn.Handle(t.Context(), call("slow"))
+		done <- err
+	}()
+	<-entered
+	go server.GracefulStop()
+	for err := error(nil); !waist.Is(err, waist.ServerUnavailable); {
+		_, err = conn.Handle(t.Context(), call("quick"))
+	}
+	if conn.Life().Err() != nil {
+		t.Error("the connection ended with a call under way")
+	}
+	close(release)
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
+	<-conn.Life().Done()
+}
+
+func TestCancelReachesTheRemote(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan bool)
+	conn := hop(t, func(ctx context.Context, _ *waist.Request) (waist.Result, error) {
+		cancel()
+		<-ctx.Done()
+		close(ended)
+		return waist.Result{}, waist.Ended(ctx)
+	})
+	_, err := conn.Handle(ctx, call("t"))
+	fails(t, err, waist.Cancelled, true)
+	<-ended
+}
+
+func TestSession(t *testing.T) {
+	expire, closed := make(chan bool), make(chan string, 2)
+	_, url := serve(t, bridge(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+		if req.Method != waist.CreateSession && req.Caller.SessionID != "id" {
+			t.Errorf("%s came with session %q", req.Method, req.Caller.SessionID)
+		}
+		switch req.Method {
+		case waist.CreateSession:
+			same(t, "params", req.Params.JSON(), `{"concurrent":true}`)
+			same(t, "roots", req.Roots, `[{"uri":"file:///a"}]`)
+			return waist.Result{Body: object(`{"sessionId":"id","idleTimeoutMs":1000}`)}, nil
+		case waist.CloseSession:
+			closed <- req.Caller.SessionID
+		case waist.WatchSession:
+			req.Send(waist.NoteElicitationComplete, object(`{"elicitationId":"e"}`))
+			select {
+			case <-expire:
+				return waist.Result{}, waist.Errorf(waist.SessionNotFound, "expired")
+			case <-ctx.Done():
+				return waist.Result{}, waist.Ended(ctx)
+			}
+		}
+		return waist.Result{}, nil
+	}))
+	opts := backend.Options{Session: &waist.Session{Life: t.Context(), Concurrent: true, Roots: value(`[{"uri":"file:///a"}]`)}}
+
+	conn := dial(t, url, opts)
+	if _, err := conn.Handle(t.Context(), call("t")); err != nil {
+		t.Fatal(err)
+	}
+	notes, done := make(chan waist.Notification, 1), make(chan error)
+	go func() {
+		_, err := conn.Handle(t.Context(), &waist.Request{Method: waist.WatchSession, Notify: func(n waist.Notification) { notes <- n }})
+		done <- err
+	}()
+	same(t, "notification", (<-notes).Params.JSON(), `{"elicitationId":"e"}`)
+	conn.Close()
+	fails(t, <-done, waist.ServerDied, true)
+	if len(closed) != 1 {
+		t.Error("Close left the remote session open")
+	}
+
+	conn = dial(t, url, opts)
+	close(expire)
+	<-conn.Life().Done()
+	fails(t, context.Cause(conn.Life()), waist.SessionLost, false)
+}
+
+func TestListenAndAWatchWithNoSession(t *testing.T) {
+	conn := hop(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+		req.Send(waist.NoteAcknowledged, req.Params)
+		req.Send(waist.NoteToolsChanged, nil)
+		return waist.Result{}, nil
+	})
+	const filter = `{"notifications":{"toolsListChanged":false,"resourceSubscriptions":["a:b"]}}`
+	for method, want := range map[string]string{waist.Listen: filter, waist.WatchSession: string(waist.AllLists.Params().JSON())} {
+		var notes []waist.Notification
+		_, err := conn.Handle(t.Context(), &waist.Request{Method: method, Params: object(filter), Notify: func(n waist.Notification) { notes = append(notes, n) }})
+		if err != nil || len(notes) != 2 || notes[1].Method != waist.NoteToolsChanged {
+			t.Fatalf("%s: got %v, %v", method, notes, err)
+		}
+		same(t, method, notes[0].Params.JSON(), want)
+	}
+}

@@ -1,0 +1,177 @@
+package grpcmcp
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+// form is one RPC, with an example of its response.
+type form struct {
+	path     string
+	response proto.Message
+}
+
+// rpc is the RPCs for one method of the waist. One of its forms may be missing.
+type rpc struct {
+	request       mcpproto.Request
+	unary, stream form
+}
+
+func unary(request mcpproto.Request, path string, response proto.Message) *rpc {
+	return &rpc{request: request, unary: form{path, response}}
+}
+
+var rpcs = map[string]*rpc{
+	waist.Discover:      unary(&pb.DiscoverRequest{}, pb.ServerService_Discover_FullMethodName, &pb.DiscoverResponse{}),
+	waist.ListTools:     unary(&pb.ListToolsRequest{}, pb.ToolService_ListTools_FullMethodName, &pb.ListToolsResponse{}),
+	waist.ListPrompts:   unary(&pb.ListPromptsRequest{}, pb.PromptService_ListPrompts_FullMethodName, &pb.ListPromptsResponse{}),
+	waist.ListResources: unary(&pb.ListResourcesRequest{}, pb.ResourceService_ListResources_FullMethodName, &pb.ListResourcesResponse{}),
+	waist.ListTemplates: unary(&pb.ListResourceTemplatesRequest{}, pb.ResourceService_ListResourceTemplates_FullMethodName, &pb.ListResourceTemplatesResponse{}),
+	waist.CompleteArg:   unary(&pb.CompleteRequest{}, pb.CompletionService_Complete_FullMethodName, &pb.CompleteResponse{}),
+	waist.GetTask:       unary(&pb.GetTaskRequest{}, pb.TaskService_GetTask_FullMethodName, &pb.GetTaskResponse{}),
+	waist.UpdateTask:    unary(&pb.UpdateTaskRequest{}, pb.TaskService_UpdateTask_FullMethodName, &pb.UpdateTaskResponse{}),
+	waist.CancelTask:    unary(&pb.CancelTaskRequest{}, pb.TaskService_CancelTask_FullMethodName, &pb.CancelTaskResponse{}),
+	waist.CreateSession: unary(&pb.CreateSessionRequest{}, pb.SessionService_CreateSession_FullMethodName, &pb.CreateSessionResponse{}),
+	waist.CloseSession:  unary(&pb.CloseSessionRequest{}, pb.SessionService_CloseSession_FullMethodName, &pb.CloseSessionResponse{}),
+	waist.WatchSession:  {request: &pb.WatchSessionRequest{}, stream: form{pb.SessionService_WatchSession_FullMethodName, &pb.WatchSessionResponse{}}},
+	waist.Listen:        {request: &pb.ListenRequest{}, stream: form{pb.SubscriptionService_Listen_FullMethodName, &pb.ListenResponse{}}},
+	waist.CallTool: {
+		&pb.CallToolRequest{},
+		form{pb.ToolService_CallTool_FullMethodName, &pb.CallToolResponse{}},
+		form{pb.ToolService_CallToolStream_FullMethodName, &pb.CallToolStreamResponse{}},
+	},
+	waist.ReadResource: {
+		&pb.ReadResourceRequest{},
+		form{pb.ResourceService_ReadResource_FullMethodName, &pb.ReadResourceResponse{}},
+		form{pb.ResourceService_ReadResourceStream_FullMethodName, &pb.ReadResourceStreamResponse{}},
+	},
+	waist.GetPrompt: {
+		&pb.GetPromptRequest{},
+		form{pb.PromptService_GetPrompt_FullMethodName, &pb.GetPromptResponse{}},
+		form{pb.PromptService_GetPromptStream_FullMethodName, &pb.GetPromptStreamResponse{}},
+	},
+}
+
+func newLike[M proto.Message](example M) M { return example.ProtoReflect().New().Interface().(M) }
+
+// typed serves a request by its RPC.
+func (c *conn) typed(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	rpc := rpcs[req.Method]
+	m := c.message(req, rpc)
+	_, unaryOnly := c.unaryOnly.Load(req.Method)
+	if rpc.unary.path == "" || rpc.stream.path != "" && req.Notify != nil && !unaryOnly {
+		body, err := c.exchange(ctx, req, rpc.stream.path, &grpc.StreamDesc{ServerStreams: true}, m, func(s grpc.ClientStream) (rawjson.Object, error) {
+			return readStream(s, req, rpc.stream.response)
+		})
+		if !errors.Is(err, errNoSuchRPC) || rpc.unary.path == "" {
+			return body, err
+		}
+		c.unaryOnly.Store(req.Method, true)
+	}
+	return c.exchange(ctx, req, rpc.unary.path, &grpc.StreamDesc{}, m, func(s grpc.ClientStream) (rawjson.Object, error) {
+		response := newLike(rpc.unary.response)
+		if err := s.RecvMsg(response); err != nil {
+			return nil, err
+		}
+		return resultOf(response)
+	})
+}
+
+func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
+	m := newLike(rpc.request)
+	if req.Method == waist.WatchSession {
+		req.Params = nil // its message has no room for any
+	}
+	mcpproto.Reader{JSONOnly: !c.minimal}.Request(req, m)
+	m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName("server"), protoreflect.ValueOfString(c.server))
+	context := m.GetContext()
+	context.JsonOnly, context.Merged, context.Progress = true, c.server == "", new(req.Progress)
+	switch m := m.(type) {
+	case *pb.WatchSessionRequest:
+		m.SessionId = c.session
+	case *pb.CloseSessionRequest:
+		m.SessionId = c.session
+	}
+	return m
+}
+
+// readStream passes on a stream's notifications, and returns its result.
+func readStream(s grpc.ClientStream, req *waist.Request, example proto.Message) (rawjson.Object, error) {
+	for started := false; ; started = true {
+		response := newLike(example)
+		switch err := s.RecvMsg(response); {
+		case errors.Is(err, io.EOF) && waist.IsLongLived(req.Method):
+			return rawjson.Object{}, nil
+		case errors.Is(err, io.EOF):
+			return nil, badReply(errors.New("the stream ended with no result"))
+		case started && isMissingRPC(err): // too late to mean that the call never ran
+			return nil, rpcerr.FromStatus(err).Ran()
+		case err != nil:
+			return nil, err
+		}
+		switch event := mcpproto.Variant(response).(type) {
+		case nil: // an event from a later version of the contract
+		case *pb.Progress, *pb.LogMessage, *pb.Notification:
+			n, err := mcpproto.ToNotification(event)
+			if err != nil {
+				return nil, badReply(err)
+			}
+			if n.Method != "" && (n.Method != waist.NoteProgress || req.Progress) {
+				req.Send(n.Method, n.Params)
+			}
+		case *pb.Error:
+			drain(s, example)
+			return nil, rpcerr.FromProto(event)
+		default:
+			drain(s, example)
+			if end, ok := event.(*pb.ListenResult); ok {
+				return resultOf(end)
+			}
+			return resultOf(response)
+		}
+	}
+}
+
+// drain reads the status that follows a stream's last message, so that the remote
+// does not see a finished call as cancelled.
+func drain(s grpc.ClientStream, example proto.Message) { _ = s.RecvMsg(newLike(example)) }
+
+func resultOf(response proto.Message) (rawjson.Object, error) {
+	task, isTask := response.(*pb.GetTaskResponse)
+	if isTask {
+		if task.GetTask() == nil {
+			return nil, badReply(errors.New("task is not set"))
+		}
+		response = task.GetTask()
+	}
+	body, err := mcpproto.Write(response)
+	if err != nil {
+		return nil, badReply(err)
+	}
+	if isTask {
+		body = body.With("resultType", rawjson.String(waist.Complete))
+	}
+	if list, ok := response.(interface{ GetMissingServers() []*pb.MissingServer }); ok && len(list.GetMissingServers()) > 0 {
+		var missing []rawjson.Value
+		for _, m := range list.GetMissingServers() {
+			missing = append(missing, rawjson.Obj(rawjson.M("server", rawjson.String(m.GetServer())), rawjson.M("error", rawjson.String(m.GetError().GetMessage()))))
+		}
+		body = body.With("_meta", body.Get("_meta").Object().With(waist.MetaMissing, rawjson.Array(missing...)).JSON())
+	}
+	return body, nil
+}
+
+func badReply(err error) error {
+	return waist.Errorf(waist.BadServerReply, "the server's reply cannot be read: %v", err).Ran()
+}
