@@ -45,3 +45,19 @@ func TestFilesSuitOtherTools(t *testing.T) {
 		run(python, "-W", "error", "-c", "from mcpgrpc.tools."+id+".v1 import tools_pb2, tools_pb2_grpc; tools_pb2.NamesRequest(from_field='a', id='b')")
 	}
 }
+
+func TestGrpcurl(t *testing.T) {
+	w := &toolsettest.Waist{}
+	w.Set("default", string(must(os.ReadFile("../../toolproto/testdata/tools.json"))))
+	address := serve(t, w).Target()
+	grpcurl := func(args ...string) string {
+		output, err := exec.CommandContext(t.Context(), "../../../../.cache/env/bin/grpcurl", append([]string{"-plaintext"}, args...)...).CombinedOutput()
+		if err != nil {
+			t.Errorf("grpcurl %q: %v", args, err)
+		}
+		return string(output)
+	}
+	expect(t, grpcurl(address, "describe"), "// Reads a file.", "rpc ReadTextFile", "rpc FilesRead")
+	expect(t, grpcurl("-d", `{"from":"a","user-name":"b","userName":"c"}`, address, "mcpgrpc.tools.default.v1.Tools/Names"),
+		`"from": "a"`, `"user-name": "b"`, `"userName": "c"`)
+}
