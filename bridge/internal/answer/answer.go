@@ -51,13 +51,16 @@ func Check(question, answer rawjson.Value) (rawjson.Value, []waist.Violation) {
 	return answer, nil
 }
 
-// CheckAll returns the answers to the given questions as the server is to get them.
+// CheckAll returns a request's answers to the given questions as the server is to get them.
 // Answers under other keys are left out.
-func CheckAll(questions, answers rawjson.Object) (checked rawjson.Object, err error) {
+func CheckAll(questions rawjson.Object, req *waist.Request) (checked rawjson.Object, err error) {
 	for _, q := range questions {
-		given := answers.Get(q.Name)
+		given := req.Answers.Get(q.Name)
 		if given == nil {
 			continue
+		}
+		if req.Lenient {
+			given = Forgive(q.Value, given)
 		}
 		given, violations := Check(q.Value, given)
 		if violations != nil {

@@ -118,7 +118,7 @@ func (k *Keeper) unseal(req *waist.Request) error {
 	if !token.Get("request").Is(digest(req)) {
 		return waist.Errorf(waist.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
 	}
-	answers, err := answer.CheckAll(token.Get("open").Object(), req.Answers)
+	answers, err := answer.CheckAll(token.Get("open").Object(), req)
 	if err != nil {
 		return err
 	}

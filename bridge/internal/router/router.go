@@ -84,6 +84,9 @@ func (r *Router) Set(servers []Server, sees func(*waist.Caller, string) bool) {
 
 // Handle implements [waist.Handler].
 func (r *Router) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if err := vet(req); err != nil {
+		return waist.Result{}, err
+	}
 	t := r.table.Load()
 	switch req.Method {
 	case waist.ListServers:

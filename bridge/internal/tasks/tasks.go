@@ -91,7 +91,7 @@ func (k *keeper) update(ctx context.Context, req *waist.Request) (waist.Result, 
 	if err != nil {
 		return waist.Result{}, err
 	}
-	if req.Answers, err = answer.CheckAll(state.Body.Get("inputRequests").Object(), req.Answers); err != nil {
+	if req.Answers, err = answer.CheckAll(state.Body.Get("inputRequests").Object(), req); err != nil {
 		return waist.Result{}, err
 	}
 	if req.Answers == nil {

@@ -67,6 +67,8 @@ type Request struct {
 	// Answers are inputResponses: for each key an MCP result, or {"error": {code,
 	// message, data}} from a caller that cannot answer.
 	Answers rawjson.Object
+	// Lenient says that Answers come from an MCP client, whose known slips are mended.
+	Lenient bool
 	// State is requestState; "" for none.
 	State string
 	// Abandon gives up the call that State names instead of going on with it.

@@ -157,7 +157,7 @@ func (c *conn) visitURLs(ctx context.Context, req *waist.Request, refusal *waist
 	}
 	for _, a := range answers {
 		if !a.Value.Get("action").Is("accept") {
-			return refusal
+			return waist.Errorf(waist.Cancelled, "the server needs a visit to a URL first, and the caller did not accept it: %s", refusal.Message)
 		}
 	}
 	return nil

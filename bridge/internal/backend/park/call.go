@@ -36,6 +36,9 @@ type call struct {
 	// task is the latest state that the server reported, once the call is a task.
 	task rawjson.Object
 
+	// unfinished counts the call itself and its first request.
+	unfinished int
+
 	done    bool
 	endedAt time.Time
 	result  waist.Result
@@ -62,9 +65,17 @@ func (c *call) wake() {
 func (c *call) finish(result waist.Result, err error) {
 	c.lot.mu.Lock()
 	defer c.lot.mu.Unlock()
-	c.lot.running--
 	c.done, c.endedAt, c.result, c.err = true, time.Now(), result, err
 	c.wake()
+	c.countOut()
+}
+
+// countOut stops counting the call as running once it has ended and its first request
+// has left, with its outcome or a token.
+func (c *call) countOut() {
+	if c.unfinished--; c.unfinished == 0 {
+		c.lot.running--
+	}
 }
 
 // receive takes the running call's notifications.
@@ -133,12 +144,17 @@ func (c *call) deliver(answers rawjson.Object, notify func(waist.Notification)) 
 
 // attend waits until the call has questions, is a task or has ended. If ctx ends first
 // the call is cancelled, unless another request is attending it too.
-func (c *call) attend(ctx context.Context, req *waist.Request) (waist.Result, error) {
+func (c *call) attend(ctx context.Context, first bool) (waist.Result, error) {
 	l := c.lot
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c.attending++
-	defer func() { c.attending--; c.notify, c.inPlace = nil, nil }()
+	defer func() {
+		c.attending--
+		if c.notify, c.inPlace = nil, nil; first {
+			c.countOut()
+		}
+	}()
 	var gathering <-chan time.Time
 	gathered := len(c.open()) > 0
 	for {
@@ -158,7 +174,7 @@ func (c *call) attend(ctx context.Context, req *waist.Request) (waist.Result, er
 		case questions != nil && gathering == nil:
 			gathering = time.After(gather)
 		case questions == nil && c.done:
-			if req.Held && l.calls[c.id] != nil {
+			if !first && l.calls[c.id] != nil {
 				l.hold(c, l.limits.AnswerTimeout)
 				l.keep(c)
 			}

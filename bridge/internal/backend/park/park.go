@@ -6,6 +6,7 @@
 package park
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -45,6 +46,7 @@ type Lot struct {
 
 	mu        sync.Mutex
 	calls     map[string]*call
+	draining  bool
 	running   int
 	parked    int
 	kept      []*call // oldest first
@@ -70,6 +72,25 @@ func (l *Lot) Close() {
 	}
 	l.mu.Unlock()
 	l.workers.Wait()
+}
+
+// Drain refuses new calls that might be parked, since nobody would be here for their answers.
+func (l *Lot) Drain() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.draining = true
+}
+
+// Busy reports whether any call is parked, or is running and may yet be.
+func (l *Lot) Busy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.parked+l.running > 0
+}
+
+// Holds reports whether a request is about a call or task that l holds.
+func (l *Lot) Holds(req *waist.Request) bool {
+	return req.Held && l.find(cmp.Or(req.State, req.Name())) != nil
 }
 
 // Parked returns how many calls have left their caller with a token, and have yet to
@@ -118,7 +139,7 @@ func (l *Lot) serve(ctx context.Context, req *waist.Request) (waist.Result, erro
 // start runs a call apart from the request that made it, and attends it.
 func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.HandlerFunc) (waist.Result, error) {
 	running, cancel := context.WithCancelCause(l.life)
-	c := &call{lot: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{})}
+	c := &call{lot: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{}), unfinished: 2}
 	ctx, stop := l.timed(ctx, req)
 	defer stop()
 	c.notify, c.inPlace = req.Notify, req.Ask
@@ -126,15 +147,19 @@ func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.Handler
 	inner.Notify, inner.Ask = c.receive, c.ask
 
 	l.mu.Lock()
+	var refusal error
 	switch {
 	case l.life.Err() != nil:
-		l.mu.Unlock()
-		cancel(nil)
-		return waist.Result{}, waist.Errorf(waist.ServerUnavailable, "the server has been stopped")
+		refusal = waist.Errorf(waist.ServerUnavailable, "the server has been stopped")
+	case l.draining:
+		refusal = waist.Errorf(waist.ShuttingDown, "the bridge is shutting down and takes no call that may ask questions; send it again")
 	case l.running >= maxRunning:
+		refusal = waist.Errorf(waist.ServerBusy, "the server has %d calls and tasks in progress", maxRunning)
+	}
+	if refusal != nil {
 		l.mu.Unlock()
 		cancel(nil)
-		return waist.Result{}, waist.Errorf(waist.ServerBusy, "the server has %d calls and tasks in progress", maxRunning)
+		return waist.Result{}, refusal
 	}
 	l.running++
 	l.workers.Go(func() {
@@ -142,7 +167,7 @@ func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.Handler
 		c.finish(serve(running, inner))
 	})
 	l.mu.Unlock()
-	return c.attend(ctx, req)
+	return c.attend(ctx, true)
 }
 
 func (l *Lot) find(id string) *call {
@@ -165,7 +190,7 @@ func (l *Lot) resume(ctx context.Context, req *waist.Request) (waist.Result, err
 	ctx, stop := l.timed(ctx, req)
 	defer stop()
 	c.deliver(req.Answers, req.Notify)
-	return c.attend(ctx, req)
+	return c.attend(ctx, false)
 }
 
 // hold registers a call whose caller is leaving with a token, or renews it. The call is

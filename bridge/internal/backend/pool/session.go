@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"errors"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
@@ -14,6 +15,8 @@ type sessionLink struct {
 	link *link
 	// conn is the connection that holds the session's state, once there has been one.
 	conn backend.Conn
+	// replaced says that the session's state was on a server that a reload replaced.
+	replaced bool
 	// untold is a loss of that state which no call has reported yet.
 	untold *waist.Error
 	// turn is held by the call that may be asked something.
@@ -59,6 +62,20 @@ func (p *Pool) sessionLink(session *waist.Session) *sessionLink {
 	return s
 }
 
+var errReplaced = errors.New("a reload changed the server's config")
+
+// Succeed makes p the successor of a pool that a reload replaces, whose sessions must
+// learn that their state is gone.
+func (p *Pool) Succeed(old *Pool) {
+	old.mu.Lock()
+	defer old.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for session, s := range old.sessions {
+		p.sessionLink(session).replaced = s.conn != nil || s.replaced
+	}
+}
+
 // checkSession reports a session's lost state. The loss is final, except for an MCP
 // host, which cannot be expected to open a new session: one of its calls is told,
 // and it then goes on with a new connection.
@@ -66,14 +83,20 @@ func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 	if req.Session.Life.Err() != nil {
 		return waist.Ended(req.Session.Life)
 	}
-	if s.conn != nil && s.conn.Life().Err() != nil {
-		lost := waist.Errorf(waist.SessionLost, "the session's state on server %q is gone: %v", p.Name, context.Cause(s.conn.Life()))
+	var cause error
+	if s.replaced {
+		cause = errReplaced
+	} else if s.conn != nil {
+		cause = context.Cause(s.conn.Life())
+	}
+	if cause != nil {
+		lost := waist.Errorf(waist.SessionLost, "the session's state on server %q is gone: %v", p.Name, cause)
 		if !req.Session.Concurrent {
 			lost.Message += "; create a new session"
 			return lost
 		}
 		lost.Message += "; the next call starts afresh"
-		if s.conn = nil; p.Server.Command != "" || p.Server.State != config.StateNone {
+		if s.conn, s.replaced = nil, false; p.Server.Command != "" || p.Server.State != config.StateNone {
 			s.untold = lost
 		}
 	}

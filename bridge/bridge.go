@@ -1,0 +1,149 @@
+// Package bridge turns MCP servers into typed gRPC services with a REST facade, and
+// lets MCP hosts reach them.
+//
+// [New] starts the servers of a [Config]. Then either [Bridge.Serve] runs the bridge on two
+// listeners, as the mcp-grpc command does, or [Bridge.Register] and [Bridge.Handler] mount it
+// on servers of your own.
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/fleet"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/limits"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sessions"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/tasks"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Config describes a bridge. [config.Load] reads one from a file.
+type Config = config.Config
+
+// Option changes how [New] sets up a bridge.
+type Option func(*Bridge)
+
+// WithLogger sends the bridge's log to log, as it is. The default writes to standard error
+// as [config.Log] says, and blanks out the config's secrets.
+func WithLogger(log *slog.Logger) Option { return func(b *Bridge) { b.log = log } }
+
+// Bridge is a running bridge. Its methods are safe for concurrent use.
+type Bridge struct {
+	log     *slog.Logger
+	config  atomic.Pointer[Config]
+	secrets atomic.Pointer[[]string]
+
+	edge      *edge.Edge
+	telemetry *telemetry.Telemetry
+	limits    *limits.Limits
+	sessions  *sessions.Table
+	fleet     *fleet.Fleet
+	// chain is what every front calls.
+	chain waist.Handler
+	fronts
+
+	reloading sync.Mutex
+	// addresses are where Serve listens.
+	addresses []net.Addr
+	leaving   atomic.Bool
+	// serving ends when the bridge starts to drain.
+	serving context.Context
+	drain   context.CancelFunc
+	// patience ends when the drain is to be cut short.
+	patience context.Context
+	hurry    context.CancelFunc
+	stop     sync.Once
+}
+
+// New checks a config and starts its servers, without waiting for them: see [Bridge.Ready].
+// A server that fails is reported by ListServers and the log, and is not an error here.
+func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	b := new(Bridge)
+	cfg = b.adopt(cfg)
+	b.log = telemetry.NewLogger(os.Stderr, cfg.Log, func() []string { return *b.secrets.Load() })
+	for _, opt := range opts {
+		opt(b)
+	}
+	b.serving, b.drain = context.WithCancel(context.Background())
+	b.patience, b.hurry = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			b.release(context.Background())
+		}
+	}()
+	if b.edge, err = edge.New(cfg, b.log); err != nil {
+		return nil, err
+	}
+	if b.telemetry, err = telemetry.New(cfg, b.log); err != nil {
+		return nil, err
+	}
+	if b.limits, err = limits.New(cfg.Limits, cfg.Cluster.Redis, b.log); err != nil {
+		return nil, err
+	}
+
+	sealer := seal.New(cfg.Cluster.Keys, cfg.Cluster.Advertise)
+	b.fleet = fleet.New(cfg, sealer, b.log)
+	b.telemetry.WatchServers(b.fleet.Stats)
+	b.sessions = sessions.New(tasks.Wrap(b.fleet, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
+	b.chain = b.telemetry.Wrap(b.gate(b.limits.Wrap(b.sessions)))
+
+	b.mcp = mcp.New(mcp.Options{
+		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,
+		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving.Done(),
+	})
+	if err := b.buildFronts(cfg); err != nil {
+		return nil, fmt.Errorf("setting up the fronts: %w", err)
+	}
+	return b, nil
+}
+
+// adopt makes a config the one in force, and returns it with its defaults.
+func (b *Bridge) adopt(cfg Config) Config {
+	secrets := cfg.Secrets()
+	if before := b.secrets.Load(); before != nil { // a server that is still finishing may print one
+		secrets = append(secrets, *before...)
+		slices.Sort(secrets)
+		secrets = slices.Compact(secrets)
+		slices.SortStableFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	}
+	b.secrets.Store(&secrets)
+	cfg = cfg.WithDefaults()
+	b.config.Store(&cfg)
+	return cfg
+}
+
+// Ready is closed once each server has started or failed. A slow server holds it back for
+// at most five seconds if another is ready.
+func (b *Bridge) Ready() <-chan struct{} { return b.fleet.Ready() }
+
+// Logger returns the bridge's log.
+func (b *Bridge) Logger() *slog.Logger { return b.log }
+
+// ServeStdio serves all servers as one MCP server to the host that writes to in and reads
+// from out, as the anonymous principal. It returns when ctx ends, or when in has ended and
+// the calls in progress have finished.
+func (b *Bridge) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	return b.mcp.ServeStdio(ctx, in, out)
+}
+
+// Version returns the version of mcp-grpc in this program, or "dev".
+func Version() string { return version.String() }
+
+// Revisions returns the MCP revisions that the bridge speaks, newest first.
+func Revisions() []string { return slices.Clone(waist.Revisions) }

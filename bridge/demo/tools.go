@@ -1,0 +1,179 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	maxBookings = 100
+	maxCount    = 1000
+	maxDelayMs  = 10_000
+	maxDigits   = 100
+)
+
+const tools = `
+{"name": "echo", "description": "Returns its message.", "annotations": {"readOnlyHint": true},
+ "inputSchema": {"type": "object", "properties": {"message": {"type": "string", "description": "What to say back."}}, "required": ["message"]}},
+{"name": "add", "description": "Adds two integers exactly, and returns a structured result.", "annotations": {"readOnlyHint": true},
+ "inputSchema": {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}, "required": ["a", "b"]},
+ "outputSchema": {"type": "object", "properties": {"sum": {"type": "integer"}}, "required": ["sum"]}},
+{"name": "count", "description": "Counts slowly, with progress and logs.", "annotations": {"readOnlyHint": true},
+ "inputSchema": {"type": "object", "properties": {
+   "to": {"type": "integer", "minimum": 1, "maximum": 1000, "default": 5},
+   "delayMs": {"type": "integer", "minimum": 0, "maximum": 10000, "default": 200, "description": "The pause before each step."}}}},
+{"name": "book", "description": "Books a trip, after asking for the traveller's name in a form.", "annotations": {"destructiveHint": false},
+ "inputSchema": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+ "outputSchema": {"type": "object", "properties": {"seats": {"type": "integer"}}, "required": ["seats"]}},
+{"name": "sign_in", "description": "Asks the user to visit a link.", "inputSchema": {"type": "object"}},
+{"name": "toggle", "description": "Adds the tool time to the list, or takes it away again.", "inputSchema": {"type": "object"}}`
+
+const timeTool = `,
+{"name": "time", "description": "Tells the time in UTC.", "annotations": {"readOnlyHint": true}, "inputSchema": {"type": "object"}}`
+
+const bookingForm = `{"mode": "form", "message": "Your name?", "requestedSchema": {"type": "object", "properties": {
+ "name": {"type": "string", "title": "Name", "minLength": 1},
+ "seats": {"type": "integer", "title": "Seats", "minimum": 1, "maximum": 9, "default": 2}}, "required": ["name"]}}`
+
+const signInLink = `{"mode": "url", "message": "Sign in to continue.", "url": "https://example.com/sign-in"}`
+
+func (s *server) listTools() waist.Result {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := tools
+	if s.extraTool {
+		list += timeTool
+	}
+	return result(`{"tools": [` + list + `], "ttlMs": 60000, "cacheScope": "public"}`)
+}
+
+func say(text string) waist.Result {
+	return waist.Result{Body: rawjson.Object{rawjson.M("content", rawjson.Array(
+		rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", rawjson.String(text)))))}}
+}
+
+func fail(text string) (waist.Result, error) {
+	return waist.Result{Body: say(text).Body.With("isError", rawjson.True)}, nil
+}
+
+func sayWith(text, name string, value rawjson.Value) (waist.Result, error) {
+	return waist.Result{Body: say(text).Body.With("structuredContent", rawjson.Obj(rawjson.M(name, value)))}, nil
+}
+
+func (s *server) callTool(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	arguments := req.Params.Get("arguments")
+	s.mu.Lock()
+	hasTime := s.extraTool
+	s.mu.Unlock()
+	switch name := req.Name(); {
+	case name == "echo":
+		if !arguments.Get("message").IsString() {
+			return fail("message must be a string")
+		}
+		return say(arguments.Get("message").Text()), nil
+	case name == "add":
+		return add(arguments.Get("a"), arguments.Get("b"))
+	case name == "count":
+		return count(ctx, req, arguments)
+	case name == "book":
+		return s.book(req, arguments.Get("city"))
+	case name == "sign_in":
+		switch action := req.Answers.Get("1").Get("action"); {
+		case action == nil:
+			return elicit(req, signInLink)
+		case action.Is("accept"):
+			return say("Signed in."), nil
+		}
+		return say("Not signed in."), nil
+	case name == "toggle":
+		return s.toggle(), nil
+	case name == "time" && hasTime:
+		return say(time.Now().UTC().Format(time.RFC3339)), nil
+	}
+	return waist.Result{}, refuse(waist.CodeInvalidParams, "Unknown tool: "+req.Name())
+}
+
+func add(terms ...rawjson.Value) (waist.Result, error) {
+	sum := new(big.Int)
+	for _, term := range terms {
+		n, ok := new(big.Int).SetString(string(term[:min(len(term), maxDigits)]), 10)
+		if !ok || len(term) > maxDigits {
+			return fail("a and b must be integers of at most 100 digits")
+		}
+		sum.Add(sum, n)
+	}
+	return sayWith(sum.String(), "sum", rawjson.Value(sum.String()))
+}
+
+func intOr(value rawjson.Value, fallback int64) int64 {
+	if n, ok := value.Int(); ok {
+		return n
+	}
+	return fallback
+}
+
+func count(ctx context.Context, req *waist.Request, arguments rawjson.Value) (waist.Result, error) {
+	to, delay := intOr(arguments.Get("to"), 5), intOr(arguments.Get("delayMs"), 200)
+	if to < 1 || to > maxCount || delay < 0 || delay > maxDelayMs {
+		return fail("to must be from 1 to 1000, and delayMs from 0 to 10000")
+	}
+	for i := int64(1); i <= to; i++ {
+		if err := waist.Sleep(ctx, time.Duration(delay)*time.Millisecond); err != nil {
+			return waist.Result{}, err
+		}
+		if req.Progress {
+			req.Send(waist.NoteProgress, rawjson.Object{rawjson.M("progress", rawjson.Int(i)), rawjson.M("total", rawjson.Int(to))})
+		}
+		if waist.WantsLog(req.LogLevel, "info") {
+			req.Send(waist.NoteLog, rawjson.Object{rawjson.M("level", rawjson.String("info")), rawjson.M("data", rawjson.String(fmt.Sprint("at ", i)))})
+		}
+	}
+	return say(fmt.Sprintf("Counted to %d.", to)), nil
+}
+
+func elicit(req *waist.Request, params string) (waist.Result, error) {
+	asked := result(`{"resultType": "input_required", "inputRequests": {"1": {"method": "elicitation/create", "params": ` + params + `}}}`)
+	if lacks := req.Capabilities.Lacks(asked.Body.Get("inputRequests").Get("1")); lacks != nil {
+		return waist.Result{}, waist.MissingCapability(lacks)
+	}
+	return asked, nil
+}
+
+func (s *server) book(req *waist.Request, city rawjson.Value) (waist.Result, error) {
+	answer := req.Answers.Get("1")
+	switch {
+	case !city.IsString():
+		return fail("city must be a string")
+	case answer == nil:
+		return elicit(req, bookingForm)
+	case !answer.Get("action").Is("accept"):
+		return sayWith("Nothing was booked.", "seats", rawjson.Int(0))
+	}
+	seats := rawjson.Int(intOr(answer.Get("content", "seats"), 2))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bookings = append(s.bookings[max(0, len(s.bookings)-maxBookings+1):],
+		rawjson.Obj(rawjson.M("city", city), rawjson.M("name", answer.Get("content", "name")), rawjson.M("seats", seats)))
+	for listener, agreed := range s.listeners {
+		waist.Filter{URIs: agreed.URIs}.Announce(listener)
+	}
+	return sayWith("Booked.", "seats", seats)
+}
+
+func (s *server) toggle() waist.Result {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.extraTool = !s.extraTool
+	for listener, agreed := range s.listeners {
+		waist.Filter{Tools: agreed.Tools}.Announce(listener)
+	}
+	if s.extraTool {
+		return say("The tool time is now listed.")
+	}
+	return say("The tool time is gone.")
+}

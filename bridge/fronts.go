@@ -1,0 +1,131 @@
+package bridge
+
+import (
+	"net/http"
+	"runtime"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/health"
+)
+
+// gRPC settings.
+const (
+	// Fixed flow-control windows spare the pings that would otherwise size them.
+	streamWindow     = 1 << 20
+	connectionWindow = 4 << 20
+	// workersPerCore is how many goroutines, with stacks already grown, wait for calls.
+	workersPerCore = 64
+	// keepaliveTime is when a silent client is pinged; clients may ping every minPingInterval.
+	keepaliveTime   = time.Minute
+	minPingInterval = 5 * time.Second
+)
+
+type fronts struct {
+	mcp    *mcp.Front
+	typed  *typed.Front
+	probes *health.Probes
+	http   http.Handler
+}
+
+func (b *Bridge) buildFronts(cfg Config) error {
+	admit, maxBytes := b.edge.Admit, cfg.Limits.MaxMessageBytes
+	b.typed = typed.New(b.chain, admit)
+	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
+		state := b.fleet.State(name)
+		return !b.leaving.Load() && (state == pool.Ready || state == pool.Idle), state != ""
+	}, b.serving.Done())
+
+	gateway, err := rest.New(maxBytes)
+	if err != nil {
+		return err
+	}
+	grpcapi.Register(gateway, b.chain, admit)
+	tools, docs := plain.New(b.chain, admit, maxBytes), explorer.New(b.chain, admit)
+	mux := http.NewServeMux()
+	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{server}", "/mcp/{server}/{$}"} {
+		mux.Handle(pattern, b.mcp)
+	}
+	for _, pattern := range []string{"/openapi.json", "/v1/openapi.json", "/docs", "/docs/"} {
+		mux.Handle(pattern, docs)
+	}
+	mux.Handle("GET /{$}", http.RedirectHandler("docs", http.StatusFound))
+	mux.HandleFunc("GET /healthz", b.probes.Live)
+	mux.HandleFunc("GET /readyz", b.probes.Ready)
+	mux.Handle("GET /metrics", b.telemetry.Handler())
+	mux.Handle("/", gateway) // for its error
+	// The two REST fronts come before the mux, which would clean names such as ".." out of their paths.
+	b.http = b.edge.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/v1/servers"):
+			gateway.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, "/tools/"):
+			tools.ServeHTTP(w, r)
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})))
+	return nil
+}
+
+func (b *Bridge) isReady() bool {
+	select {
+	case <-b.Ready():
+		return !b.leaving.Load()
+	default:
+		return false
+	}
+}
+
+// Handler returns everything on the HTTP port: REST, MCP, the explorer, metrics and probes.
+// It checks origins and credentials itself.
+func (b *Bridge) Handler() http.Handler { return b.http }
+
+// Register adds the bridge's services to a gRPC server. They check credentials themselves,
+// and need no interceptor. Health and reflection are added unless s has them already.
+//
+// Create s with [Bridge.ServerOptions] to get the typed tool methods and large messages too.
+func (b *Bridge) Register(s *grpc.Server) {
+	existing := s.GetServiceInfo()
+	grpcapi.Register(s, b.chain, b.edge.Admit)
+	b.mcp.Register(s)
+	if _, has := existing[healthv1.Health_ServiceDesc.ServiceName]; !has {
+		healthv1.RegisterHealthServer(s, b.probes)
+	}
+	_, hasV1 := existing["grpc.reflection.v1.ServerReflection"]
+	if _, hasAlpha := existing["grpc.reflection.v1alpha.ServerReflection"]; !hasV1 && !hasAlpha {
+		b.typed.RegisterReflection(s, s.GetServiceInfo)
+	}
+}
+
+// ServerOptions returns the options of the bridge's own gRPC server: the handler of the typed
+// tool methods, the message limit, keepalive, tuning and, if the config has it, TLS.
+func (b *Bridge) ServerOptions() []grpc.ServerOption {
+	cfg := b.config.Load()
+	opts := []grpc.ServerOption{
+		grpc.UnknownServiceHandler(b.typed.Handle),
+		grpc.MaxRecvMsgSize(cfg.Limits.MaxMessageBytes),
+		grpc.MaxConcurrentStreams(uint32(min(cfg.Limits.MaxCalls+cfg.Limits.MaxStreams, 1<<30))),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.NumStreamWorkers(uint32(min(workersPerCore*runtime.GOMAXPROCS(0), 512))),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, MaxConnectionAge: cfg.Cluster.MaxConnectionAge}),
+	}
+	if tls := b.edge.TLSConfig(); tls != nil {
+		opts = append(opts, grpc.Creds(credentials.NewTLS(tls)))
+	}
+	return opts
+}

@@ -1,0 +1,91 @@
+package bridge
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Report is what [Bridge.Check] found of one server.
+type Report struct {
+	Name string `json:"name"`
+	// State is ready or failed.
+	State string `json:"state"`
+	// Transport is stdio, http or grpc.
+	Transport string `json:"transport"`
+	// Revision is the MCP revision in use.
+	Revision string `json:"revision,omitempty"`
+	// ListChanged is the server's tools.listChanged; nil if it does not state it.
+	ListChanged *bool `json:"listChanged,omitempty"`
+	// Tools is how many tools it offers to a caller that declares no capabilities.
+	Tools int `json:"tools"`
+	// Error says why it failed.
+	Error string `json:"error,omitempty"`
+}
+
+// local is the caller for what the program itself asks. The rules see it as anonymous.
+var local = &waist.Caller{Front: "stdio"}
+
+// Check connects to each server, lazy ones too, lists its tools and reports what it found.
+func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
+	ask := func(server, method string, params ...rawjson.Member) (waist.Result, error) {
+		return b.fleet.Handle(ctx, &waist.Request{Caller: local, Server: server, Method: method, Params: params})
+	}
+	servers, err := ask("", waist.ListServers)
+	if err != nil {
+		return nil, err
+	}
+	reports := make([]Report, len(servers.List.Items))
+	var group sync.WaitGroup
+	for i, server := range servers.List.Items {
+		report := &reports[i]
+		*report = Report{Name: server.Name, State: "ready", Transport: server.JSON.Get("transport").Text()}
+		group.Go(func() {
+			page, err := ask(server.Name, waist.ListTools)
+			for err == nil {
+				report.Tools += len(page.List.Items)
+				cursor := page.Body.Get("nextCursor")
+				if cursor == nil {
+					return
+				}
+				page, err = ask(server.Name, waist.ListTools, rawjson.M("cursor", cursor))
+			}
+			if e := waist.AsError(err); e.Status().RPC != waist.CodeMethodNotFound { // which only says that it has no tools
+				report.State, report.Error = "failed", b.redact(e.Message)
+			}
+		})
+	}
+	group.Wait()
+	if servers, err = ask("", waist.ListServers); err != nil {
+		return nil, err
+	}
+	for i := range reports {
+		for _, server := range servers.List.Items {
+			if server.Name != reports[i].Name {
+				continue
+			}
+			reports[i].Revision = server.JSON.Get("protocolVersion").Text()
+			if stated := server.JSON.Get("capabilities", "tools", "listChanged"); stated.IsBool() {
+				reports[i].ListChanged = new(stated.IsTrue())
+			}
+		}
+	}
+	return reports, ctx.Err()
+}
+
+func (b *Bridge) redact(text string) string {
+	for _, secret := range *b.secrets.Load() {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	return text
+}
+
+// ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
+// and the files that those import. The warnings name what had to be left out.
+func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
+	return typed.Files(ctx, b.fleet, local)
+}

@@ -1,0 +1,185 @@
+// Package fleet builds each configured server's chain, keeps the router's set of them
+// in step with the config, and stops them.
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/router"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+const (
+	// stragglers is how long readiness waits for slow servers while another is ready.
+	stragglers = 5 * time.Second
+	// settlePoll is how often a wait for calls to finish looks again. Counting them is on
+	// the path of every call, and must stay cheaper than signalling would be.
+	settlePoll = 10 * time.Millisecond
+)
+
+// Fleet is the [waist.Handler] for all servers.
+type Fleet struct {
+	*router.Router
+	sealer  *seal.Sealer
+	log     *slog.Logger
+	ready   chan struct{}
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+
+	mu       sync.Mutex
+	servers  map[string]*server
+	retiring map[*server]struct{}
+}
+
+// New starts the servers of a config that has its defaults, side by side.
+func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Fleet {
+	f := &Fleet{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), retiring: map[*server]struct{}{}}
+	f.life, f.end = context.WithCancel(context.Background())
+	f.Apply(cfg)
+	markReady := sync.OnceFunc(func() { close(f.ready) })
+	patience := time.Now().Add(stragglers)
+	servers := f.all()
+	for _, s := range servers {
+		f.workers.Go(func() {
+			<-s.pool.Started()
+			if s.pool.Status().State != pool.Failed && waist.Sleep(f.life, time.Until(patience)) == nil {
+				markReady()
+			}
+		})
+	}
+	f.workers.Go(func() {
+		for _, s := range servers {
+			<-s.pool.Started()
+		}
+		markReady()
+	})
+	return f
+}
+
+// Ready is closed once each server has started or failed, or a slow one has kept the
+// others waiting for five seconds.
+func (f *Fleet) Ready() <-chan struct{} { return f.ready }
+
+// Apply brings the servers and rules in line with a config. Servers whose entries are as
+// they were keep running; the others finish their calls and stop.
+func (f *Fleet) Apply(cfg config.Config) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.life.Err() != nil {
+		return
+	}
+	rules := policy.New(cfg.Rules)
+	servers := map[string]*server{}
+	var routes []router.Server
+	for name, entry := range cfg.Servers {
+		s := f.servers[name]
+		if old := s; old == nil || !reflect.DeepEqual(old.config, entry) {
+			if s = newServer(name, entry, cfg.Limits, f.sealer, f.log); old != nil {
+				s.predecessor.Store(old)
+				s.pool.Succeed(old.pool)
+			}
+		}
+		servers[name] = s
+		routes = append(routes, router.Server{Name: name, Handler: rules.Wrap(s), Describe: s.describe})
+	}
+	f.Set(routes, rules.Sees)
+	for name, old := range f.servers {
+		if servers[name] != old {
+			f.retire(old, servers[name])
+		}
+	}
+	f.servers = servers
+}
+
+func (f *Fleet) retire(old, successor *server) {
+	f.retiring[old] = struct{}{}
+	f.workers.Go(func() {
+		ctx, cancel := context.WithTimeout(f.life, max(old.config.Timeout, old.pool.Limits.AnswerTimeout))
+		defer cancel()
+		// The first pause is for requests that were routed just before the switch.
+		for waist.Sleep(ctx, 5*settlePoll) == nil && old.active.Load()+int64(old.lot.Parked()) > 0 {
+			continue
+		}
+		old.close()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.retiring, old)
+		if successor != nil {
+			successor.predecessor.Store(old.predecessor.Load())
+		}
+	})
+}
+
+func (f *Fleet) all() []*server {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.AppendSeq(slices.Collect(maps.Values(f.servers)), maps.Keys(f.retiring))
+}
+
+// State returns a server's state, or "" if there is no such server.
+func (f *Fleet) State(name string) string {
+	f.mu.Lock()
+	s := f.servers[name]
+	f.mu.Unlock()
+	if s == nil {
+		return ""
+	}
+	return s.pool.Status().State
+}
+
+// Stats returns each server's figures.
+func (f *Fleet) Stats() (stats []telemetry.ServerStats) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name, s := range f.servers {
+		status := s.pool.Status()
+		stats = append(stats, telemetry.ServerStats{
+			Name: name, State: status.State, Restarts: status.Restarts,
+			Connections: status.Connections, Leases: status.Leases, Sessions: status.Sessions, Parked: s.lot.Parked(),
+		})
+	}
+	return stats
+}
+
+// AwaitAnswers parks no more calls, and waits until those that are parked, or may yet be,
+// have delivered their outcome, or ctx ends.
+func (f *Fleet) AwaitAnswers(ctx context.Context) {
+	for _, s := range f.all() {
+		s.lot.Drain()
+	}
+	f.await(ctx, func(s *server) bool { return s.lot.Busy() })
+}
+
+// AwaitCalls waits until no request is in progress, or ctx ends.
+func (f *Fleet) AwaitCalls(ctx context.Context) {
+	f.await(ctx, func(s *server) bool { return s.active.Load() > 0 })
+}
+
+func (f *Fleet) await(ctx context.Context, busy func(*server) bool) {
+	for slices.ContainsFunc(f.all(), busy) && waist.Sleep(ctx, settlePoll) == nil {
+		continue
+	}
+}
+
+// Close stops every server, and returns when their processes are gone.
+func (f *Fleet) Close() {
+	f.mu.Lock()
+	f.end()
+	for _, s := range f.servers {
+		f.workers.Go(s.close)
+	}
+	f.mu.Unlock()
+	f.workers.Wait()
+}

@@ -1,0 +1,157 @@
+package fleet
+
+import (
+	"context"
+	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/httpmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/park"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/stdio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/catalog"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/questions"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// server is one configured server's chain: catalog → questions → park → pool.
+type server struct {
+	name    string
+	config  config.Server
+	catalog *catalog.Catalog
+	lot     *park.Lot
+	pool    *pool.Pool
+	// active counts its requests in progress, but for streams.
+	active atomic.Int64
+	// predecessor is the server that a reload replaced with this one, while its calls finish.
+	predecessor atomic.Pointer[server]
+}
+
+func newServer(name string, cfg config.Server, limits config.Limits, sealer *seal.Sealer, log *slog.Logger) *server {
+	log = log.With("server", name)
+	roots := rootsOf(cfg.Roots)
+	s := &server{name: name, config: cfg}
+	s.pool = pool.New(pool.Options{Name: name, Server: cfg, Limits: limits, Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), Roots: roots, Log: log})
+	s.lot = park.New(s.pool, cfg.Timeout, limits)
+	s.catalog = catalog.New(catalog.Options{
+		Name: name, Server: cfg, Log: log,
+		Next: &questions.Keeper{
+			Next: waist.HandlerFunc(s.toLot), Sealer: sealer, Lifetime: limits.AnswerTimeout,
+			Roots: roots, AllowCallerRoots: cfg.AllowCallerRoots,
+		},
+		Credentials: func(c *waist.Caller) string {
+			_, key := s.pool.Credentials(c)
+			return key
+		},
+	})
+	return s
+}
+
+func (s *server) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if !waist.IsLongLived(req.Method) {
+		s.active.Add(1)
+		defer s.active.Add(-1)
+	}
+	return s.catalog.Handle(ctx, req)
+}
+
+func (s *server) toLot(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	for old := s.predecessor.Load(); old != nil; old = old.predecessor.Load() {
+		if old.lot.Holds(req) {
+			return old.lot.Handle(ctx, req)
+		}
+	}
+	return s.lot.Handle(ctx, req)
+}
+
+func (s *server) close() {
+	s.catalog.Close()
+	s.lot.Close()
+	s.pool.Close()
+}
+
+// describe returns the server's item of [waist.ListServers].
+func (s *server) describe() rawjson.Value {
+	status := s.pool.Status()
+	item := rawjson.Object{
+		rawjson.M("name", rawjson.String(s.name)),
+		rawjson.M("state", rawjson.String(status.State)),
+		rawjson.M("transport", rawjson.String(transportOf(s.config))),
+		rawjson.M("restarts", rawjson.Int(status.Restarts)),
+	}
+	if info := status.Info; info != nil {
+		item = append(item,
+			rawjson.M("protocolVersion", rawjson.String(info.Revision)),
+			rawjson.M("serverInfo", info.Discovery.Get("_meta").Get(waist.MetaServerInfo)),
+			rawjson.M("capabilities", info.Discovery.Get("capabilities")))
+	}
+	if status.Error != "" {
+		item = append(item, rawjson.M("error", rawjson.String(status.Error)))
+	}
+	return item.JSON()
+}
+
+func transportOf(cfg config.Server) string {
+	switch {
+	case cfg.URL == "":
+		return "stdio"
+	case strings.HasPrefix(strings.ToLower(cfg.URL), "grpc"):
+		return "grpc"
+	}
+	return "http"
+}
+
+func dialerFor(name string, cfg config.Server, maxMessageBytes int, log *slog.Logger) backend.Dialer {
+	if cfg.Problem != "" {
+		return broken(cfg.Problem)
+	}
+	switch transportOf(cfg) {
+	case "grpc":
+		dialer, err := grpcmcp.NewDialer(name, cfg, maxMessageBytes, log)
+		if err != nil {
+			return broken(err.Error())
+		}
+		return dialer
+	case "http":
+		opener, err := httpmcp.NewOpener(name, cfg, maxMessageBytes, log)
+		if err != nil {
+			return broken(err.Error())
+		}
+		return mcpconn.NewDialer(opener, cfg.Protocol, log)
+	}
+	return mcpconn.NewDialer(stdio.NewOpener(cfg, maxMessageBytes, log), cfg.Protocol, log)
+}
+
+// broken is the dialer of a server whose config cannot be used, and says why.
+type broken string
+
+func (b broken) Dial(context.Context, backend.Options) (backend.Conn, error) {
+	return nil, waist.Errorf(waist.ServerUnavailable, "%s", string(b))
+}
+
+// rootsOf turns the config's directories and URIs into MCP Root objects.
+func rootsOf(roots []string) rawjson.Value {
+	if roots == nil {
+		return nil
+	}
+	objects := make([]rawjson.Value, len(roots))
+	for i, root := range roots {
+		if !strings.Contains(root, "://") {
+			if absolute, err := filepath.Abs(root); err == nil {
+				root = absolute
+			}
+			root = (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(root), "/")}).String()
+		}
+		objects[i] = rawjson.Obj(rawjson.M("uri", rawjson.String(root)))
+	}
+	return rawjson.Array(objects...)
+}

@@ -1,0 +1,70 @@
+package mcp
+
+import (
+	"context"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+var errNoBatches = protocolError(waist.CodeInvalidRequest, "batches belong to revision "+withAudio+", after initialize")
+
+// job serves one request. It returns the response, or nil if the client has cancelled it.
+type job func() *jsonrpc.Message
+
+// job registers a request, and returns the job that serves it.
+func (f *inFlight) job(ctx context.Context, id rawjson.Value, serve func(context.Context) *jsonrpc.Message) (job, error) {
+	ctx, end, err := f.begin(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return func() *jsonrpc.Message {
+		if response := serve(ctx); end() {
+			return response
+		}
+		return nil
+	}, nil
+}
+
+// runJobs runs the jobs of one line or body side by side.
+func runJobs(jobs []job) []*jsonrpc.Message {
+	responses := make([]*jsonrpc.Message, len(jobs))
+	var group sync.WaitGroup
+	for i, j := range jobs {
+		if i == len(jobs)-1 {
+			responses[i] = j()
+		} else {
+			group.Go(func() { responses[i] = j() })
+		}
+	}
+	group.Wait()
+	return responses
+}
+
+// joinReplies returns the text that answers one line or body, or nil if there is nothing to say.
+func joinReplies(replies []*jsonrpc.Message, batch bool) rawjson.Value {
+	var texts []rawjson.Value
+	for _, m := range replies {
+		if m != nil {
+			texts = append(texts, m.JSON())
+		}
+	}
+	switch {
+	case texts == nil:
+		return nil
+	case batch:
+		return rawjson.Array(texts...)
+	}
+	return texts[0]
+}
+
+// passNotice passes on a client's notification, which has no reply to carry an error.
+func passNotice(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) {
+	if req, _, err := t.translate(m, m.Params.Get("_meta").Object()); err == nil && m.Method != "notifications/initialized" {
+		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
+		defer cancel()
+		_, _ = h.Handle(ctx, req)
+	}
+}

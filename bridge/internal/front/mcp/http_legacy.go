@@ -1,0 +1,161 @@
+package mcp
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// httpClient is a legacy client on Streamable HTTP. Its Mcp-Session-Id is its session's id.
+type httpClient struct {
+	*legacyClient
+	inFlight inFlight
+	expiry   *time.Timer
+	active   atomic.Int64
+
+	// A new GET takes over from the one before, which the client may have lost unnoticed.
+	watching     sync.Mutex
+	stopWatching atomic.Pointer[context.CancelFunc]
+}
+
+func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *jsonrpc.Message) {
+	legacy, result, err := initialize(r.Context(), f.Handler, t, m)
+	if err != nil {
+		reply.finish(statusOf(reply.w, err), refusal(m.ID, err).JSON())
+		return
+	}
+	c, id := &httpClient{legacyClient: legacy}, legacy.target.caller.SessionID
+	f.mu.Lock()
+	open := f.clients != nil
+	if open {
+		f.clients[id] = c
+		c.expiry = time.AfterFunc(c.idleTimeout, func() {
+			if c.active.Load() == 0 { // or else the last request to end sets it again
+				f.forget(c)
+			}
+		})
+	}
+	f.mu.Unlock()
+	if !open {
+		legacy.close()
+		reply.refuse(m.ID, waist.Errorf(waist.ShuttingDown, "the bridge is shutting down"))
+		return
+	}
+	reply.w.Header().Set(mcpheader.Session, id)
+	reply.finish(http.StatusOK, (&jsonrpc.Message{ID: m.ID, Result: result}).JSON())
+}
+
+func (f *Front) forget(c *httpClient) {
+	id := c.target.caller.SessionID
+	f.mu.Lock()
+	known := f.clients[id] == c
+	delete(f.clients, id)
+	f.mu.Unlock()
+	if known {
+		c.expiry.Stop()
+		c.close()
+	}
+}
+
+// enter finds a request's client, or refuses the request. The caller must then call leave.
+func (f *Front) enter(reply *responder, r *http.Request, t *target) *httpClient {
+	id := r.Header.Get(mcpheader.Session)
+	if id == "" {
+		reply.refuse(nil, protocolError(waist.CodeInvalidRequest,
+			"send initialize first and then its Mcp-Session-Id, or state revision "+waist.Modern+" in _meta and MCP-Protocol-Version"))
+		return nil
+	}
+	f.mu.Lock()
+	c := f.clients[id]
+	f.mu.Unlock()
+	if c == nil || c.target.caller.Principal != t.caller.Principal || c.target.server != t.server {
+		reply.refuse(nil, waist.Errorf(waist.SessionNotFound, "the session has ended or is not known; initialize again"))
+		return nil
+	}
+	c.active.Add(1)
+	t.caller = t.caller.WithSession(id)
+	return c
+}
+
+func (c *httpClient) leave() {
+	if c.active.Add(-1) == 0 && c.life.Err() == nil {
+		c.expiry.Reset(c.idleTimeout)
+	}
+}
+
+func (f *Front) postLegacy(reply *responder, r *http.Request, t target, messages, replies []*jsonrpc.Message, batch bool) {
+	c := f.enter(reply, r, &t)
+	if c == nil {
+		return
+	}
+	defer c.leave()
+	if batch && c.revision > withAudio {
+		reply.refuse(nil, errNoBatches)
+		return
+	}
+	var jobs []job
+	var failure error
+	for _, m := range messages {
+		switch {
+		case m.Method == waist.NoteCancelled:
+			c.inFlight.cancel(m.Params.Get("requestId"))
+		case !m.IsRequest():
+			c.receive(r.Context(), t, m)
+		default:
+			// The request lives as long as the session: in these revisions a hang-up is no cancel.
+			j, err := c.inFlight.job(c.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
+				response, err := c.serve(ctx, t, m, reply.send)
+				if !batch {
+					failure = err
+				}
+				return response
+			})
+			if err != nil {
+				replies = append(replies, refusal(m.ID, err))
+				continue
+			}
+			jobs = append(jobs, j)
+		}
+	}
+	if jobs == nil && replies == nil {
+		reply.finish(http.StatusAccepted, nil)
+		return
+	}
+	reply.keepOpen()
+	text := joinReplies(append(replies, runJobs(jobs)...), batch)
+	if text == nil {
+		reply.stream() // a cancelled request gets a stream that ends with no response
+	}
+	reply.finish(statusOf(reply.w, failure), text)
+}
+
+func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
+	c := f.enter(reply, r, &t)
+	if c == nil {
+		return
+	}
+	defer c.leave()
+	ctx, stop := whileClientLives(r.Context(), c.legacyClient)
+	defer stop()
+	if earlier := c.stopWatching.Swap(&stop); earlier != nil {
+		(*earlier)()
+	}
+	c.watching.Lock()
+	defer c.watching.Unlock()
+	reply.keepOpen()
+	err := c.watch(ctx, t, reply.send, func() { reply.stream() })
+	reply.finish(waist.AsError(err).Status().HTTP, nil)
+}
+
+func (f *Front) deleteHTTP(reply *responder, r *http.Request, t target) {
+	if c := f.enter(reply, r, &t); c != nil {
+		f.forget(c)
+		reply.finish(http.StatusNoContent, nil)
+	}
+}

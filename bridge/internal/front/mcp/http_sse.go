@@ -1,0 +1,80 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// StreamParameter is the query parameter by which an HTTP+SSE client's POST names its stream.
+const StreamParameter = "stream"
+
+const (
+	maxSSEStreams     = 1024
+	sseStreamLifetime = 30 * 24 * time.Hour
+)
+
+// sseStream is a client of revision 2024-11-05's transport: one GET carries all that it
+// is sent, and it POSTs to an address that it is told there.
+type sseStream struct {
+	principal string
+	life      context.Context
+	posted    chan []byte
+}
+
+func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	s := &sseStream{t.caller.Principal, ctx, make(chan []byte)}
+	id := f.Sealer.Seal(seal.Token{Kind: seal.Stream, Principal: s.principal, Held: true, Expires: time.Now().Add(sseStreamLifetime), Payload: []byte(rand.Text())})
+	f.mu.Lock()
+	full := len(f.streams) >= maxSSEStreams
+	if !full {
+		f.streams[id] = s
+	}
+	f.mu.Unlock()
+	if full {
+		reply.refuse(nil, waist.Errorf(waist.TooManyCalls, "the bridge has %d HTTP+SSE streams open", maxSSEStreams))
+		return
+	}
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.streams, id)
+	}()
+	if reply.event("endpoint", []byte(r.URL.EscapedPath()+"?"+StreamParameter+"="+id)) != nil {
+		return
+	}
+	read := func() ([]byte, error) {
+		select {
+		case text := <-s.posted:
+			return text, nil
+		case <-ctx.Done():
+			return nil, io.ErrUnexpectedEOF
+		}
+	}
+	// This transport has no way to say why a stream ends.
+	_ = f.serveStream(ctx, t, read, func(text rawjson.Value) error { return reply.event("message", text) })
+}
+
+func (f *Front) postSSE(reply *responder, r *http.Request, t target, body []byte) {
+	f.mu.Lock()
+	s := f.streams[r.URL.Query().Get(StreamParameter)]
+	f.mu.Unlock()
+	if s != nil && s.principal == t.caller.Principal {
+		select {
+		case s.posted <- body:
+			reply.finish(http.StatusAccepted, nil)
+			return
+		case <-s.life.Done():
+		case <-r.Context().Done():
+		}
+	}
+	reply.refuse(nil, waist.Errorf(waist.SessionNotFound, "the stream has ended or is not known; connect again"))
+}

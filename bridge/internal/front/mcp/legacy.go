@@ -1,0 +1,283 @@
+package mcp
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// The legacy revisions, named for what each was the first to have.
+const (
+	withAudio = "2025-03-26" // the only one with batches
+	withLinks = "2025-06-18"
+	withTasks = "2025-11-25"
+)
+
+const closeTimeout = 2 * time.Second
+
+// session is a session in the waist that this front opened.
+type session struct {
+	h           waist.Handler
+	target      target // its caller names the session
+	idleTimeout time.Duration
+}
+
+func openSession(ctx context.Context, h waist.Handler, t target, capabilities waist.Capabilities, clientInfo rawjson.Value) (*session, error) {
+	t.caller = t.caller.WithSession("")
+	create := t.request(waist.CreateSession, rawjson.M("concurrent", rawjson.True))
+	create.Capabilities, create.ClientInfo = capabilities, clientInfo
+	created, err := h.Handle(ctx, create)
+	if err != nil {
+		return nil, err
+	}
+	t.caller = t.caller.WithSession(created.Body.Get("sessionId").Text())
+	ms, _ := created.Body.Get("idleTimeoutMs").Int()
+	return &session{h, t, time.Duration(max(ms, 1)) * time.Millisecond}, nil
+}
+
+func (s *session) touch(ctx context.Context) error {
+	touch := s.target.request(waist.TouchSession)
+	touch.Aside = true
+	_, err := s.h.Handle(ctx, touch)
+	return err
+}
+
+func (s *session) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_, _ = s.h.Handle(ctx, s.target.request(waist.CloseSession)) // it may have expired
+}
+
+// legacyClient is a client that began with initialize. It holds what that client
+// stated once, and states it on each request.
+type legacyClient struct {
+	*session
+	revision string
+	life     context.Context
+	end      context.CancelCauseFunc
+	workers  sync.WaitGroup
+
+	mu       sync.Mutex
+	logLevel string
+	// idle takes what belongs to no request. It is nil while the client has no stream for that.
+	idle          sink
+	subscriptions map[string]context.CancelFunc
+	lastAsked     int64
+	asked         map[int64]chan *jsonrpc.Message
+	tasks         map[string]*legacyTask
+}
+
+// initialize opens a legacy client's session, and returns the handshake's result.
+func initialize(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
+	wanted := m.Params.Get("protocolVersion")
+	if !wanted.IsString() {
+		return nil, nil, protocolError(waist.CodeInvalidParams, "initialize needs a protocolVersion")
+	}
+	revision := withTasks
+	if slices.Contains(waist.Revisions[1:], wanted.Text()) {
+		revision = wanted.Text()
+	}
+	declared := m.Params.Get("capabilities")
+	if extensions := declared.Get("extensions"); extensions.Get(waist.ExtensionTasks) != nil { // a modern form of result
+		declared = declared.Object().With("extensions", extensions.Object().Without(waist.ExtensionTasks).OrNil()).JSON()
+	}
+	s, err := openSession(ctx, h, t, waist.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
+	if err != nil {
+		return nil, nil, err
+	}
+	discovery, err := h.Handle(ctx, s.target.request(waist.Discover))
+	if err != nil {
+		s.close()
+		return nil, nil, err
+	}
+	c := &legacyClient{
+		session: s, revision: revision,
+		subscriptions: map[string]context.CancelFunc{}, asked: map[int64]chan *jsonrpc.Message{}, tasks: map[string]*legacyTask{},
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c, c.handshake(discovery.Body), nil
+}
+
+func (c *legacyClient) close() {
+	c.mu.Lock()
+	c.end(waist.Errorf(waist.SessionNotFound, "the session was closed"))
+	c.mu.Unlock()
+	c.workers.Wait()
+	c.session.close()
+}
+
+// spawn runs work that outlives a request, unless the client has been closed. The caller holds c.mu.
+func (c *legacyClient) spawn(work func()) error {
+	if c.life.Err() != nil {
+		return waist.Ended(c.life)
+	}
+	c.workers.Go(work)
+	return nil
+}
+
+// serve handles a request, and returns its response together with the error in it, if any.
+func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, out sink) (*jsonrpc.Message, error) {
+	result, err := c.dispatch(ctx, t, m, out)
+	if err != nil {
+		return &jsonrpc.Message{ID: m.ID, Error: legacyError(err).JSON()}, err
+	}
+	return &jsonrpc.Message{ID: m.ID, Result: result}, nil
+}
+
+func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Message, out sink) (rawjson.Object, error) {
+	switch m.Method {
+	case "initialize":
+		return nil, protocolError(waist.CodeInvalidRequest, "the session has been initialized already")
+	case "ping":
+		return nil, c.touch(ctx)
+	case "logging/setLevel":
+		level := m.Params.Get("level").Text()
+		if !waist.IsLogLevel(level) {
+			return nil, protocolError(waist.CodeInvalidParams, "level is not a log level")
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.logLevel = level
+		return nil, nil
+	case "resources/subscribe":
+		return nil, c.subscribe(ctx, t, m.Params.Get("uri").Text())
+	case "resources/unsubscribe":
+		c.unsubscribe(m.Params.Get("uri").Text())
+		return nil, nil
+	case waist.GetTask, waist.CancelTask, "tasks/result", "tasks/list":
+		return c.serveTask(ctx, m, out)
+	case waist.Discover, waist.Listen, waist.UpdateTask:
+		return nil, waist.Errorf(waist.Unsupported, "revision %s has no method %s", c.revision, m.Method)
+	case waist.CallTool:
+		if m.Params.Get("task").IsObject() && c.revision == withTasks {
+			return c.startTask(t, m)
+		}
+	}
+	return c.forward(ctx, t, m, out, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
+		return c.ask(ctx, question, out)
+	})
+}
+
+// forward passes a request on, and has its questions answered on the way.
+func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message, out sink, ask waist.AskFunc) (rawjson.Object, error) {
+	req, token, err := t.translate(m, m.Params.Get("_meta").Object())
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	req.LogLevel = c.logLevel
+	c.mu.Unlock()
+	result, err := waist.Stream(ctx, waist.Converse(c.h, ask), req, func(n waist.Notification) error {
+		_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.result(m.Method, result), nil
+}
+
+// receive takes a response or a notification from the client.
+func (c *legacyClient) receive(ctx context.Context, t target, m *jsonrpc.Message) {
+	if m.IsResponse() {
+		c.answered(m)
+		return
+	}
+	passNotice(ctx, c.h, t, m)
+}
+
+// sendIdle sends what belongs to no request, if the client has a stream for it.
+func (c *legacyClient) sendIdle(m *jsonrpc.Message) error {
+	c.mu.Lock()
+	idle := c.idle
+	c.mu.Unlock()
+	if idle == nil {
+		return waist.Errorf(waist.Cancelled, "the client has no open stream")
+	}
+	return idle(m)
+}
+
+// watch makes out the client's stream for what belongs to no request, until ctx ends. It
+// calls begun once the watch is in place.
+func (c *legacyClient) watch(ctx context.Context, t target, out sink, begun func()) error {
+	c.mu.Lock()
+	c.idle = out
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.idle = nil
+	}()
+	_, err := waist.Stream(ctx, c.h, t.request(waist.WatchSession), func(n waist.Notification) error {
+		c.mu.Lock()
+		level := c.logLevel
+		c.mu.Unlock()
+		switch {
+		case n.Method == waist.NoteAcknowledged:
+			begun()
+		case n.Method != waist.NoteLog || level == "" || waist.WantsLog(level, n.Params.Get("level").Text()):
+			return out(notification(n, nil, nil))
+		}
+		return nil
+	})
+	return err
+}
+
+// subscribe holds a subscription to one resource for as long as the client wants it.
+func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) error {
+	if uri == "" {
+		return protocolError(waist.CodeInvalidParams, "uri is required")
+	}
+	outcome := make(chan error, 2)
+	c.mu.Lock()
+	if c.subscriptions[uri] != nil {
+		c.mu.Unlock()
+		return nil
+	}
+	if len(c.subscriptions) >= waist.MaxSubscriptions {
+		c.mu.Unlock()
+		return waist.Errorf(waist.TooManyCalls, "the client has %d subscriptions", waist.MaxSubscriptions)
+	}
+	listening, stop := context.WithCancel(c.life)
+	c.subscriptions[uri] = stop
+	err := c.spawn(func() {
+		_, err := waist.Stream(listening, c.h, t.request(waist.Listen, waist.Filter{URIs: []string{uri}}.Params()...), func(n waist.Notification) error {
+			switch {
+			case n.Method != waist.NoteAcknowledged:
+				_ = c.sendIdle(notification(n, nil, nil)) // with no stream open, nobody is told
+			case len(waist.FilterOf(n.Params).URIs) == 0:
+				outcome <- protocolError(waist.CodeInvalidParams, "the server does not offer a subscription to this resource")
+			default:
+				outcome <- nil
+			}
+			return nil
+		})
+		outcome <- err
+	})
+	c.mu.Unlock()
+	if err == nil {
+		select {
+		case err = <-outcome:
+		case <-ctx.Done():
+			err = waist.Ended(ctx)
+		}
+	}
+	if err != nil {
+		c.unsubscribe(uri)
+	}
+	return err
+}
+
+func (c *legacyClient) unsubscribe(uri string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if stop := c.subscriptions[uri]; stop != nil {
+		stop()
+		delete(c.subscriptions, uri)
+	}
+}

@@ -1,0 +1,173 @@
+// Package mcp serves MCP clients of every revision: on stdio, on a gRPC stream and on
+// HTTP. It holds the one adapter that lets a legacy client talk to something modern.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// Options describe the front.
+type Options struct {
+	Handler waist.Handler
+	// Admit and Sealer are needed on gRPC and HTTP only.
+	Admit           waist.Admit
+	Sealer          *seal.Sealer
+	MaxMessageBytes int
+	// Draining is closed when streams should end as soon as their calls have.
+	Draining <-chan struct{}
+}
+
+// Front serves MCP clients.
+type Front struct {
+	Options
+	headers headerCache
+
+	mu sync.Mutex
+	// clients are the legacy clients on HTTP, by session id.
+	clients map[string]*httpClient
+	// streams are the HTTP+SSE clients' streams, by id.
+	streams map[string]*sseStream
+}
+
+// New returns a Front.
+func New(opts Options) *Front {
+	return &Front{Options: opts, clients: map[string]*httpClient{}, streams: map[string]*sseStream{}}
+}
+
+// sink writes one message to a client. It may block, and is safe for concurrent use.
+type sink func(*jsonrpc.Message) error
+
+// target is who is calling, and which server; "" is all of them as one.
+type target struct {
+	caller *waist.Caller
+	server string
+}
+
+func (t target) request(method string, params ...rawjson.Member) *waist.Request {
+	return &waist.Request{Caller: t.caller, Server: t.server, Merged: t.server == "", Method: method, Params: params}
+}
+
+// translate turns a client's message into a request, and returns its progress token.
+// What a modern client states in _meta is left to the caller.
+func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*waist.Request, rawjson.Value, error) {
+	if waist.IsOwn(m.Method) {
+		return nil, nil, waist.Errorf(waist.Unsupported, "there is no method %.100q", m.Method)
+	}
+	req := t.request(m.Method, m.Params.Without("_meta", "inputResponses", "requestState")...)
+	if isNull := func(m rawjson.Member) bool { return !m.Value.Stated() }; waist.IsKnown(m.Method) && slices.ContainsFunc(req.Params, isNull) {
+		req.Params = slices.DeleteFunc(slices.Clone(req.Params), isNull)
+	}
+	token := meta.Get(waist.MetaProgressToken)
+	req.OneWay, req.Progress = m.ID == nil, token.Stated()
+	req.Meta = meta.Without(waist.MetaProgressToken, waist.MetaVersion, waist.MetaCapabilities, waist.MetaClientInfo, waist.MetaLogLevel)
+	return req, token, nil
+}
+
+// notification puts a notification in a client's terms.
+func notification(n waist.Notification, progressToken, subscription rawjson.Value) *jsonrpc.Message {
+	params := n.Params
+	switch {
+	case n.Method == waist.NoteProgress:
+		params = params.With(waist.MetaProgressToken, progressToken)
+	case subscription != nil:
+		params = withMeta(params, waist.MetaSubscriptionID, subscription)
+	}
+	return &jsonrpc.Message{Method: n.Method, Params: params}
+}
+
+// withMeta returns an object with one key of its _meta set, or removed if value is nil.
+func withMeta(object rawjson.Object, key string, value rawjson.Value) rawjson.Object {
+	return object.With("_meta", object.Get("_meta").Object().With(key, value).OrNil())
+}
+
+// protocolError is an error about a message itself, with the JSON-RPC code for it.
+func protocolError(code int64, message string, data ...rawjson.Member) *waist.Error {
+	e := waist.Errorf(waist.InvalidRequest, "%s", message)
+	e.RPC = &waist.RPCError{Code: code, Message: message, Data: rawjson.Object(data).OrNil()}
+	return e
+}
+
+// refusal is the response to a message that could not be read, whose id may be nil.
+func refusal(id rawjson.Value, err error) *jsonrpc.Message {
+	if id == nil {
+		id = rawjson.Null
+	}
+	return &jsonrpc.Message{ID: id, Error: waist.AsError(err).RPCError().JSON()}
+}
+
+// maxBatch bounds the messages in one batch.
+const maxBatch = 256
+
+// parse reads a client's text: one message, or a batch. Those that cannot be read
+// become refusals.
+func parse(text []byte) (messages, refusals []*jsonrpc.Message, batch bool) {
+	value, err := rawjson.Clean(text)
+	if err != nil {
+		return nil, []*jsonrpc.Message{refusal(jsonrpc.Sniff(text).ID, protocolError(waist.CodeParse, err.Error()))}, false
+	}
+	values := []rawjson.Value{value}
+	if batch = value.IsArray(); batch {
+		if values = slices.Collect(value.Elements()); len(values) == 0 || len(values) > maxBatch {
+			return nil, []*jsonrpc.Message{refusal(nil, protocolError(waist.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))}, false
+		}
+	}
+	for _, v := range values {
+		if m, err := jsonrpc.Parse(v); err != nil {
+			refusals = append(refusals, refusal(m.ID, protocolError(waist.CodeInvalidRequest, err.Error())))
+		} else {
+			messages = append(messages, m)
+		}
+	}
+	return messages, refusals, batch
+}
+
+// maxInFlight bounds the requests that one client has in progress.
+const maxInFlight = 1024
+
+var errClientCancelled = waist.Errorf(waist.Cancelled, "the client cancelled the request")
+
+// inFlight is a client's requests in progress, by id.
+type inFlight struct {
+	mu      sync.Mutex
+	cancels map[string]context.CancelCauseFunc
+}
+
+// begin registers a request. End unregisters it, and reports whether the client still
+// wants a response.
+func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Context, end func() bool, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.cancels[string(id)] != nil:
+		return nil, nil, protocolError(waist.CodeInvalidRequest, "a request with this id is still in progress")
+	case len(f.cancels) >= maxInFlight:
+		return nil, nil, waist.Errorf(waist.TooManyCalls, "the client has %d requests in progress", maxInFlight)
+	case f.cancels == nil:
+		f.cancels = map[string]context.CancelCauseFunc{}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	f.cancels[string(id)] = cancel
+	return ctx, func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.cancels, string(id))
+		cancel(nil)
+		return !errors.Is(context.Cause(ctx), errClientCancelled)
+	}, nil
+}
+
+func (f *inFlight) cancel(id rawjson.Value) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if cancel := f.cancels[string(id)]; cancel != nil {
+		cancel(errClientCancelled)
+	}
+}

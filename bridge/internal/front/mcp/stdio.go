@@ -1,0 +1,24 @@
+package mcp
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// ServeStdio serves all servers as one to the host that writes to in and reads from out,
+// until in or ctx ends.
+func (f *Front) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	var mu sync.Mutex
+	host := target{caller: &waist.Caller{Front: "stdio"}}
+	return f.serveStream(ctx, host, jsonrpc.NewLineReader(in, f.MaxMessageBytes).Next, func(text rawjson.Value) error {
+		mu.Lock()
+		defer mu.Unlock()
+		_, err := out.Write(append(text, '\n'))
+		return err
+	})
+}

@@ -1,0 +1,44 @@
+package bridge
+
+import "reflect"
+
+// Reload puts another config in force. Servers whose entries are unchanged keep running;
+// the others finish their calls and are replaced. After an error nothing has changed.
+//
+// Addresses, log, tracing, cluster settings and the message limit hold until a restart, and
+// a change to them is logged.
+func (b *Bridge) Reload(cfg Config) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	b.reloading.Lock()
+	defer b.reloading.Unlock()
+	before, after := b.config.Load(), cfg.WithDefaults()
+	if err := b.checkAddresses(after); err != nil {
+		return err
+	}
+	if err := b.edge.Update(after); err != nil {
+		return err
+	}
+	for _, fixed := range []struct {
+		key           string
+		before, after any
+	}{
+		{"grpc", before.GRPC, after.GRPC},
+		{"http", before.HTTP, after.HTTP},
+		{"log", before.Log, after.Log},
+		{"tracing", before.Tracing, after.Tracing},
+		{"cluster", before.Cluster, after.Cluster},
+		{"limits.maxMessageBytes", before.Limits.MaxMessageBytes, after.Limits.MaxMessageBytes},
+		{"limits.answerTimeout", before.Limits.AnswerTimeout, after.Limits.AnswerTimeout},
+		{"limits.queueTimeout", before.Limits.QueueTimeout, after.Limits.QueueTimeout},
+	} {
+		if !reflect.DeepEqual(fixed.before, fixed.after) {
+			b.log.Warn("this setting takes full effect only after a restart", "key", fixed.key)
+		}
+	}
+	cfg = b.adopt(cfg)
+	b.limits.Update(cfg.Limits)
+	b.fleet.Apply(cfg)
+	return nil
+}

@@ -1,0 +1,98 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
+)
+
+// Bounds of the HTTP port. Bodies and responses have their own.
+const (
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// lastWords is how long callers get to read the errors of calls that the drain cut off.
+	lastWords = time.Second
+)
+
+// CheckAddress returns an error if cfg must not be served at addr: beyond loopback, a bridge
+// needs credentials or [config.Auth.AllowAnonymous]. [Bridge.Serve] makes this check itself.
+func CheckAddress(cfg Config, addr net.Addr) error { return edge.CheckAddress(cfg, addr) }
+
+// Serve serves gRPC and HTTP on two listeners, which it closes. When ctx ends it drains as
+// [Bridge.Shutdown] does, and then returns nil. The bridge has stopped whenever it returns.
+func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Listener) error {
+	b.reloading.Lock()
+	b.addresses = []net.Addr{grpcListener.Addr(), httpListener.Addr()}
+	err := b.checkAddresses(*b.config.Load())
+	b.reloading.Unlock()
+	if err != nil {
+		b.stop.Do(func() { b.release(ctx) })
+		return errors.Join(err, grpcListener.Close(), httpListener.Close())
+	}
+	grpcServer := grpc.NewServer(b.ServerOptions()...)
+	b.Register(grpcServer)
+	httpServer := &http.Server{
+		Handler: b.Handler(), TLSConfig: b.edge.TLSConfig(),
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelDebug),
+	}
+	var servers sync.WaitGroup
+	failed := make(chan error, 2)
+	servers.Go(func() { failed <- grpcServer.Serve(grpcListener) })
+	servers.Go(func() {
+		if httpServer.TLSConfig != nil {
+			failed <- httpServer.ServeTLS(httpListener, "", "")
+		} else {
+			failed <- httpServer.Serve(httpListener)
+		}
+	})
+	select {
+	case <-ctx.Done():
+	case err = <-failed:
+	}
+
+	closed := make(chan struct{})
+	closeListeners := sync.OnceFunc(func() {
+		servers.Go(func() {
+			defer close(closed)
+			var both sync.WaitGroup
+			both.Go(grpcServer.GracefulStop)
+			_ = httpServer.Shutdown(context.Background()) // Close, below, ends the wait
+			both.Wait()
+		})
+	})
+	b.shutdown(context.WithoutCancel(ctx), func(grace context.Context) {
+		closeListeners()
+		select {
+		case <-closed:
+		case <-grace.Done():
+		}
+	})
+	closeListeners()
+	select {
+	case <-closed:
+	case <-time.After(lastWords):
+	}
+	grpcServer.Stop()
+	_ = httpServer.Close() // its listener is closed already
+	servers.Wait()
+	return err
+}
+
+func (b *Bridge) checkAddresses(cfg Config) error {
+	for _, addr := range b.addresses {
+		if err := edge.CheckAddress(cfg, addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}

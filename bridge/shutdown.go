@@ -1,0 +1,91 @@
+package bridge
+
+import (
+	"context"
+	"runtime/debug"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// flushTimeout bounds sending the last traces.
+const flushTimeout = 2 * time.Second
+
+var errShuttingDown = waist.Errorf(waist.ShuttingDown, "the bridge is shutting down; connect again")
+
+// Shutdown drains the bridge. Readiness drops; after [config.Drain.Delay], streams end with a
+// status that says to reconnect; calls in progress, and questions that wait for an answer,
+// get [config.Drain.Grace] to finish; and then the servers are stopped.
+//
+// If ctx ends first the servers are stopped at once, and Shutdown returns its error. Either
+// way no child process is left. Stop your own gRPC and HTTP servers afterwards.
+func (b *Bridge) Shutdown(ctx context.Context) error {
+	b.shutdown(ctx, func(context.Context) {})
+	return ctx.Err()
+}
+
+// shutdown calls closeListeners once no caller has to come back with an answer.
+func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context.Context)) {
+	// A second, impatient call cuts the first one short.
+	defer context.AfterFunc(ctx, b.hurry)()
+	b.stop.Do(func() {
+		drain := b.config.Load().Drain
+		b.leaving.Store(true)
+		b.log.Debug("draining", "delay", drain.Delay, "grace", drain.Grace)
+		_ = waist.Sleep(b.patience, drain.Delay) // being hurried only shortens it
+		b.drain()
+		grace, cancel := context.WithTimeout(b.patience, drain.Grace)
+		defer cancel()
+		b.fleet.AwaitAnswers(grace)
+		closeListeners(grace)
+		b.fleet.AwaitCalls(grace)
+		b.release(ctx)
+	})
+}
+
+// release frees whatever has been set up.
+func (b *Bridge) release(ctx context.Context) {
+	b.drain()
+	b.hurry()
+	if b.fleet != nil {
+		b.fleet.Close()
+		b.sessions.Close()
+		b.mcp.Close()
+	}
+	if b.limits != nil {
+		b.limits.Close()
+	}
+	if b.telemetry != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+		defer cancel()
+		if err := b.telemetry.Shutdown(ctx); err != nil {
+			b.log.Warn("the last traces were not sent", "error", err)
+		}
+	}
+	if b.edge != nil {
+		b.edge.Close()
+	}
+}
+
+// gate ends streams when the bridge drains, and keeps a fault in one request from ending the rest.
+func (b *Bridge) gate(next waist.Handler) waist.Handler {
+	return waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (result waist.Result, err error) {
+		defer func() {
+			if fault := recover(); fault != nil {
+				b.log.Error("a request panicked", "method", req.Method, "panic", fault, "stack", string(debug.Stack()))
+				result, err = waist.Result{}, waist.Errorf(waist.Internal, "the bridge failed; its log has the details").Ran()
+			}
+		}()
+		stream := waist.IsLongLived(req.Method)
+		if !stream && req.Method != waist.CreateSession {
+			return next.Handle(ctx, req)
+		}
+		if b.serving.Err() != nil {
+			return waist.Result{}, errShuttingDown
+		}
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(b.serving, func() { cancel(errShuttingDown) })()
+		return next.Handle(ctx, req)
+	})
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+)
+
+// forInspection makes a config fit for a command that only looks at the servers: whoever
+// can read the file sees them all, and nothing is shared with a running bridge.
+func forInspection(cfg *bridge.Config) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	cfg.Rules, cfg.Cluster.Redis = nil, ""
+	cfg.Log.Level = cmp.Or(cfg.Log.Level, "warn")
+	return nil
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check " + sourceUsage,
+		Short: "Read the config, start each server and report what was found",
+		Long:  "Read the config, start each server and report what was found. The exit status is 1 if a server failed.",
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON instead of a table")
+	src := addSource(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		b, err := src.start(forInspection)
+		if err != nil {
+			return err
+		}
+		reports, err := b.Check(cmd.Context())
+		stopNow(b)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			err = encoder.Encode(map[string]any{"servers": reports})
+		} else {
+			err = printReports(cmd.OutOrStdout(), reports)
+		}
+		return cmp.Or(err, anyFailed(reports))
+	}
+	return cmd
+}
+
+func anyFailed(reports []bridge.Report) error {
+	var failed []string
+	for _, r := range reports {
+		if r.Error != "" {
+			failed = append(failed, strconv.Quote(r.Name))
+		}
+	}
+	if failed != nil {
+		return fmt.Errorf("%d of %d servers failed: %s", len(failed), len(reports), strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+func printReports(out io.Writer, reports []bridge.Report) error {
+	rows := []string{"SERVER\tSTATE\tTRANSPORT\tREVISION\tLISTCHANGED\tTOOLS"}
+	var problems string
+	for _, r := range reports {
+		listChanged, tools := "not stated", strconv.Itoa(r.Tools)
+		if r.ListChanged != nil {
+			listChanged = strconv.FormatBool(*r.ListChanged)
+		}
+		if r.Error != "" {
+			listChanged, tools = "-", "-"
+			problems += "\n" + oneLine(r.Error) + "\n"
+		}
+		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.Revision, "-")), listChanged, tools}, "\t"))
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	_, err := io.WriteString(table, strings.Join(rows, "\n")+"\n"+problems)
+	return cmp.Or(err, table.Flush())
+}

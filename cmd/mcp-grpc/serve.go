@@ -1,0 +1,183 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve " + sourceUsage,
+		Short: "Serve MCP servers as gRPC, REST and MCP",
+		Long:  "Serve MCP servers as gRPC, REST and MCP. With no server given, it serves the built-in demo.",
+		Example: "  mcp-grpc serve\n" +
+			"  mcp-grpc serve -- npx -y @modelcontextprotocol/server-filesystem .\n" +
+			"  mcp-grpc serve --config .vscode/mcp.json",
+	}
+	var set bridge.Config
+	flags := cmd.Flags()
+	flags.StringVar(&set.GRPC, "grpc", "", "listen for gRPC at `ADDR` (default 127.0.0.1:50051)")
+	flags.StringVar(&set.HTTP, "http", "", "listen for REST, MCP and the docs at `ADDR` (default 127.0.0.1:8080)")
+	flags.BoolVar(&set.Auth.AllowAnonymous, "allow-anonymous", false, "admit callers with no credentials, even beyond loopback")
+	flags.StringVar(&set.Cluster.Advertise, "advertise", "", "tell other replicas to reach this one at `ADDR` (default: the gRPC address)")
+	src := addSource(cmd)
+	applyFlags := func(cfg *bridge.Config) {
+		override(flags, "grpc", &cfg.GRPC, set.GRPC)
+		override(flags, "http", &cfg.HTTP, set.HTTP)
+		override(flags, "allow-anonymous", &cfg.Auth.AllowAnonymous, set.Auth.AllowAnonymous)
+		override(flags, "advertise", &cfg.Cluster.Advertise, set.Cluster.Advertise)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return serve(cmd.Context(), src, applyFlags, cmd.OutOrStdout())
+	}
+	return cmd
+}
+
+func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), out io.Writer) error {
+	var grpcListener, httpListener net.Listener
+	var started bridge.Config
+	adjust := func(cfg *bridge.Config) (err error) {
+		applyFlags(cfg)
+		if grpcListener == nil {
+			if err := cfg.Validate(); err != nil {
+				return err
+			}
+			started = cfg.WithDefaults()
+			if grpcListener, err = listen(ctx, started, "grpc", started.GRPC); err != nil {
+				return err
+			}
+			if httpListener, err = listen(ctx, started, "http", started.HTTP); err != nil {
+				return err
+			}
+		}
+		if strings.HasSuffix(cfg.GRPC, ":0") { // other replicas need the port that was picked
+			cfg.GRPC = grpcListener.Addr().String()
+		}
+		return nil
+	}
+	b, err := src.start(adjust)
+	if err != nil {
+		return err
+	}
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	running, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
+	watchConfig(running, &helpers, b, src, adjust)
+	helpers.Go(func() { hurryOnSecondSignal(ctx, running, b) })
+	greet(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
+	return b.Serve(ctx, grpcListener, httpListener)
+}
+
+func listen(ctx context.Context, cfg bridge.Config, flag, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
+	}
+	if err := bridge.CheckAddress(cfg, listener.Addr()); err != nil {
+		_ = listener.Close() // nothing was accepted on it
+		return nil, err
+	}
+	return listener, nil
+}
+
+// watchConfig reloads the config on SIGHUP, and when its file changes, until ctx ends.
+func watchConfig(ctx context.Context, helpers *sync.WaitGroup, b *bridge.Bridge, src *source, adjust func(*bridge.Config) error) {
+	if src.file == "" {
+		return
+	}
+	due := make(chan os.Signal, 1)
+	signal.Notify(due, syscall.SIGHUP)
+	helpers.Go(func() {
+		config.Watch(ctx, src.file, func() {
+			select {
+			case due <- syscall.SIGHUP:
+			default:
+			}
+		})
+	})
+	helpers.Go(func() {
+		defer signal.Stop(due)
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-due:
+			}
+			cfg, warnings, err := src.load()
+			if err == nil {
+				err = adjust(&cfg)
+			}
+			if err == nil {
+				err = b.Reload(cfg)
+			}
+			if err != nil {
+				b.Logger().Error("the config was not reloaded, and the old one stays in force", "error", err)
+				continue
+			}
+			for _, warning := range warnings {
+				b.Logger().Warn(warning)
+			}
+			b.Logger().Info("config reloaded")
+		}
+	})
+}
+
+// hurryOnSecondSignal cuts the drain short if the user insists.
+func hurryOnSecondSignal(first, running context.Context, b *bridge.Bridge) {
+	select {
+	case <-running.Done():
+		return
+	case <-first.Done():
+	}
+	second, stop := signal.NotifyContext(running, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b.Logger().Info("draining; interrupt again to stop at once")
+	<-second.Done()
+	_ = b.Shutdown(second) // its error only says that it was hurried
+}
+
+// greet prints the addresses, and commands that work as they stand.
+func greet(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAddr net.Addr) {
+	rpc, web := dialable(grpcAddr), "http://"+dialable(httpAddr)
+	curl, grpcurl := "curl", "grpcurl -plaintext"
+	if cfg.TLS.CertFile != "" {
+		web, grpcurl = "https://"+dialable(httpAddr), "grpcurl"
+	}
+	if (len(cfg.Auth.APIKeys) > 0 || cfg.Auth.JWT.Issuer != "") && !cfg.Auth.AllowAnonymous {
+		const header = ` -H "Authorization: Bearer $MCP_GRPC_API_KEY"`
+		curl, grpcurl = curl+header, grpcurl+header
+	}
+	curl, grpcurl = curl+" "+web+"/v1/servers/-/tools", grpcurl+" "
+	if demo {
+		curl = strings.Replace(curl, "/-/tools", `/demo/tools/echo:call -d '{"arguments": {"message": "hello"}}'`, 1)
+		grpcurl += `-d '{"name": "echo", "arguments": {"message": "hello"}}' ` + rpc + " mcpgrpc.v1.ToolService/CallTool"
+	} else {
+		grpcurl += rpc + " mcpgrpc.v1.ToolService/ListTools"
+	}
+	// A closed standard output is no reason to stop serving.
+	_, _ = fmt.Fprintf(out, "mcp-grpc %s\n  gRPC  %s\n  REST  %s/v1\n  MCP   %[3]s/mcp\n  docs  %[3]s/docs\n\nTry:\n  %s\n  %s\n\n",
+		bridge.Version(), rpc, web, curl, grpcurl)
+}
+
+// dialable returns an address at which a listener can be reached from this machine.
+func dialable(addr net.Addr) string {
+	host, port, _ := net.SplitHostPort(addr.String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = ""
+	}
+	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
+}
