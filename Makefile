@@ -1,0 +1,37 @@
+# `make test` needs only Go. Other targets say what else they need.
+
+.DEFAULT_GOAL := build
+.PHONY: build test lint lint-go fuzz help
+
+# The race detector needs a C compiler.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+build: ## Build .bin/mcp-grpc
+	go build -o .bin/mcp-grpc ./cmd/mcp-grpc
+
+test: ## Run the tests
+	go test $(RACE) ./...
+
+lint: lint-go lint-proto ## Lint the Go code and the contract
+
+lint-go: .bin/golangci-lint
+	go vet ./...
+	for module in $(dir $(shell git ls-files go.mod '*/go.mod' ':!tools')); do \
+		(cd $$module && $(CURDIR)/.bin/golangci-lint run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
+	done
+
+FUZZTIME ?= 5s
+fuzz: ## Run each fuzz target for FUZZTIME
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$$(dirname $$file)" || exit 1; \
+	done
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 16
+
+# golangci-lint's makers advise against sharing a module graph with other tools.
+GOLANGCI_LINT_VERSION := v2.15.0
+.bin/golangci-lint:
+	GOBIN=$(CURDIR)/.bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+include make/*.mk
