@@ -44,9 +44,10 @@ type Options struct {
 // One inside another message is converted unchecked.
 func FromJSON(data []byte, m proto.Message) error { return Options{}.FromJSON(data, m) }
 
-// ToJSON returns m as JSON of revision 2026-07-28, with the members that it requires
-// filled in where m lacks them. It fails on a message that has no JSON, such as one
-// with NaN or an empty oneof, and names the field.
+// ToJSON returns m as JSON of revision 2026-07-28. It fills in required members that
+// say nothing of their own, such as resultType and an empty content list, but not a
+// lifetime or cache scope that m does not state. It fails on a message that has no
+// JSON, such as one with NaN or an empty oneof, and names the field.
 func ToJSON(m proto.Message) ([]byte, error) { return Options{}.ToJSON(m) }
 
 // FromJSON is [FromJSON] with options.
@@ -80,20 +81,14 @@ func (o Options) ToJSON(m proto.Message) ([]byte, error) {
 	return object.JSON(), nil
 }
 
-// modern adds what revision 2026-07-28 requires and a message need not state.
+// modern adds what revision 2026-07-28 requires in the _meta of a request.
 func modern(object rawjson.Object, m proto.Message) rawjson.Object {
-	switch m := m.(type) {
-	case *mcpgrpcv1.ReadResourceResponse:
-		if m.GetResult() != nil {
-			return modern(object, m.GetResult())
-		}
-	case interface{ GetCacheScope() mcpgrpcv1.CacheScope }:
-		return orElse(orElse(object, "ttlMs", rawjson.Int(0)), "cacheScope", rawjson.String("private"))
-	case mcpproto.Request:
-		meta := orElse(object.Get("_meta").Object(), waist.MetaVersion, rawjson.String(waist.Modern))
-		return object.With("_meta", orElse(meta, waist.MetaCapabilities, rawjson.EmptyObject).JSON())
+	meta := object.Get("_meta")
+	if _, isRequest := m.(mcpproto.Request); !isRequest || meta != nil && !meta.IsObject() {
+		return object
 	}
-	return object
+	versioned := orElse(meta.Object(), waist.MetaVersion, rawjson.String(waist.Modern))
+	return object.With("_meta", orElse(versioned, waist.MetaCapabilities, rawjson.EmptyObject).JSON())
 }
 
 func orElse(object rawjson.Object, name string, value rawjson.Value) rawjson.Object {

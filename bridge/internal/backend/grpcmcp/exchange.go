@@ -78,8 +78,11 @@ func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, des
 		return nil, waist.Errorf(waist.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
 	}
 	var body rawjson.Object
-	if err = stream.SendMsg(m); err == nil || errors.Is(err, io.EOF) { // after EOF the status tells why
+	switch err = stream.SendMsg(m); {
+	case err == nil, errors.Is(err, io.EOF): // after EOF the status tells why
 		body, err = receive(stream)
+	case isTooLarge(err):
+		return nil, waist.Errorf(waist.RequestTooLarge, "the request is larger than %d bytes", c.maxMessageBytes)
 	}
 	switch {
 	case err == nil:
@@ -104,8 +107,6 @@ func (c *conn) failure(method string, err error) *waist.Error {
 	if !isStatus || rpcerr.Detail(err) != nil {
 		return e
 	}
-	// The size limits of gRPC have no code of their own.
-	tooLarge := s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than max")
 	switch {
 	case s.Code() == codes.Unimplemented:
 		return errNoSuchRPC
@@ -115,10 +116,16 @@ func (c *conn) failure(method string, err error) *waist.Error {
 		if e.Reason = notFound[method]; e.Reason == "" {
 			e.Reason = waist.ServerError
 		}
-	case tooLarge && strings.Contains(s.Message(), "received") && strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes)):
-		return waist.Errorf(waist.ReplyTooLarge, "the reply of %v is larger than %d bytes", c, c.maxMessageBytes).Ran()
-	case tooLarge: // at either end, and the remote's limit on sending reads the same as ours
+	case isTooLarge(err) && (strings.Contains(s.Message(), "send") || strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes))):
+		return waist.Errorf(waist.ReplyTooLarge, "the reply of %v is too large: %s", c, s.Message()).Ran()
+	case isTooLarge(err): // a limit on receiving that is not ours
 		e.Reason = waist.RequestTooLarge
 	}
 	return e
+}
+
+// isTooLarge recognises the size limits of gRPC, which have no code of their own.
+func isTooLarge(err error) bool {
+	s := status.Convert(err)
+	return s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than max")
 }

@@ -163,11 +163,11 @@ func resultOf(response proto.Message) (rawjson.Object, error) {
 		body = body.With("resultType", rawjson.String(waist.Complete))
 	}
 	if list, ok := response.(interface{ GetMissingServers() []*pb.MissingServer }); ok && len(list.GetMissingServers()) > 0 {
-		var missing []rawjson.Value
+		var missing rawjson.Object
 		for _, m := range list.GetMissingServers() {
-			missing = append(missing, rawjson.Obj(rawjson.M("server", rawjson.String(m.GetServer())), rawjson.M("error", rawjson.String(m.GetError().GetMessage()))))
+			missing = append(missing, rawjson.M(m.GetServer(), rawjson.String(m.GetError().GetMessage())))
 		}
-		body = body.With("_meta", body.Get("_meta").Object().With(waist.MetaMissing, rawjson.Array(missing...)).JSON())
+		body = body.With("_meta", body.Get("_meta").Object().With(waist.MetaMissing, missing.JSON()).JSON())
 	}
 	return body, nil
 }
