@@ -42,6 +42,7 @@ var cases = []struct{ name, mcp, rest, back string }{
 		`{"message":"m","form":{"modeOmitted":true,"fields":[{"name":"z","integer":{"maximum":9223372036854776000,"exactJson":"{\"maximum\":9223372036854775807}"}},
 		{"name":"a","singleSelect":{"options":[{"value":"x","title":"X"}],"enumNames":true}},{"name":"o","unknown":{"type":"object"}}]}}`, ""},
 	{"ElicitRequest", `{"message":"m","mode":"voice"}`, `{"message":"m","extra":{"mode":"voice"}}`, ""},
+	{"ElicitForm", `{"type":{},"properties":[]}`, `{"exactJson":"{\"properties\":[],\"type\":{}}"}`, ""},
 	{"FormField", `{"type":"string","oneOf":[{"const":"a"}]}`, `{"singleSelect":{"options":[{"value":"a","title":"a"}],"exactJson":"{\"oneOf\":[{\"const\":\"a\"}]}"}}`, ""},
 	{"SamplingMessage", `{"role":"user","content":[{"type":"text","text":""}]}`, `{"role":"ROLE_USER","content":[{"text":{}}],"contentIsList":true}`, ""},
 	{"Task", `{"taskId":"t","status":"input_required","createdAt":"2026-07-28T12:00:00+02:00","lastUpdatedAt":"today"}`,

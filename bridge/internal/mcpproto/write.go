@@ -119,7 +119,7 @@ func withRest(o rawjson.Object, m protoreflect.Message, extraField protoreflect.
 		switch i, taken := at[member.Name]; {
 		case !taken:
 			o = append(o, member)
-		case !isEmpty(member.Value): // an empty one only says that the member was there
+		case !isEmpty(member.Value) || o[i].Value[0] != member.Value[0]: // an empty list or map only says that it was there
 			o[i] = member
 		}
 	}
