@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/cluster"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/fleet"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
@@ -49,6 +50,7 @@ type Bridge struct {
 	edge      *edge.Edge
 	telemetry *telemetry.Telemetry
 	limits    *limits.Limits
+	cluster   *cluster.Cluster // nil without a cluster key
 	sessions  *sessions.Table
 	fleet     *fleet.Fleet
 	// chain is what every front calls.
@@ -98,10 +100,19 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 
 	sealer := seal.New(cfg.Cluster.Keys, cfg.Cluster.Advertise)
+	if len(cfg.Cluster.Keys) > 0 {
+		if b.cluster, err = cluster.New(b.serving, cfg, sealer, b.log); err != nil {
+			return nil, err
+		}
+	}
 	b.fleet = fleet.New(cfg, sealer, b.log)
 	b.telemetry.WatchServers(b.fleet.Stats)
 	b.sessions = sessions.New(tasks.Wrap(b.fleet, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
-	b.chain = b.telemetry.Wrap(b.gate(b.limits.Wrap(b.sessions)))
+	var held waist.Handler = b.sessions
+	if b.cluster != nil {
+		held = b.cluster.Wrap(held)
+	}
+	b.chain = b.telemetry.Wrap(b.gate(b.limits.Wrap(held)))
 
 	b.mcp = mcp.New(mcp.Options{
 		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/cluster"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
@@ -54,10 +55,11 @@ func (b *Bridge) buildFronts(cfg Config) error {
 	}
 	grpcapi.Register(gateway, b.chain, admit)
 	tools, docs := plain.New(b.chain, admit, maxBytes), explorer.New(b.chain, admit)
-	mux := http.NewServeMux()
-	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{server}", "/mcp/{server}/{$}"} {
-		mux.Handle(pattern, b.mcp)
+	var hosts http.Handler = b.mcp
+	if b.cluster != nil {
+		hosts = b.cluster.HTTP(hosts, mcp.StreamParameter)
 	}
+	mux := mcpRoutes(hosts)
 	for _, pattern := range []string{"/openapi.json", "/v1/openapi.json", "/docs", "/docs/"} {
 		mux.Handle(pattern, docs)
 	}
@@ -78,6 +80,14 @@ func (b *Bridge) buildFronts(cfg Config) error {
 		}
 	})))
 	return nil
+}
+
+func mcpRoutes(h http.Handler) *http.ServeMux {
+	mux := http.NewServeMux()
+	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{server}", "/mcp/{server}/{$}"} {
+		mux.Handle(pattern, h)
+	}
+	return mux
 }
 
 func (b *Bridge) isReady() bool {
@@ -101,12 +111,20 @@ func (b *Bridge) Register(s *grpc.Server) {
 	existing := s.GetServiceInfo()
 	grpcapi.Register(s, b.chain, b.edge.Admit)
 	b.mcp.Register(s)
+	if b.cluster != nil {
+		// The replica that a request came to has counted and audited it. Here it only takes up room.
+		b.cluster.Register(s, b.gate(b.limits.Wrap(b.sessions)), mcpRoutes(b.mcp))
+	}
 	if _, has := existing[healthv1.Health_ServiceDesc.ServiceName]; !has {
 		healthv1.RegisterHealthServer(s, b.probes)
 	}
 	_, hasV1 := existing["grpc.reflection.v1.ServerReflection"]
 	if _, hasAlpha := existing["grpc.reflection.v1alpha.ServerReflection"]; !hasV1 && !hasAlpha {
-		b.typed.RegisterReflection(s, s.GetServiceInfo)
+		b.typed.RegisterReflection(s, func() map[string]grpc.ServiceInfo {
+			services := s.GetServiceInfo()
+			delete(services, cluster.Service)
+			return services
+		})
 	}
 }
 

@@ -39,6 +39,9 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 		b.fleet.AwaitAnswers(grace)
 		closeListeners(grace)
 		b.fleet.AwaitCalls(grace)
+		if b.cluster != nil {
+			b.cluster.Await(grace)
+		}
 		b.release(ctx)
 	})
 }
@@ -51,6 +54,9 @@ func (b *Bridge) release(ctx context.Context) {
 		b.fleet.Close()
 		b.sessions.Close()
 		b.mcp.Close()
+	}
+	if b.cluster != nil {
+		b.cluster.Close()
 	}
 	if b.limits != nil {
 		b.limits.Close()
