@@ -1,0 +1,184 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/client"
+	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/arguments"
+	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/console"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+const maxArgumentBytes = 64 << 20
+
+var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// toolCall is one run of `mcp-grpc call`.
+type toolCall struct {
+	*remote
+	file, dir, logLevel string
+	quiet               bool
+
+	out     io.Writer
+	console *console.Console
+}
+
+func callCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call TOOL [key=value | key:=JSON]…",
+		Short: "Call a tool on a running bridge",
+		Long: "Call a tool on a running bridge. Values get the type that the tool's schema asks for; repeat a key for a list.\n\n" +
+			"Exit status: 2 wrong usage, 3 the tool failed, 4 not found, 5 unreachable, 6 denied, 7 timed out, 130 interrupted.",
+		Example: "  mcp-grpc call echo message=hello\n" +
+			"  mcp-grpc call book city=Lisbon\n" +
+			"  echo '{\"a\": 1, \"b\": 2}' | mcp-grpc call add --args - --json",
+	}
+	c, f := &toolCall{remote: addRemote(cmd)}, cmd.Flags()
+	f.StringVarP(&c.file, "args", "f", "", "read the arguments as a JSON object from `FILE`, or - for standard input")
+	f.StringVarP(&c.dir, "out", "o", "", "save images, audio and blobs in `DIR` (default: the current one)")
+	f.StringVar(&c.logLevel, "log-level", "", "show the server's logs from this `LEVEL` up: "+strings.Join(logLevels, ", "))
+	f.BoolVarP(&c.quiet, "quiet", "q", false, "show no progress")
+	f.BoolVar(&c.noInput, "no-input", false, "tell the server that no question can be answered")
+	_ = cmd.RegisterFlagCompletionFunc("log-level", cobra.FixedCompletions(logLevels, cobra.ShellCompDirectiveNoFileComp))
+	cmd.ValidArgsFunction = c.completeCall
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0 || args[0] == "":
+			return exitError{exitUsage, errors.New("name the tool to call; `mcp-grpc tools` lists them")}
+		case c.logLevel != "" && !slices.Contains(logLevels, c.logLevel):
+			return exitError{exitUsage, fmt.Errorf("--log-level is one of %s", strings.Join(logLevels, ", "))}
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c.out, c.console = cmd.OutOrStdout(), console.New(os.Stdin, os.Stderr)
+		given, err := c.readArguments(cmd.Context(), args[1:])
+		if err == nil && c.dir != "" {
+			err = os.MkdirAll(c.dir, 0o755)
+		}
+		if cmd.Context().Err() != nil {
+			return exitError{status: exitInterrupted}
+		} else if err != nil {
+			return exitError{exitUsage, err}
+		}
+		return c.use(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error { return c.run(ctx, conn, args[0], given) })
+	}
+	return cmd
+}
+
+func (c *toolCall) readArguments(ctx context.Context, words []string) (arguments.Arguments, error) {
+	var object []byte
+	if c.file != "" {
+		source := os.Stdin
+		if c.file != "-" {
+			file, err := os.Open(c.file)
+			if err != nil {
+				return arguments.Arguments{}, err
+			}
+			defer file.Close()
+			source = file
+		}
+		var err error
+		if object, err = io.ReadAll(io.LimitReader(console.Reader(ctx, source), maxArgumentBytes+1)); err != nil {
+			return arguments.Arguments{}, err
+		}
+		if len(object) > maxArgumentBytes {
+			return arguments.Arguments{}, errors.New("the arguments are larger than 64 MiB")
+		}
+	}
+	return arguments.Parse(object, words)
+}
+
+func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, given arguments.Arguments) error {
+	list, err := c.list(ctx, conn)
+	if err != nil {
+		return err
+	}
+	tool, err := findTool(list, name)
+	if err != nil {
+		return err
+	}
+	// A tool that is not listed may still exist, and if not the bridge says so.
+	req := &pb.CallToolRequest{Server: cmp.Or(tool.GetServer(), c.server), Name: name, Context: c.requestContext()}
+	req.Context.LogLevel = pb.LogLevel(pb.LogLevel_value["LOG_LEVEL_"+strings.ToUpper(c.logLevel)])
+	req.Context.Progress = new(!c.quiet)
+	var unlisted []string
+	req.ArgumentsJson, unlisted, err = given.JSON(arguments.ReadSchema(tool.GetInputSchemaJson()))
+	for _, key := range unlisted {
+		c.console.Say(oneLine(fmt.Sprintf("warning: %s lists no argument %q", name, key)))
+	}
+	if err != nil {
+		return exitError{exitUsage, err}
+	}
+	asker := &asker{console: c.console, who: oneLine(cmp.Or(req.Server, "The server"))}
+	outcome, err := client.Call(ctx, conn, req, client.Callbacks{Answer: asker.answer, Progress: c.showProgress, Log: c.showLog})
+	c.console.Clear()
+	switch {
+	case errors.Is(err, console.ErrInterrupted):
+		return exitError{exitInterrupted, err}
+	case client.ErrorOf(err).GetReason() == pb.ErrorReason_ERROR_REASON_SERVER_REQUIRED:
+		return notListed(list, name)
+	case err != nil:
+		return err
+	}
+	return c.print(name, outcome)
+}
+
+// findTool returns the one tool with that name, or nil if none is listed.
+func findTool(list *pb.ListToolsResponse, name string) (found *pb.Tool, err error) {
+	var servers []string
+	for _, tool := range list.GetTools() {
+		if tool.GetName() == name && !slices.Contains(servers, tool.GetServer()) {
+			found, servers = tool, append(servers, tool.GetServer())
+		}
+	}
+	if len(servers) > 1 {
+		return nil, exitError{exitUsage, fmt.Errorf("several servers have the tool %q; choose one with --server: %s", name, strings.Join(servers, ", "))}
+	}
+	return found, nil
+}
+
+func notListed(list *pb.ListToolsResponse, name string) error {
+	exit, text := exitNotFound, fmt.Sprintf("no server lists the tool %q", name)
+	nearest, within := "", max(2, len(name)/3)+1
+	for _, tool := range list.GetTools() {
+		if other := tool.GetName(); len(other) < len(name)+within {
+			if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other)); distance < within {
+				nearest, within = other, distance
+			}
+		}
+	}
+	if nearest != "" {
+		text += fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	for _, m := range list.GetMissingServers() { // one of which may have it
+		exit, text = exitUnreachable, text+"\n"+missingText(m)
+	}
+	return exitError{exit, errors.New(text)}
+}
+
+func (c *toolCall) showProgress(p *pb.Progress) {
+	c.console.Progress(p.GetProgress(), p.GetTotal(), oneLine(p.GetMessage()))
+}
+
+func (c *toolCall) showLog(m *pb.LogMessage) {
+	text := m.GetData().GetStringValue()
+	if text == "" {
+		encoded, _ := protojson.Marshal(m.GetData()) // no data is no text
+		text = string(encoded)
+	}
+	level := strings.ToLower(strings.TrimPrefix(m.GetLevel().String(), "LOG_LEVEL_"))
+	c.console.Say(level + ": " + printable(text))
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/client"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+// The exit statuses of the commands that talk to a running bridge, beside 1 and exitUsage.
+const (
+	exitToolFailed  = 3
+	exitNotFound    = 4
+	exitUnreachable = 5
+	exitDenied      = 6
+	exitTimeout     = 7
+	exitInterrupted = 130
+)
+
+// maxListedTools stops a list that never ends.
+const maxListedTools = 100_000
+
+// remote is the flags that say which bridge to talk to, and how.
+type remote struct {
+	addr, server, session string
+	options               client.Options
+	timeout               time.Duration
+	json, noInput         bool
+}
+
+func addRemote(cmd *cobra.Command) *remote {
+	r, f := new(remote), cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&r.addr, "addr", "", "use the bridge at `ADDR`; grpcs://ADDR for TLS (default $MCP_GRPC_ADDR, or 127.0.0.1:50051)")
+	f.StringVarP(&r.server, "server", "s", "", "use only the server with this `NAME`")
+	f.BoolVar(&r.json, "json", false, "print JSON")
+	f.DurationVar(&r.timeout, "timeout", 0, "give up after this `TIME`, such as 30s")
+	f.StringVar(&r.session, "session", "", "run in the session with this `ID`")
+	f.StringVar(&r.options.Token, "token", "", "present this API key or JWT (default $MCP_GRPC_API_KEY)")
+	f.StringVar(&r.options.CAFile, "ca-file", "", "use TLS, and trust the CAs in `FILE`")
+	f.StringVar(&r.options.CertFile, "cert-file", "", "use TLS, and show the client certificate in `FILE`")
+	f.StringVar(&r.options.KeyFile, "key-file", "", "read that certificate's key from `FILE`")
+	_ = cmd.RegisterFlagCompletionFunc("server", r.completeServer) // fails only for an unknown flag
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return exitError{exitUsage, fmt.Errorf("unexpected %q; see %s --help", args[0], cmd.CommandPath())}
+		}
+		return nil
+	}
+	return r
+}
+
+// use connects, runs work, and gives its error an exit status.
+func (r *remote) use(interrupt context.Context, work func(context.Context, *grpc.ClientConn) error) error {
+	if r.timeout < 0 {
+		return exitError{exitUsage, errors.New("--timeout is negative")}
+	}
+	r.addr = cmp.Or(r.addr, strings.TrimSpace(os.Getenv("MCP_GRPC_ADDR")), "127.0.0.1:50051")
+	r.options.Token = strings.TrimSpace(cmp.Or(r.options.Token, os.Getenv("MCP_GRPC_API_KEY")))
+	conn, err := client.Dial(r.addr, r.options)
+	if err != nil {
+		return exitError{exitUsage, err}
+	}
+	defer conn.Close()
+	ctx := interrupt
+	if r.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, r.timeout)
+		defer cancel()
+	}
+	if r.session != "" {
+		ctx = client.WithSession(ctx, r.session)
+	}
+	if err = work(ctx, conn); err != nil && interrupt.Err() != nil {
+		return exitError{exitInterrupted, errors.New("interrupted")}
+	}
+	return r.explain(err)
+}
+
+// explain turns a gRPC status into words and an exit status.
+func (r *remote) explain(err error) error {
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err
+	}
+	exit, text, detail := 1, s.Message(), client.ErrorOf(err)
+	switch s.Code() {
+	case codes.InvalidArgument:
+		exit = exitUsage
+	case codes.NotFound:
+		exit = exitNotFound
+	case codes.Unavailable:
+		if exit = exitUnreachable; detail == nil {
+			text = fmt.Sprintf("no connection to a bridge at %s: %s\nStart one with `mcp-grpc serve`, or name its gRPC port with --addr.", r.addr, text)
+		}
+	case codes.Unauthenticated:
+		exit, text = exitDenied, text+"\nSet MCP_GRPC_API_KEY, or give --token or --cert-file."
+	case codes.PermissionDenied:
+		exit = exitDenied
+	case codes.DeadlineExceeded:
+		if exit = exitTimeout; r.timeout > 0 {
+			text = fmt.Sprintf("no answer within %s", r.timeout)
+		}
+	}
+	for _, v := range detail.GetViolations() {
+		if !strings.Contains(text, v.GetDescription()) {
+			text += "\n  " + v.GetField() + ": " + v.GetDescription()
+		}
+	}
+	return exitError{exit, errors.New(text)}
+}
+
+// requestContext is the same for lists and calls, since a server may list other tools to a
+// caller that takes questions.
+func (r *remote) requestContext() *pb.RequestContext {
+	c := &pb.RequestContext{
+		JsonOnly: true, ClientInfo: &pb.Implementation{Name: "mcp-grpc", Version: bridge.Version()}, Capabilities: &pb.ClientCapabilities{},
+	}
+	if !r.noInput {
+		c.Capabilities.Elicitation = &pb.ElicitationCapability{Form: &structpb.Struct{}, Url: &structpb.Struct{}}
+	}
+	return c
+}
+
+// list returns all pages as one.
+func (r *remote) list(ctx context.Context, conn *grpc.ClientConn) (*pb.ListToolsResponse, error) {
+	all, missing := new(pb.ListToolsResponse), map[string]bool{}
+	req := &pb.ListToolsRequest{Server: r.server, Context: r.requestContext()}
+	for pages := 0; pages < maxListedTools && len(all.Tools) <= maxListedTools; pages++ {
+		page, err := pb.NewToolServiceClient(conn).ListTools(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		all.Tools, all.Revision = append(all.Tools, page.GetTools()...), cmp.Or(all.Revision, page.GetRevision())
+		for _, m := range page.GetMissingServers() {
+			if !missing[m.GetServer()] {
+				missing[m.GetServer()], all.MissingServers = true, append(all.MissingServers, m)
+			}
+		}
+		if req.Cursor = page.NextCursor; page.GetNextCursor() == "" {
+			return all, nil
+		}
+	}
+	return nil, fmt.Errorf("the list is longer than %d tools or pages; name a server with --server", maxListedTools)
+}
+
+func missingText(m *pb.MissingServer) string {
+	return oneLine(fmt.Sprintf("the tools of %q are missing: %s", m.GetServer(), m.GetError().GetMessage()))
+}
