@@ -1,0 +1,215 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/test/bench/proc"
+)
+
+const (
+	// maxInFlight bounds the bytes of all calls at once, and so the callers at large sizes.
+	maxInFlight = 64_000_000
+	// peersFailPast is the size above which a peer's failure is a result and not a fault of the run.
+	peersFailPast = 10_000
+	// peerPatience is how long a peer may take over one turn at those sizes.
+	peerPatience = 8 * time.Second
+)
+
+// turn is what one subject did in one round. Times are in seconds.
+type turn struct{ rate, p50, p99, cpu, driverCPU float64 }
+
+// cell is one subject at one size and number of callers.
+type cell struct {
+	subject       *subject
+	size, callers int
+	turns         []turn
+	spent         time.Duration
+	peak          float64
+	err           error
+}
+
+func (c *cell) median(of func(turn) float64) float64 {
+	var values []float64
+	for _, t := range c.turns {
+		values = append(values, of(t))
+	}
+	return median(values)
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func callersAt(size, wanted int) int { return min(wanted, maxInFlight/size) }
+
+// entrant is a running subject.
+type entrant struct {
+	*subject
+	*process
+	link    *link
+	callers []*caller
+}
+
+func (l *lab) enter(s *subject, size, callers int) (*entrant, error) {
+	e, err := &entrant{subject: s}, error(nil)
+	switch profile := ""; {
+	case !s.isBridge():
+		e.process, err = l.startPeer(s)
+	case l.profile != "":
+		profile = filepath.Join(l.profile, fmt.Sprintf("%s-%d-%d", s.name, size, callers))
+		fallthrough
+	default:
+		var args []string
+		if s.name == "mcp-modern" {
+			args = []string{"-era", "modern"}
+		}
+		e.process, err = l.startBridge(s.name, l.echoServers(1, args...), profile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer time.AfterFunc(patience, e.stop).Stop()
+	if e.link, err = s.connect(e.process, textFor(size)); err != nil {
+		e.stop()
+		return nil, err
+	}
+	for range callersAt(size, callers) {
+		e.callers = append(e.callers, e.link.newCaller())
+	}
+	return e, nil
+}
+
+// drive has each caller make one call after another for a time, and at least one.
+func (e *entrant) drive(duration, limit time.Duration) (turn, error) {
+	watchdog := time.AfterFunc(duration+limit, e.stop)
+	times, errs := make([][]time.Duration, len(e.callers)), make([]error, len(e.callers))
+	cpuBefore, _ := proc.CPU(e.pid) // if it has ended, the calls say so
+	driverBefore, _ := proc.CPU(os.Getpid())
+	start := time.Now()
+	var group sync.WaitGroup
+	for i, c := range e.callers {
+		group.Go(func() {
+			for sent := time.Since(start); errs[i] == nil && (times[i] == nil || sent < duration); {
+				errs[i] = c.call()
+				now := time.Since(start)
+				times[i], sent = append(times[i], now-sent), now
+			}
+		})
+	}
+	group.Wait()
+	elapsed := time.Since(start)
+	cpu, cpuErr := proc.CPU(e.pid)
+	driver, driverErr := proc.CPU(os.Getpid())
+	if !watchdog.Stop() {
+		return turn{}, fmt.Errorf("%w in %v", errNoReply, limit)
+	}
+	all := slices.Concat(times...)
+	slices.Sort(all)
+	n := float64(len(all))
+	return turn{
+		rate: n / elapsed.Seconds(), p50: all[len(all)/2].Seconds(), p99: all[len(all)*99/100].Seconds(),
+		cpu: (cpu - cpuBefore).Seconds() / n, driverCPU: (driver - driverBefore).Seconds() / n,
+	}, cmp.Or(append(errs, cpuErr, driverErr)...)
+}
+
+func (l *lab) calls(r *report) error {
+	for _, size := range l.sizes {
+		for _, callers := range l.callers {
+			if l.smoke && (callers > 1) != (size <= peersFailPast) {
+				continue
+			}
+			fmt.Fprintf(os.Stderr, "%s, %d at a time\n", bytesText(size), callersAt(size, callers))
+			if err := l.compare(r, size, callers); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// compare starts each subject afresh, warms it up, and lets them take turns.
+func (l *lab) compare(r *report, size, callers int) error {
+	entrants := map[*cell]*entrant{}
+	defer func() {
+		for _, e := range entrants {
+			e.link.close()
+			e.stop()
+		}
+	}()
+	mayFail := func(c *cell) bool { return c.subject.isPeer() && size > peersFailPast }
+	take := func(c *cell, duration time.Duration) (t turn) {
+		limit := patience
+		if mayFail(c) {
+			limit = peerPatience
+		}
+		t, c.err = entrants[c].drive(duration, limit)
+		return t
+	}
+	var cells []*cell
+	for _, s := range l.subjects {
+		c := &cell{subject: s, size: size, callers: callers}
+		if l.smoke && mayFail(c) {
+			continue
+		}
+		cells = append(cells, c)
+		if alone := r.find(s.name, size, 1); alone != nil && alone.err != nil {
+			c.err = alone.err
+			continue
+		}
+		e, err := l.enter(s, size, callers)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		entrants[c] = e
+		warmUp := l.duration / 2
+		if s.isNode() && !mayFail(c) && !l.smoke {
+			warmUp = 3 * time.Second // for its compiler
+		}
+		take(c, warmUp)
+	}
+	profiled := func(s syscall.Signal, then func(*entrant)) {
+		for _, e := range entrants {
+			if e.isBridge() && l.profile != "" {
+				e.signal(s)
+				then(e)
+			}
+		}
+	}
+	profiled(syscall.SIGUSR1, func(*entrant) {})
+	for round := range l.rounds {
+		for i := range cells {
+			c := cells[(i+round)%len(cells)]
+			if c.err != nil || (c.subject.isPeer() && c.spent > time.Duration(l.rounds)*l.duration) {
+				continue // a peer whose single calls outlast a turn gets fewer turns
+			}
+			start := time.Now()
+			c.turns = append(c.turns, take(c, l.duration))
+			c.spent += time.Since(start)
+		}
+	}
+	var faults []error
+	for _, c := range cells {
+		if c.err == nil {
+			_, c.peak, c.err = proc.Memory(entrants[c].pid)
+		}
+		if c.err != nil && mayFail(c) {
+			fmt.Fprintf(os.Stderr, "  %s fails: %.200q\n", c.subject.name, c.err)
+		} else if c.err != nil {
+			faults = append(faults, fmt.Errorf("%s at %s: %w", c.subject.name, bytesText(size), c.err))
+		}
+	}
+	profiled(syscall.SIGUSR2, func(e *entrant) { <-e.exited })
+	r.cells = append(r.cells, cells...)
+	return errors.Join(faults...)
+}

@@ -1,0 +1,139 @@
+//go:build linux
+
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"net"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+)
+
+// subject is one way to call the echo server.
+type subject struct {
+	name, title string
+	// command starts the limit or a peer. It is nil for the bridge.
+	command func(l *lab, address string) []string
+	// connect returns what makes the callers of a running subject.
+	connect func(p *process, text string) (*link, error)
+}
+
+func (s *subject) isBridge() bool        { return s.command == nil }
+func (s *subject) isPeer() bool          { return !s.isBridge() && s.name != "limit" }
+func (s *subject) isNode() bool          { return s.name == "supergateway" || s.name == "mcp-proxy" }
+func (s *subject) bindsEverything() bool { return s.name == "supergateway" }
+
+var subjects = []*subject{
+	{"limit", "the limit: bare grpc-go", own("limit"), func(p *process, text string) (*link, error) {
+		return grpcLink(p, "/Limit/Echo", script{[]byte(arguments(text)), text, []string{jsonTag}})
+	}},
+	{"struct", "mcp-grpc: gRPC, Struct", nil, func(p *process, text string) (*link, error) {
+		request := &pb.CallToolRequest{Server: "s", Name: "echo", Arguments: structOf(3, text)}
+		return grpcLink(p, callTool, script{encode(request), text, []string{string(encode(structpb.NewStringValue(tag)))}})
+	}},
+	{"json", "mcp-grpc: gRPC, JSON twin", nil, func(p *process, text string) (*link, error) {
+		request := &pb.CallToolRequest{Server: "s", Name: "echo", ArgumentsJson: arguments(text), Context: &pb.RequestContext{JsonOnly: true}}
+		return grpcLink(p, callTool, script{encode(request), text, []string{jsonTag}})
+	}},
+	{"typed", "mcp-grpc: typed method", nil, func(p *process, text string) (*link, error) {
+		tagField := protowire.AppendString(field(nil, "tag:string", protowire.BytesType), tag)
+		request := protowire.AppendVarint(field(tagField, "count:integer", protowire.VarintType), 3)
+		request = protowire.AppendVarint(field(request, "exact:boolean", protowire.VarintType), 1)
+		request = protowire.AppendString(field(request, "text:string", protowire.BytesType), text)
+		return grpcLink(p, "/mcpgrpc.tools.s.v1.Tools/Echo", script{request, text, []string{string(tagField)}})
+	}},
+	{"rest", "mcp-grpc: REST /v1", nil, func(p *process, text string) (*link, error) {
+		request := post(p.http, "/v1/servers/s/tools/echo:call", "", `{"arguments":`+arguments(text)+`}`)
+		return httpLink(p, script{request, text, []string{jsonTag, `"structuredContent"`}}), nil
+	}},
+	{"mcp", "mcp-grpc: /mcp, legacy", nil, legacyLink},
+	{"mcp-modern", "mcp-grpc: /mcp, modern", nil, func(p *process, text string) (*link, error) {
+		const meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
+			`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
+		return httpLink(p, mcpScript(p, "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: echo\r\n", text, meta)), nil
+	}},
+	{"sdk", "Go SDK proxy", own("sdkproxy"), legacyLink},
+	{"supergateway", "supergateway", func(l *lab, address string) []string {
+		_, port, _ := net.SplitHostPort(address)
+		quoted := "'" + strings.ReplaceAll(l.program("echo"), "'", `'\''`) + "'" // it goes through a shell
+		return npm(l, "supergateway", "--stdio", "exec "+quoted, "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port)
+	}, legacyLink},
+	{"mcp-proxy", "mcp-proxy", func(l *lab, address string) []string {
+		host, port, _ := net.SplitHostPort(address)
+		return npm(l, "mcp-proxy", "--host", host, "--port", port, "--", l.program("echo"))
+	}, legacyLink},
+}
+
+func own(program string) func(*lab, string) []string {
+	return func(l *lab, address string) []string { return []string{l.program(program), address, l.program("echo")} }
+}
+
+func npm(l *lab, program string, args ...string) []string {
+	return append([]string{"node", filepath.Join(l.root, "test", "peers", "node_modules", ".bin", program)}, args...)
+}
+
+const (
+	callTool = pb.ToolService_CallTool_FullMethodName
+	tag      = "#" + serial
+	jsonTag  = `"tag":"` + tag + `"`
+	smallest = 100
+)
+
+func arguments(text string) string {
+	return `{` + jsonTag + `,"count":3,"exact":true,"text":"` + text + `"}`
+}
+
+// textFor returns the text that makes the arguments size bytes of JSON.
+func textFor(size int) string {
+	const words = "Pack my box with five dozen liquor jugs. "
+	return strings.Repeat(words, size/len(words)+1)[:size-len(arguments(""))]
+}
+
+func structOf(count int, text string) *structpb.Struct {
+	return &structpb.Struct{Fields: map[string]*structpb.Value{
+		"tag": structpb.NewStringValue(tag), "count": structpb.NewNumberValue(float64(count)),
+		"exact": structpb.NewBoolValue(true), "text": structpb.NewStringValue(text),
+	}}
+}
+
+func encode(m proto.Message) []byte {
+	wire, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err != nil {
+		panic(err)
+	}
+	return wire
+}
+
+// field appends the key of a typed method's field, numbered as docs/typed-tools.md says.
+func field(wire []byte, nameAndType string, kind protowire.Type) []byte {
+	hash := sha256.Sum256([]byte(nameAndType))
+	return protowire.AppendTag(wire, protowire.Number(20000+binary.BigEndian.Uint32(hash[:])%(1<<28-20000)), kind)
+}
+
+func mcpScript(p *process, headers, text, meta string) script {
+	body := `{"jsonrpc":"2.0","id":` + serial + `,"method":"tools/call","params":{"name":"echo","arguments":` + arguments(text) + meta + `}}`
+	return script{post(p.http, "/mcp", mcpAccept+headers, body), text, []string{jsonTag, `"structuredContent"`, `"id":` + serial}}
+}
+
+const mcpAccept = "Accept: application/json, text/event-stream\r\n"
+
+// legacyLink opens one session, which all callers share.
+func legacyLink(p *process, text string) (*link, error) {
+	conn := &httpConn{address: p.http}
+	defer conn.close()
+	var reply []byte
+	if err := conn.exchange(post(p.http, "/mcp", mcpAccept, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":`+
+		`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`), &reply); err != nil {
+		return nil, err
+	}
+	headers := "MCP-Protocol-Version: 2025-11-25\r\nMcp-Session-Id: " + string(conn.session) + "\r\n"
+	err := conn.exchange(post(p.http, "/mcp", mcpAccept+headers, `{"jsonrpc":"2.0","method":"notifications/initialized"}`), &reply)
+	return httpLink(p, mcpScript(p, headers, text, "")), err
+}
