@@ -1,0 +1,4 @@
+.PHONY: test-cluster
+
+test-cluster: ## Test three replicas and the deployment files (Linux; nginx, tini, valkey-server, kubectl, docker-compose)
+	cd test && go test -count=1 ./cluster
