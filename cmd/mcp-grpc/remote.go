@@ -105,6 +105,8 @@ func (r *remote) explain(err error) error {
 		exit = exitNotFound
 	case codes.Unavailable:
 		if exit = exitUnreachable; detail == nil {
+			causes := strings.Split(text, "desc = ") // gRPC wraps the cause several times
+			text = strings.Trim(causes[len(causes)-1], `"`)
 			text = fmt.Sprintf("no connection to a bridge at %s: %s\nStart one with `mcp-grpc serve`, or name its gRPC port with --addr.", r.addr, text)
 		}
 	case codes.Unauthenticated:
