@@ -10,8 +10,6 @@ import (
 const (
 	// maxPrivate bounds the principals for whom one feed keeps a private list.
 	maxPrivate = 256
-	// settledLifetime is the lifetime of a list that states none and is said not to change.
-	settledLifetime = time.Minute
 	// lookupPatience is how long a list that is being read may hold up the calls that look in it.
 	lookupPatience = 5 * time.Second
 )
@@ -24,6 +22,8 @@ type reading struct {
 	done       chan struct{}
 	list       *list
 	err        error
+	// before is the reading that this one renews, until it has finished.
+	before *reading
 }
 
 func (r *reading) finished() bool { return r.list != nil || r.err != nil }
@@ -55,6 +55,9 @@ func (c *Catalog) tools(ctx context.Context, req *waist.Request, maxAge time.Dur
 		owner = "principal " + req.Caller.Principal
 	}
 	r := f.readings[owner]
+	if r != nil && r.before != nil && req.Aside && r.before.generation == f.generation && c.fresh(f, r.before, true, maxAge) {
+		r = r.before // a lookup need not wait for another caller's renewal
+	}
 	if r == nil || r.generation != f.generation || r.finished() && !c.fresh(f, r, req.Aside, maxAge) {
 		r = c.reread(f, owner, req, r)
 	}
@@ -100,10 +103,13 @@ func (c *Catalog) fresh(f *feed, r *reading, aside bool, maxAge time.Duration) b
 	case f.promise == announces:
 		return true
 	case ttl < 0 && f.promise == settled:
-		return age < settledLifetime
+		return age < c.settledLifetime()
 	}
 	return aside && age < max(ttl, c.Server.PollInterval)
 }
+
+// settledLifetime is the lifetime of a list that states none and is said not to change.
+func (c *Catalog) settledLifetime() time.Duration { return 4 * c.Server.PollInterval }
 
 // reread starts a reading that all who need it share, and that none of them can cancel.
 func (c *Catalog) reread(f *feed, owner string, req *waist.Request, last *reading) *reading {
@@ -113,8 +119,8 @@ func (c *Catalog) reread(f *feed, owner string, req *waist.Request, last *readin
 		return r
 	}
 	var previous *list
-	if last != nil {
-		previous = last.list
+	if last != nil && last.list != nil {
+		previous, r.before = last.list, last
 	}
 	for other := range f.readings {
 		if len(f.readings) < maxPrivate {
@@ -129,7 +135,7 @@ func (c *Catalog) reread(f *feed, owner string, req *waist.Request, last *readin
 		l, err := c.read(c.life, ask, previous)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if r.list, r.err = l, err; err != nil {
+		if r.list, r.err, r.before = l, err, nil; err != nil {
 			return
 		}
 		f.ttl = l.ttl

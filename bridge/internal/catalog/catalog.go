@@ -68,14 +68,15 @@ func (c *Catalog) Handle(ctx context.Context, req *waist.Request) (waist.Result,
 		}
 		return l.result(), nil
 	case waist.GetTool:
-		t, err := c.tool(ctx, req, req.Name(), 0)
+		name := req.Name()
+		t, l, err := c.tool(ctx, req, name, 0)
 		if waist.Is(err, waist.ToolNotFound) {
-			t, err = c.tool(ctx, req, req.Name(), recheck)
+			t, l, err = c.tool(ctx, req, name, recheck)
 		}
 		if err != nil {
 			return waist.Result{}, err
 		}
-		return waist.Result{List: &t.alone}, nil
+		return waist.Result{List: &waist.List{Items: t.item[:], Revision: l.Revision}}, nil
 	case waist.FollowTools:
 		return waist.Result{}, c.follow(ctx, req)
 	case waist.ListPrompts, waist.ListResources, waist.ListTemplates:
@@ -88,15 +89,15 @@ func (c *Catalog) offers(tool string) bool {
 	return (len(c.Server.IncludeTools) == 0 || glob.MatchAny(c.Server.IncludeTools, tool)) && !glob.MatchAny(c.Server.ExcludeTools, tool)
 }
 
-func (c *Catalog) tool(ctx context.Context, req *waist.Request, name string, maxAge time.Duration) (*tool, error) {
+func (c *Catalog) tool(ctx context.Context, req *waist.Request, name string, maxAge time.Duration) (*tool, *list, error) {
 	l, err := c.tools(ctx, req, maxAge)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if t := l.byName[name]; t != nil {
-		return t, nil
+		return t, l, nil
 	}
-	return nil, waist.Errorf(waist.ToolNotFound, "no such tool")
+	return nil, nil, waist.Errorf(waist.ToolNotFound, "no such tool")
 }
 
 // admit refuses a call to a tool that the config leaves out, or with arguments that
@@ -121,7 +122,7 @@ func (c *Catalog) admit(ctx context.Context, req *waist.Request) error {
 	lookup := req.Lookup(waist.GetTool)
 	var violations []waist.Violation
 	for _, maxAge := range []time.Duration{0, recheck} { // a stale schema must not refuse a call
-		t, err := c.tool(ctx, lookup, name, maxAge)
+		t, _, err := c.tool(ctx, lookup, name, maxAge)
 		if err != nil || t.schema() == nil {
 			return nil //nolint:nilerr // with no schema to go by, the server judges
 		}

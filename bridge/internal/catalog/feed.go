@@ -156,13 +156,12 @@ func (c *Catalog) subscribe(f *feed) error {
 	if f.err = nil; stated.IsBool() && !stated.IsTrue() {
 		f.promise = settled
 	}
-	listen.Aside = len(f.followers) == 0 // only a watcher keeps an idle server running
 	c.mu.Unlock()
 	defer time.AfterFunc(ackPatience, f.markReady).Stop()
 	if _, err := c.Next.Handle(f.life, listen); waist.RPCCode(err) != 0 {
 		// The server refuses subscriptions, so its lists go by their lifetime.
 		f.markReady()
-		_ = waist.Sleep(f.life, settledLifetime) // run notices if the feed has ended
+		_ = waist.Sleep(f.life, c.settledLifetime()) // run notices if the feed has ended
 	}
 	return nil
 }
@@ -195,6 +194,7 @@ func (c *Catalog) follow(ctx context.Context, req *waist.Request) error {
 			f.generation++ // nobody has been polling
 		}
 		c.workers.Go(func() { c.pace(f) })
+		c.workers.Go(func() { c.keepRunning(f) })
 	}
 	req.Send(waist.NoteToolsChanged, nil)
 	c.mu.Unlock()
@@ -210,6 +210,16 @@ func (c *Catalog) follow(ctx context.Context, req *waist.Request) error {
 		return waist.Ended(ctx)
 	case <-f.life.Done():
 		return errStopped
+	}
+}
+
+// keepRunning keeps a followed feed's server from being stopped as idle, by subscribing to nothing.
+func (c *Catalog) keepRunning(f *feed) {
+	for {
+		_, _ = c.Next.Handle(f.life, f.ask.Sibling(waist.Listen)) // the feed's own subscription reports failures
+		if waist.Sleep(f.life, time.Second) != nil {
+			return
+		}
 	}
 }
 
@@ -249,7 +259,7 @@ func (c *Catalog) pollInterval(f *feed) time.Duration {
 	case f.promise == settled && f.ttl > 0:
 		interval = max(f.ttl, 100*time.Millisecond)
 	case f.promise == settled && f.ttl < 0:
-		interval = settledLifetime
+		interval = c.settledLifetime()
 	}
 	return interval + rand.N(interval/10+1) // replicas must not poll in step
 }

@@ -31,7 +31,7 @@ type list struct {
 }
 
 type tool struct {
-	alone waist.List
+	item [1]waist.Item // an array, so that a list of it alone needs no copy
 	// schema returns the compiled input schema, or nil if it does not compile.
 	schema func() *schema.Schema
 }
@@ -88,11 +88,11 @@ func (c *Catalog) read(ctx context.Context, req *waist.Request, previous *list) 
 }
 
 func (l *list) add(t *tool) {
-	item := t.alone.Items[0]
+	item := t.item[0]
 	switch first := l.byName[item.Name]; {
 	case first == nil:
 		l.byName[item.Name] = t
-	case first.alone.Items[0].Hash == item.Hash:
+	case first.item[0].Hash == item.Hash:
 		return // the same tool on two pages
 	}
 	l.Items = append(l.Items, item)
@@ -100,13 +100,13 @@ func (l *list) add(t *tool) {
 
 func (c *Catalog) entry(name string, item rawjson.Value, previous *list) *tool {
 	if previous != nil {
-		if t := previous.byName[name]; t != nil && bytes.Equal(t.alone.Items[0].JSON, item) {
+		if t := previous.byName[name]; t != nil && bytes.Equal(t.item[0].JSON, item) {
 			return t
 		}
 	}
 	item = bytes.Clone(item) // so that a tool which lasts does not keep its whole page
 	return &tool{
-		alone: waist.List{Items: []waist.Item{{Server: c.Name, Name: name, JSON: item, Hash: waist.HashItem(c.Name, item)}}},
+		item: [1]waist.Item{{Server: c.Name, Name: name, JSON: item, Hash: waist.HashItem(c.Name, item)}},
 		schema: sync.OnceValue(func() *schema.Schema {
 			compiled, err := schema.Compile(item.Get("inputSchema"), false)
 			if err != nil {

@@ -49,6 +49,14 @@ type outcome struct {
 
 func (s *route) ask(ctx context.Context, req *waist.Request) (o outcome) {
 	s.patiently(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
+	if req.Method == waist.ListTools && waist.Is(o.err, waist.ServerUnavailable) && !req.Aside {
+		// A slow server's list from a moment ago is better than none.
+		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		if recent, err := s.serve(ctx, req.Lookup(waist.ListTools)); err == nil {
+			return outcome{Result: recent}
+		}
+	}
 	return o
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 // saysMissing matches how servers word an unknown name. MCP has no code of its own for one.
-var saysMissing = regexp.MustCompile(`(?i)not found|unknown|no such|not exist|not registered|unrecogni[sz]ed|invalid (tool|prompt)`)
+var saysMissing = regexp.MustCompile(`(?i)not found|unknown|no such|(has|is) no (tool|prompt|resource)|not exist|not registered|unrecogni[sz]ed|invalid (tool|prompt)`)
 
 // maxComplaint bounds the text of a failed tool's result that may be such a wording.
 const maxComplaint = 512

@@ -40,7 +40,7 @@ const (
 	// restarts}. State is idle, starting, ready or failed; transport is stdio, http
 	// or grpc. It starts nothing and never waits.
 	ListServers = ownPrefix + "servers/list"
-	// GetTool takes {name} and returns a [List] of that one tool.
+	// GetTool takes {name} and returns a [List] of that one tool, with the whole list's revision.
 	GetTool = ownPrefix + "tools/get"
 	// WatchTools takes {revision?} and sends [NoteToolsDelta] until its context ends.
 	// The first is a snapshot, or an empty change if the revision is current.

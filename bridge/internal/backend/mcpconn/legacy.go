@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -115,11 +117,11 @@ func (c *conn) awaitRoots(ctx context.Context) error {
 // serveLegacy serves a modern request on a legacy connection.
 func (c *conn) serveLegacy(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
 	switch {
-	case req.State != "" || len(req.Answers) > 0 && req.Method != waist.UpdateTask:
-		// Going on would run the tool a second time.
-		return nil, waist.Errorf(waist.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
 	case waist.NameMember(req.Method) == "taskId":
 		return nil, waist.Errorf(waist.TaskNotFound, "the server has no such task")
+	case req.State != "" || slices.ContainsFunc(req.Answers, answersParkedCall):
+		// Going on would run the tool a second time. Answers under other keys are ignored.
+		return nil, waist.Errorf(waist.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
 	}
 	if err := c.align(ctx, req); err != nil {
 		return nil, err
@@ -134,6 +136,12 @@ func (c *conn) serveLegacy(ctx context.Context, req *waist.Request) (rawjson.Obj
 		}
 	}
 	return nil, waist.Errorf(waist.BadServerReply, "the server asked for a visit to a URL more than %d times", waist.MaxRounds).Ran()
+}
+
+// answersParkedCall reports whether an answer has a key of the kind that parked calls use.
+func answersParkedCall(answer rawjson.Member) bool {
+	_, err := strconv.Atoi(answer.Name)
+	return err == nil
 }
 
 func (c *conn) legacyCall(ctx context.Context, req *waist.Request) (rawjson.Object, error) {

@@ -54,14 +54,13 @@ func (p *Pool) listenOnce(ctx context.Context, req *waist.Request) error {
 		// The process is everyone's, so its idle logs are not this session's.
 		req.Method, req.Params = waist.Listen, waist.AllLists.Params()
 	}
-	_, err = c.conn.Handle(ctx, req)
-	if err != nil && waist.AsError(err).Status().RPC != waist.CodeMethodNotFound {
-		return err
+	if req.Method == waist.WatchSession || req.Params != nil {
+		if _, err = c.conn.Handle(ctx, req); err == nil || waist.AsError(err).Status().RPC != waist.CodeMethodNotFound {
+			return err
+		}
 	}
-	if err == nil {
-		return nil
-	}
-	// A server with no subscriptions agrees to nothing, for as long as it is connected.
+	// Nothing was asked for, or the server has no subscriptions: nothing is agreed to, for as
+	// long as it is connected.
 	req.Send(waist.NoteAcknowledged, waist.Filter{}.Params())
 	select {
 	case <-c.conn.Life().Done():

@@ -82,7 +82,11 @@ var jsonType = []string{"application/json"}
 // refuse answers a message that was not passed on, with an HTTP error.
 func (r *responder) refuse(id rawjson.Value, err error) {
 	statusOf(r.w, err)
-	r.finish(waist.AsError(err).Status().HTTP, refusal(id, err).JSON())
+	status := waist.AsError(err).Status()
+	if status.RPC == waist.CodeMethodNotFound {
+		status.HTTP = http.StatusNotFound
+	}
+	r.finish(status.HTTP, refusal(id, err).JSON())
 }
 
 func (r *responder) close() {

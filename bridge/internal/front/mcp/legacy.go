@@ -69,7 +69,9 @@ type legacyClient struct {
 	subscriptions map[string]context.CancelFunc
 	lastAsked     int64
 	asked         map[int64]chan *jsonrpc.Message
-	tasks         map[string]*legacyTask
+	// mute says that the client can send nothing more.
+	mute  bool
+	tasks map[string]*legacyTask
 }
 
 // initialize opens a legacy client's session, and returns the handshake's result.

@@ -11,6 +11,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
+var errMute = waist.Errorf(waist.Cancelled, "the client's input has ended")
+
 // ask sends a question as an ordinary request. A legacy client cannot be asked again, so
 // an answer that is wrong reaches the server as an error.
 func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink) (rawjson.Value, error) {
@@ -20,6 +22,10 @@ func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink
 	}
 	reply := make(chan *jsonrpc.Message, 1)
 	c.mu.Lock()
+	if c.mute {
+		c.mu.Unlock()
+		return nil, errMute
+	}
 	c.lastAsked++
 	id := c.lastAsked
 	c.asked[id] = reply
@@ -45,7 +51,7 @@ func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink
 		return nil, waist.Ended(ctx)
 	case m := <-reply:
 		if m == nil {
-			return nil, waist.Errorf(waist.Cancelled, "the client's input has ended")
+			return nil, errMute
 		}
 		if m.Error != nil {
 			return rawjson.Obj(rawjson.M("error", waist.ParseRPCError(m.Error).JSON())), nil
@@ -72,6 +78,7 @@ func (c *legacyClient) answered(m *jsonrpc.Message) {
 func (c *legacyClient) hangUp() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.mute = true
 	for id, reply := range c.asked {
 		reply <- nil
 		delete(c.asked, id)

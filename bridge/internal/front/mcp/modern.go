@@ -44,6 +44,10 @@ func readModern(t target, m *jsonrpc.Message, header string) (modernCall, error)
 		return modernCall{}, err
 	}
 	req.Capabilities, req.ClientInfo = waist.ParseCapabilities(capabilities), meta.Get(waist.MetaClientInfo)
+	if aboutTasks := waist.NameMember(m.Method) == "taskId" || m.Method == waist.Listen && m.Params.Get("notifications").Get("taskIds").Stated(); aboutTasks && !req.Capabilities.Tasks {
+		return modernCall{}, protocolError(waist.CodeMissingCapability, m.Method+" needs the tasks extension to be declared",
+			rawjson.M("requiredCapabilities", waist.Capabilities{}.WithTasks().JSON))
+	}
 	if level := meta.Get(waist.MetaLogLevel); level.Stated() {
 		if req.LogLevel = level.Text(); !waist.IsLogLevel(req.LogLevel) {
 			return modernCall{}, protocolError(waist.CodeInvalidParams, waist.MetaLogLevel+" is not a log level")

@@ -1,0 +1,75 @@
+package waist_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// overflow sends notifications to a reader that is stuck on the first until all have been sent.
+func overflow(t *testing.T, method string, count int) (got []waist.Notification, err error) {
+	stuck, sent := make(chan struct{}), make(chan struct{})
+	_, err = waist.Stream(t.Context(), waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+		defer close(sent)
+		for i := range count {
+			if req.Send(method, rawjson.Object{rawjson.M("data", rawjson.Int(int64(i)))}); i == 0 {
+				<-stuck
+			}
+		}
+		return waist.Result{}, context.Cause(ctx)
+	}), new(waist.Request), func(n waist.Notification) error {
+		if got = append(got, n); len(got) == 1 {
+			close(stuck)
+			<-sent
+		}
+		return nil
+	})
+	return got, err
+}
+
+func TestASlowReaderLosesTheOldestLogsAndIsTold(t *testing.T) {
+	got, err := overflow(t, waist.NoteLog, waist.MaxQueued+11)
+	if err != nil || len(got) != waist.MaxQueued+2 || !strings.HasPrefix(got[1].Params.Get("data").Text(), "10 log messages were dropped") || string(got[2].Params.Get("data")) != "11" {
+		t.Errorf("got %d notifications, %v", len(got), err)
+	}
+}
+
+func TestASlowReaderNeverLosesAChangeSilently(t *testing.T) {
+	if _, err := overflow(t, waist.NoteResourceUpdated, waist.MaxQueued+2); !waist.Is(err, waist.SlowReader) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCapabilitiesHaveOneNormalForm(t *testing.T) {
+	for text, want := range map[string]string{
+		`null`: "", `{}`: "", `{"sampling":null,"tasks":{"list":{}}}`: "",
+		`{"extensions":{"io.modelcontextprotocol/tasks":{}}}`: "",
+		`{"roots":{"listChanged":true},"elicitation":{}}`:     `{"elicitation":{"form":{}},"roots":{}}`,
+		`{"elicitation":{"url":{}},"experimental":{"x":{}}}`:  `{"elicitation":{"url":{}},"experimental":{"x":{}}}`,
+	} {
+		if got := waist.ParseCapabilities(rawjson.Value(text)).Key; got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+// Clients retry UNAVAILABLE, so no other code may lead there.
+func TestOnlyWhatDidNotRunIsUnavailable(t *testing.T) {
+	var unavailable []waist.Reason
+	for _, reason := range waist.Reasons() {
+		if (&waist.Error{Reason: reason}).Status().GRPC.String() == "Unavailable" {
+			unavailable = append(unavailable, reason)
+		}
+	}
+	if fmt.Sprint(unavailable) != "[SERVER_UNAVAILABLE SHUTTING_DOWN]" {
+		t.Errorf("got %v", unavailable)
+	}
+}
