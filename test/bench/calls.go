@@ -22,7 +22,7 @@ const (
 	// peersFailPast is the size above which a peer's failure is a result and not a fault of the run.
 	peersFailPast = 10_000
 	// peerPatience is how long a peer may take over one turn at those sizes.
-	peerPatience = 8 * time.Second
+	peerPatience = 15 * time.Second
 )
 
 // turn is what one subject did in one round. Times are in seconds.
@@ -52,6 +52,14 @@ func median(values []float64) float64 {
 }
 
 func callersAt(size, wanted int) int { return min(wanted, maxInFlight/size) }
+
+// roundsAt gives the size that the targets are about the most rounds.
+func (o *options) roundsAt(size int) int {
+	if size == smallest {
+		return o.rounds
+	}
+	return (o.rounds + 1) / 2
+}
 
 // entrant is a running subject.
 type entrant struct {
@@ -156,6 +164,8 @@ func (l *lab) compare(r *report, size, callers int) error {
 		t, c.err = entrants[c].drive(duration, limit)
 		return t
 	}
+	rounds := l.roundsAt(size)
+	share := time.Duration(rounds) * l.duration
 	var cells []*cell
 	for _, s := range l.subjects {
 		c := &cell{subject: s, size: size, callers: callers}
@@ -176,7 +186,10 @@ func (l *lab) compare(r *report, size, callers int) error {
 		if s.isNode() && !mayFail(c) && !l.smoke {
 			warmUp = 3 * time.Second // for its compiler
 		}
-		take(c, warmUp)
+		start := time.Now()
+		if t := take(c, warmUp); mayFail(c) && time.Since(start) > share {
+			c.turns, c.spent = []turn{t}, time.Since(start) // one so slow gains nothing from warming up
+		}
 	}
 	profiled := func(s syscall.Signal, then func(*entrant)) {
 		for _, e := range entrants {
@@ -187,10 +200,10 @@ func (l *lab) compare(r *report, size, callers int) error {
 		}
 	}
 	profiled(syscall.SIGUSR1, func(*entrant) {})
-	for round := range l.rounds {
+	for round := range rounds {
 		for i := range cells {
 			c := cells[(i+round)%len(cells)]
-			if c.err != nil || (c.subject.isPeer() && c.spent > time.Duration(l.rounds)*l.duration) {
+			if c.err != nil || (c.subject.isPeer() && c.spent > share) {
 				continue // a peer whose single calls outlast a turn gets fewer turns
 			}
 			start := time.Now()

@@ -79,7 +79,8 @@ func (r *report) ratios() (rows []string) {
 
 func (r *report) markdown(withChart bool) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%d cores of %s, %s; medians of %d rounds of %v.\n", runtime.NumCPU(), processor(), runtime.Version(), r.rounds, r.duration)
+	fmt.Fprintf(&b, "%d cores of %s, %s; medians of %d rounds of %v (%d rounds above 100 B).\n",
+		runtime.NumCPU(), processor(), runtime.Version(), r.rounds, r.duration, r.roundsAt(smallest+1))
 	for _, note := range r.notes {
 		b.WriteString(note + "\n")
 	}

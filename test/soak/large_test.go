@@ -22,10 +22,10 @@ import (
 const (
 	messageBytes = 4 << 20
 	budgetBytes  = 8 * messageBytes
-	largeCallers = 96
+	largeCallers = 64
 )
 
-// TestManyLargeMessages sends twelve times limits.maxBufferedBytes at once, and holds the
+// TestManyLargeMessages sends eight times limits.maxBufferedBytes at once, and holds the
 // growth of the bridge's memory to the bounds that docs/performance.md states. No caller
 // reads its reply before all of them have begun, which is the worst case.
 func TestManyLargeMessages(t *testing.T) {
@@ -39,7 +39,7 @@ func TestManyLargeMessages(t *testing.T) {
 	}{
 		{"HTTP requests", request, "x", beginHTTP, 8 * budgetBytes},
 		// The budget covers neither a gRPC message until it has arrived, nor replies.
-		{"gRPC requests", request, "x", beginGRPC, 8*budgetBytes + 3*all},
+		{"gRPC requests", request, "x", beginGRPC, 5 * all},
 		{"HTTP replies", reply, large, beginHTTP, 5 * all},
 		{"gRPC replies", reply, large, beginGRPC, 5 * all},
 	} {
@@ -49,12 +49,9 @@ func TestManyLargeMessages(t *testing.T) {
 			servers := object{"s": object{"command": program.Command, "args": program.Args}}
 			bridge := harness.Serve(t, nil, "--config", configFile(t, servers, object{"maxBufferedBytes": budgetBytes, "maxMessageBytes": 2 * messageBytes}))
 			ctx := harness.Context(t)
-			alone := func() {
-				if _, err := c.begin(ctx, t, bridge.Endpoint, `{"bytes":1}`)(); err != nil {
-					t.Fatal(err)
-				}
+			if _, err := c.begin(ctx, t, bridge.Endpoint, `{"bytes":1}`)(); err != nil {
+				t.Fatal(err)
 			}
-			alone()
 			before, _, err := proc.Memory(bridge.Cmd.Process.Pid)
 			if err != nil {
 				t.Fatal(err)

@@ -73,12 +73,12 @@ func (s *soak) settle(before *usage) usage {
 	for limit := time.Now().Add(harness.Patience / 2); ; time.Sleep(100 * time.Millisecond) {
 		u := s.usage()
 		if u.open+u.children+u.serverProcesses == 0 {
+			u.heap = s.liveHeap()
 			// The least of several readings leaves out the readings' own connections and garbage.
 			for range 5 {
 				next := s.usage()
 				u.goroutines, u.descriptors = min(u.goroutines, next.goroutines), min(u.descriptors, next.descriptors)
 			}
-			u.heap = s.liveHeap()
 			if before == nil || (u.goroutines <= before.goroutines && u.descriptors <= before.descriptors && u.heap <= before.heap+heapSlack) {
 				return u
 			}

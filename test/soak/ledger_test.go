@@ -53,7 +53,7 @@ func (c *call) breach(runs int) string {
 	case c.err == nil, errors.Is(c.err, errVanished):
 		return ""
 	case !errors.As(c.err, &failed) || failed.message == "":
-		return "a call had no clear ending"
+		return fmt.Sprintf("a call had no clear ending (%s on %s)", c.tool, c.front.name)
 	// To a modern server the request with the answers is a new one, and that one may not have run.
 	case !failed.mayHaveRun && runs > 0 && (!c.cameBack || c.server.revision < "2026"):
 		return "an error denied a run: " + failed.reason
@@ -103,7 +103,7 @@ func (l *ledger) audit(t *testing.T, servers []*server, wanted int64) {
 	}
 	for _, kind := range slices.Sorted(maps.Keys(l.faults)) {
 		examples := l.faults[kind]
-		t.Errorf("%s, %d times:\n%s", kind, len(examples), strings.Join(examples[:min(6, len(examples))], "\n"))
+		t.Errorf("%s, %d times:\n%s", kind, len(examples), strings.Join(examples[:min(3, len(examples))], "\n"))
 	}
 }
 
@@ -123,6 +123,7 @@ func TestBreachesAreSeen(t *testing.T) {
 		{call{server: faulted, err: &failure{"INTERNAL", "oops", true}}, 1, "no fault explains"},
 		{call{server: faulted, err: (&call{tag: "call-00000001"}).owns("call-00000001 call-00000002")}, 1, "no clear ending"},
 	} {
+		c.front = fronts[0]
 		if got := c.breach(c.runs); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("case %d: got %q, want %q", i, got, c.want)
 		}

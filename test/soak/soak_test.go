@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -123,10 +124,9 @@ func TestSoak(t *testing.T) {
 	_ = s.conn.Close()
 	t.Logf("seed %d, %v", s.seed, time.Since(start).Round(time.Second))
 
-	after := s.settle(&before)
-	t.Logf("before: %+v", before)
-	t.Logf("after:  %+v", after)
 	s.roundOfHealth()
+	t.Logf("before: %+v", before)
+	t.Logf("after:  %+v", s.settle(&before))
 	if err := s.bridge.Cmd.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
@@ -150,7 +150,8 @@ func (s *soak) checkLog(log string) {
 	}
 }
 
-// roundOfHealth calls each server on each front, with no faults. Every call must succeed.
+// roundOfHealth calls each server on each front, with no faults. Every call must succeed,
+// once a server that was killed as it started has been tried again.
 func (s *soak) roundOfHealth() {
 	s.conn = s.bridge.Dial(s.t)
 	defer func() { _ = s.conn.Close() }()
@@ -159,13 +160,22 @@ func (s *soak) roundOfHealth() {
 			ctx, cancel := context.WithTimeout(s.t.Context(), harness.Patience)
 			client, err := f.open(ctx, s, server)
 			if err == nil {
-				c := s.ledger.newCall(f, server, "echo")
-				err = c.judge(client.call(ctx, c))
+				err = s.echo(ctx, client, f, server)
 				client.leave(false)
 			}
 			if cancel(); err != nil {
 				s.t.Errorf("with no faults, %s on %s: %v", server.name, f.name, err)
 			}
 		}
+	}
+}
+
+func (s *soak) echo(ctx context.Context, client client, f *front, server *server) error {
+	for {
+		c, failed := s.ledger.newCall(f, server, "echo"), new(failure)
+		if err := c.judge(client.call(ctx, c)); !errors.As(err, &failed) || failed.reason != "SERVER_UNAVAILABLE" {
+			return err
+		}
+		time.Sleep(250 * time.Millisecond)
 	}
 }

@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"runtime/debug"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 func main() {
+	debug.SetGCPercent(400) // at the default, collections take more than half of its time
 	ctx, self := context.Background(), &mcp.Implementation{Name: "sdkproxy", Version: "1"}
 	child, err := mcp.NewClient(self, nil).Connect(ctx, &mcp.CommandTransport{Command: exec.Command(os.Args[2], os.Args[3:]...)}, nil)
 	if err != nil {
