@@ -109,7 +109,7 @@ func (c *Console) Clear() {
 
 func (c *Console) clear() {
 	if c.bar != nil {
-		_ = c.bar.Clear()
+		fmt.Fprint(c.out, "\r\x1b[K") // the whole line, with any ^C that was echoed after the bar
 		c.bar = nil
 	}
 }

@@ -1,0 +1,102 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net"
+
+	"google.golang.org/grpc"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/client"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+)
+
+// serveDemo stands for `MCP_GRPC_API_KEY=… mcp-grpc serve`.
+func serveDemo() (address string, stop func()) {
+	b, err := bridge.New(bridge.Config{
+		Servers: map[string]config.Server{"demo": harness.Demo()},
+		Auth:    config.Auth{APIKeys: map[string]string{"example": apiKey}},
+		Log:     config.Log{Level: "error"},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		log.Fatal(err)
+	}
+	server := grpc.NewServer(b.ServerOptions()...)
+	b.Register(server)
+	go func() { _ = server.Serve(listener) }()
+	return listener.Addr().String(), func() {
+		_ = b.Shutdown(context.Background())
+		server.Stop()
+	}
+}
+
+const apiKey = "the-key-of-these-examples"
+
+func ExampleDial() {
+	address, stop := serveDemo()
+	defer stop()
+
+	conn, err := client.Dial(address, client.Options{Token: apiKey})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+	found, err := mcpgrpcv1.NewToolServiceClient(conn).GetTool(context.Background(), &mcpgrpcv1.GetToolRequest{Name: "echo"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(found.GetTool().GetDescription())
+	// Output: Returns its message.
+}
+
+func ExampleCall() {
+	address, stop := serveDemo()
+	defer stop()
+	conn, err := client.Dial(address, client.Options{Token: apiKey})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	req := &mcpgrpcv1.CallToolRequest{Name: "book", ArgumentsJson: `{"city": "Lisbon"}`}
+	outcome, err := client.Call(context.Background(), conn, req, client.Callbacks{
+		Answer: func(_ context.Context, q client.Question) (*mcpgrpcv1.InputResponse, error) {
+			if q.Refusal == nil {
+				fmt.Println(q.Request.GetElicit().GetMessage())
+				return client.Submit(map[string]any{"name": "Ada", "seats": 99})
+			}
+			fmt.Println("Wrong:", q.Refusal.GetViolations()[0].GetField())
+			return client.Submit(map[string]any{"name": "Ada", "seats": 3})
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(outcome.GetResult().GetContent()[0].GetText().GetText())
+	// Output:
+	// Your name?
+	// Wrong: content.seats
+	// Booked.
+}
+
+func ExampleErrorOf() {
+	address, stop := serveDemo()
+	defer stop()
+	conn, err := client.Dial(address, client.Options{Token: apiKey})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	_, err = client.Call(context.Background(), conn, &mcpgrpcv1.CallToolRequest{Name: "ecko"}, client.Callbacks{})
+	fmt.Println(client.ErrorOf(err).GetReason(), client.ErrorOf(err).GetSuggestions())
+	// Output: ERROR_REASON_TOOL_NOT_FOUND [echo]
+}
