@@ -1,0 +1,176 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+)
+
+// execute runs the command, and returns both of its outputs and its exit status.
+func execute(t *testing.T, stdin string, args ...string) (output string, status int) {
+	t.Helper()
+	cmd := exec.CommandContext(harness.Context(t), harness.Binary(t), args...)
+	cmd.Stdin = strings.NewReader(stdin)
+	text, err := cmd.CombinedOutput()
+	if err != nil && !errors.As(err, new(*exec.ExitError)) {
+		t.Fatal(err)
+	}
+	return string(text), cmd.ProcessState.ExitCode()
+}
+
+func wantAll(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("want %q in %s", part, text)
+		}
+	}
+}
+
+func writeServers(t *testing.T, path string, servers map[string]config.Server) {
+	t.Helper()
+	text, err := json.Marshal(config.Config{Servers: servers})
+	if err == nil {
+		err = os.WriteFile(path, text, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestServeStartsOnTheDemoAndPrintsALineThatWorks(t *testing.T) {
+	t.Parallel()
+	p := harness.Serve(t, []string{"MCP_GRPC_PORT=tcp://10.0.0.1:80"})
+	p.Log.Await(t, "CallTool")
+	line := regexp.MustCompile(`curl ` + regexp.QuoteMeta(p.HTTP) + `(\S+) -d '(.*)'`).FindStringSubmatch(p.Log.String())
+	_, reply := p.Fetch(t, http.MethodPost, line[1], line[2])
+	wantAll(t, reply, `"hello"`)
+	_, reply = p.Fetch(t, http.MethodPost, "/tools/demo/add", `{"a":9007199254740992,"b":1}`)
+	wantAll(t, reply, `{"sum":9007199254740993}`)
+}
+
+func TestBadCommandLines(t *testing.T) {
+	t.Parallel()
+	busy := harness.Listen(t)
+	defer busy.Close()
+	for args, want := range map[string]string{
+		"serve npx":                            `2 unexpected "npx": a server's command comes after --`,
+		"serve --url http://127.0.0.1:1 -- x":  "2 only one of",
+		"serve --confg x":                      "2 unknown flag: --confg",
+		"serve --protocol 2020-01-01":          "1 2026-07-28",
+		"serve --config missing.yaml":          "1 missing.yaml",
+		"serve --grpc " + busy.Addr().String(): "1 choose another address with --grpc",
+		"check --env NOT_SET_ANYWHERE -- x":    "1 NOT_SET_ANYWHERE: that variable is not set",
+		"proto":                                "2 --out DIR is required",
+	} {
+		output, status := execute(t, "", strings.Fields(args)...)
+		if code, says, _ := strings.Cut(want, " "); fmt.Sprint(status) != code || !strings.Contains(output, says) {
+			t.Errorf("%s: got %d %s, want %s", args, status, output, want)
+		}
+	}
+}
+
+func TestSignalsLeaveNoChild(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			if t.Parallel(); signal == syscall.SIGKILL && runtime.GOOS != "linux" {
+				t.Skip("only Linux ties a process group to the bridge's life")
+			}
+			journal := harness.NewJournal(t)
+			server := harness.Server(harness.Legacy, "-stubborn", "-journal", string(journal))
+			p := harness.Serve(t, nil, append([]string{"--", "sh", "-c", `"$0" "$@"; exit`, server.Command}, server.Args...)...)
+			p.Log.Await(t, "server ready")
+			if len(journal.Running()) != 1 || p.Cmd.Process.Signal(signal) != nil {
+				t.Fatal("the server or the bridge is not running")
+			}
+			<-p.Exited
+			if signal == syscall.SIGTERM && !p.Cmd.ProcessState.Success() {
+				t.Errorf("it ended with %s", p.Cmd.ProcessState)
+			}
+			harness.Until(t, "the shell's child is gone", func() bool { return journal.Running() == nil })
+		})
+	}
+}
+
+func TestAChangedFileIsReloadedAndABadOneIsNot(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	link := filepath.Join(dir, "config.json")
+	point := func(name string) { // as Kubernetes does
+		if err := errors.Join(os.Symlink(name, link+".new"), os.Rename(link+".new", link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	writeServers(t, filepath.Join(dir, "1"), map[string]config.Server{"first": harness.Demo()})
+	writeServers(t, filepath.Join(dir, "2"), map[string]config.Server{"first": harness.Demo(), "second": harness.Demo()})
+	point("1")
+	p := harness.Serve(t, nil, "--config", link)
+	p.Log.Await(t, "server ready")
+	if err := p.Cmd.Process.Signal(syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	p.Log.Await(t, "config reloaded")
+	point("2")
+	p.Log.Await(t, `"server ready" server=second`)
+	if err := os.WriteFile(link, []byte(`{"mcpServers": {`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p.Log.Await(t, "the old one stays in force")
+	_, reply := p.Fetch(t, http.MethodPost, "/tools/second/echo", `{"message":"still here"}`)
+	wantAll(t, reply, "still here")
+	if starts := strings.Count(p.Log.String(), `"server ready" server=first`); starts != 1 {
+		t.Errorf("the untouched server started %d times", starts)
+	}
+}
+
+func TestCheckReportsEachServerAndNoSecret(t *testing.T) {
+	t.Parallel()
+	const secret = "s3cr3t-0123456789"
+	file := filepath.Join(t.TempDir(), "config.json")
+	writeServers(t, file, map[string]config.Server{
+		"yes": harness.Server(harness.Modern), "no": harness.Server("2025-03-26", "-list-changed", "false"),
+		"silent": harness.Server(harness.Legacy, "-list-changed", "unstated"),
+		"leaky":  {Command: "sh", Args: []string{"-c", `echo "bad token $API_TOKEN" >&2; exit 7`}, Env: map[string]string{"API_TOKEN": secret}},
+	})
+	table, status := execute(t, "", "check", "--config", file)
+	wantAll(t, strings.Join(strings.Fields(table), " "), "yes ready stdio 2026-07-28 true 20", "no ready stdio 2025-03-26 false 20",
+		"silent ready stdio 2025-11-25 not stated 20", "leaky failed", "exit status 7", "bad token")
+	if status != 1 || strings.Contains(table, secret) {
+		t.Errorf("status %d: %s", status, table)
+	}
+	report, status := execute(t, "", "check", "--json")
+	if wantAll(t, report, `"name": "demo"`, `"listChanged": true`); status != 0 {
+		t.Errorf("status %d", status)
+	}
+}
+
+func TestStdioProtoAndVersion(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"stdio", "demo"} {
+		output, _ := execute(t, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
+			{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"add","arguments":{"a":1,"b":2}}}`, command)
+		wantAll(t, output, `"protocolVersion":"2025-06-18"`, `"structuredContent":{"sum":3}`)
+	}
+	dir := t.TempDir()
+	listed, _ := execute(t, "", "proto", "--out", dir)
+	text, err := os.ReadFile(regexp.MustCompile(`.*/demo/.*\.proto`).FindString(listed))
+	if err != nil {
+		t.Fatal(err, listed)
+	}
+	wantAll(t, string(text), "package mcpgrpc.tools.demo.v1;", "rpc SignIn(")
+	version, _ := execute(t, "", "version")
+	wantAll(t, version, "mcp-grpc ", "2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05")
+}

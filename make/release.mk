@@ -1,0 +1,41 @@
+# Archives, and the checks that guard what has been released.
+
+.PHONY: dist compatible vulncheck test-release
+
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
+MODULE := github.com/mcp-grpc/mcp-grpc
+
+dist: ## Build archives and checksums into dist/ (needs zip)
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=mcp-grpc_$(VERSION)_$$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%_*} GOARCH=$${platform#*_} go build -trimpath -o dist/$$name/ \
+			-ldflags '-s -w -X $(MODULE)/bridge/internal/version.release=$(VERSION)' ./cmd/mcp-grpc; \
+		cp LICENSE README.md dist/$$name/; \
+		case $$platform in \
+			windows_*) (cd dist && zip -qr $$name.zip $$name) ;; \
+			*) tar -C dist -czf dist/$$name.tar.gz $$name ;; \
+		esac; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 mcp-grpc_* > SHA256SUMS
+
+test-release: ## Install from an archive and with go install, and run the main job from each
+	go -C test test -count=1 ./release
+
+compatible: .bin/buf .bin/apidiff ## Check the proto and the Go API against the last release
+	set -e; old=$$(mktemp -d); trap 'rm -rf $$old' EXIT; \
+	git archive "$$(git log -1 --format=%H -- .ci/released)" | tar -x -C $$old; \
+	.bin/buf breaking --against $$old; \
+	(cd $$old && $(CURDIR)/.bin/apidiff -m -w api $(MODULE) 2>/dev/null); \
+	breaks=$$(.bin/apidiff -m -incompatible $$old/api $(MODULE) 2>/dev/null); \
+	test -z "$$breaks" || { echo "$$breaks"; exit 1; }
+
+vulncheck: ## Look for known vulnerabilities, if their database can be reached
+	@if curl -fsS --max-time 10 -o /dev/null https://vuln.go.dev/index/db.json 2>/dev/null; then \
+		go run golang.org/x/vuln/cmd/govulncheck@v1.10.0 ./...; \
+	else echo "govulncheck was not run: its database cannot be reached"; fi
+
+.bin/apidiff:
+	GOBIN=$(CURDIR)/.bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5

@@ -1,0 +1,127 @@
+// Package release_test installs what is committed as users would, outside the checkout. It
+// needs make, git, node, curl and grpcurl on PATH, and `npm ci` in test/peers.
+package release_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const module = "github.com/mcp-grpc/mcp-grpc"
+
+func run(t *testing.T, dir string, env []string, command ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	output, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %v\n%s", command, err, output)
+	}
+	return string(output)
+}
+
+func want(t *testing.T, text, part string) {
+	t.Helper()
+	if !strings.Contains(text, part) {
+		t.Fatalf("want %q in %s", part, text)
+	}
+}
+
+// mainJob serves the filesystem server with a binary, and reads a file through both ports.
+func mainJob(t *testing.T, binary string) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "note.txt"), []byte("it works"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	log := new(harness.Log)
+	server := filepath.Join(harness.Root(), "test", "peers", "node_modules", ".bin", "mcp-server-filesystem")
+	cmd := exec.Command(binary, "serve", "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0", "--", server, ".")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if _ = cmd.Process.Signal(os.Interrupt); cmd.Wait() != nil {
+			t.Errorf("it ended with %s", cmd.ProcessState)
+		}
+	}()
+	log.Await(t, "ListTools")
+	for _, line := range regexp.MustCompile(`(?m)^  (curl|grpcurl) .*`).FindAllString(log.String(), -1) {
+		want(t, run(t, dir, nil, "sh", "-c", line), "read_text_file")
+	}
+	address := regexp.MustCompile(`gRPC +(\S+)\n +REST +(\S+)/v1`).FindStringSubmatch(log.String())
+	want(t, run(t, dir, nil, "grpcurl", "-plaintext", "-d", `{"path":"note.txt"}`, address[1], "mcpgrpc.tools.default.v1.Tools/ReadTextFile"), "it works")
+	want(t, run(t, dir, nil, "curl", "-sS", "-d", `{"path":"note.txt"}`, address[2]+"/tools/default/read_text_file"), "it works")
+}
+
+func TestFromAnArchive(t *testing.T) {
+	platform := runtime.GOOS + "_" + runtime.GOARCH
+	run(t, harness.Root(), nil, "make", "dist", "VERSION=v0.0.0-test", "PLATFORMS="+platform)
+	dist, dir, name := filepath.Join(harness.Root(), "dist"), t.TempDir(), "mcp-grpc_v0.0.0-test_"+platform
+	defer os.RemoveAll(dist)
+	want(t, run(t, dist, nil, "shasum", "-a", "256", "-c", "SHA256SUMS"), name+".tar.gz: OK")
+	run(t, dir, nil, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"))
+	binary := filepath.Join(dir, name, "mcp-grpc")
+	want(t, run(t, dir, nil, binary, "version"), "mcp-grpc v0.0.0-test\n")
+	mainJob(t, binary)
+}
+
+// fromGit makes Go fetch the module from this checkout's repository, and returns the commit to ask for.
+func fromGit(t *testing.T) (env []string, commit string) {
+	return []string{
+		"GOPRIVATE=" + module, "GIT_CONFIG_COUNT=1", "GIT_ALLOW_PROTOCOL=file:https",
+		"GIT_CONFIG_KEY_0=url.file://" + harness.Root() + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+	}, strings.TrimSpace(run(t, harness.Root(), nil, "git", "rev-parse", "HEAD"))
+}
+
+func TestFromGoInstall(t *testing.T) {
+	env, commit := fromGit(t)
+	dir := t.TempDir()
+	run(t, dir, append(env, "GOBIN="+dir), "go", "install", module+"/cmd/mcp-grpc@"+commit)
+	binary := filepath.Join(dir, "mcp-grpc")
+	want(t, run(t, dir, nil, binary, "version"), "mcp-grpc v")
+	mainJob(t, binary)
+}
+
+const program = `package main
+
+import (
+	"context"
+	"fmt"
+
+	"` + module + `/bridge"
+	mcpgrpcv1 "` + module + `/gen/mcpgrpc/v1"
+	"google.golang.org/grpc"
+)
+
+func main() {
+	b, err := bridge.New(bridge.Config{})
+	if err != nil {
+		panic(err)
+	}
+	s := grpc.NewServer(b.ServerOptions()...)
+	b.Register(s)
+	_, has := s.GetServiceInfo()[mcpgrpcv1.ToolService_ServiceDesc.ServiceName]
+	fmt.Println("registered:", has, b.Shutdown(context.Background()))
+}
+`
+
+func TestAsALibrary(t *testing.T) {
+	env, commit := fromGit(t)
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(program), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	run(t, dir, env, "go", "mod", "init", "example.com/user")
+	run(t, dir, env, "go", "get", module+"/bridge@"+commit)
+	want(t, run(t, dir, env, "go", "run", "-mod=mod", "."), "registered: true <nil>")
+}
