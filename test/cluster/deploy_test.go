@@ -135,7 +135,7 @@ type manifest struct {
 		Template       struct {
 			Metadata struct{ Labels object }
 			Spec     struct {
-				TerminationGracePeriodSeconds time.Duration
+				TerminationGracePeriodSeconds int
 				Volumes                       []struct {
 					Name      string
 					ConfigMap struct{ Name string }
@@ -220,7 +220,7 @@ func TestTheKubernetesManifests(t *testing.T) {
 			for name, text := range all["ConfigMap/"+volume.ConfigMap.Name].Data {
 				if volume.Name == mount.Name {
 					c.Files[filepath.Join(mount.MountPath, name)] = text
-					c.Lingers = leavesTimeToDrain(t, pod.TerminationGracePeriodSeconds*time.Second, text) > 0
+					c.Lingers = leavesTimeToDrain(t, time.Duration(pod.TerminationGracePeriodSeconds)*time.Second, text) > 0
 				}
 			}
 		}

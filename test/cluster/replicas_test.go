@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -270,5 +271,25 @@ func TestAfterAKillOnlyWhatTheReplicaHeldFails(t *testing.T) {
 			}
 		}
 		r.balance(r.replicas[1:]...)
+	}
+}
+
+func TestAFrozenReplicaIsGivenUp(t *testing.T) {
+	t.Parallel() // it mostly waits
+	r, ctx := newRig(t, object{}), harness.Context(t)
+	frozen, other := r.replicas[0], r.replicas[1]
+	session := must(pb.NewSessionServiceClient(frozen.Dial(t)).CreateSession(ctx, &pb.CreateSessionRequest{Server: "legacy"})).GetSessionId()
+	inSession, tools := metadata.AppendToOutgoingContext(ctx, "mcp-grpc-session", session), pb.NewToolServiceClient(other.Dial(t))
+	running := must(tools.CallToolStream(inSession, &pb.CallToolRequest{Name: "hang"}))
+	must(running.Recv()) // its progress
+	signal(t, frozen.Cmd.Process, syscall.SIGSTOP)
+	harness.Until(t, "the replica has stopped", func() bool {
+		return strings.Contains(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", frozen.Cmd.Process.Pid)))), ") T ")
+	})
+	if err := overGRPC(tools).echo(inSession, "legacy", "new"); !says(err, "OWNER_GONE") || says(err, "may_have_run") {
+		t.Errorf("a new call got %v", err)
+	}
+	if e := must(running.Recv()).GetError(); e.GetReason() != pb.ErrorReason_ERROR_REASON_OWNER_GONE || !e.GetMayHaveRun() {
+		t.Errorf("the call in progress got %v", e)
 	}
 }

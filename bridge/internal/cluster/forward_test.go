@@ -71,7 +71,7 @@ func TestASessionWorksFromAnyReplica(t *testing.T) {
 		}
 	}
 	expect(t, other, 200, "Ada", "POST", tools+"ask:call", ask(t, other, in...), in...)
-	expect(t, other, 504, `"mayHaveRun":true`, "POST", tools+"hang:call", "{}", append(in, "Grpc-Timeout", "1S")...)
+	expect(t, other, 504, "DEADLINE_EXCEEDED", "POST", tools+"hang:call", "{}", append(in, "Grpc-Timeout", "50m")...)
 	expect(t, other, 200, "", "DELETE", "/v1/sessions/"+in[1], "")
 	expect(t, owner, 404, "SESSION_NOT_FOUND", "POST", tools+"echo:call", "{}", in...)
 }
