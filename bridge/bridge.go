@@ -43,9 +43,10 @@ func WithLogger(log *slog.Logger) Option { return func(b *Bridge) { b.log = log 
 
 // Bridge is a running bridge. Its methods are safe for concurrent use.
 type Bridge struct {
-	log     *slog.Logger
-	config  atomic.Pointer[Config]
-	secrets atomic.Pointer[[]string]
+	log       *slog.Logger
+	logOutput *telemetry.Batcher
+	config    atomic.Pointer[Config]
+	secrets   atomic.Pointer[[]string]
 
 	edge      *edge.Edge
 	telemetry *telemetry.Telemetry
@@ -78,7 +79,8 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 	b := new(Bridge)
 	cfg = b.adopt(cfg)
-	b.log = telemetry.NewLogger(os.Stderr, cfg.Log, func() []string { return *b.secrets.Load() })
+	b.logOutput = telemetry.NewBatcher(os.Stderr)
+	b.log = telemetry.NewLogger(b.logOutput, cfg.Log, func() []string { return *b.secrets.Load() })
 	for _, opt := range opts {
 		opt(b)
 	}

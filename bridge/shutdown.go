@@ -48,6 +48,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 
 // release frees whatever has been set up.
 func (b *Bridge) release(ctx context.Context) {
+	defer b.logOutput.Close()
 	b.drain()
 	b.hurry()
 	if b.fleet != nil {

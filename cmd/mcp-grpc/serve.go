@@ -47,6 +47,7 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), out io.Writer) error {
+	paceCollector()
 	var grpcListener, httpListener net.Listener
 	var started bridge.Config
 	adjust := func(cfg *bridge.Config) (err error) {

@@ -31,7 +31,10 @@ const (
 var english = message.NewPrinter(language.English)
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
-type Schema struct{ compiled *jsonschema.Schema }
+type Schema struct {
+	compiled *jsonschema.Schema
+	quick    *quick
+}
 
 // Compile reads a schema of any draft; 2020-12 if it names none. A required property
 // that has a default may be left out. A reference to another document is an error:
@@ -59,7 +62,12 @@ func Compile(text rawjson.Value, formats bool) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compiling the schema: %w", err)
 	}
-	return &Schema{compiled}, nil
+	s := &Schema{compiled: compiled}
+	// Before 2019 the library checks formats unasked.
+	if !formats && (compiled.DraftVersion >= 2019 || !bytes.Contains(rawjson.Canonical(text), []byte(`"format"`))) {
+		s.quick = newQuick(text, true)
+	}
+	return s, nil
 }
 
 // anything stands in for a pattern that Go cannot compile, such as a look-ahead.
@@ -122,6 +130,9 @@ func hugeNumber(v rawjson.Value) bool {
 // Check returns what is wrong with a value, at most 32 things, sorted by field. Each
 // field's path starts with root.
 func (s *Schema) Check(value rawjson.Value, root string) []waist.Violation {
+	if s.quick.fits(value) {
+		return nil
+	}
 	if hugeNumber(value) {
 		return []waist.Violation{{Field: root, Description: "has a number that is out of range"}}
 	}
