@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -110,7 +111,7 @@ func streamRound(ctx context.Context, r *rig, _ string, req *pb.CallToolRequest,
 			questions = e.GetInputRequired()
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		o.fail(detail(err))
 	}
 	return questions
@@ -201,7 +202,7 @@ func interact(ctx context.Context, r *rig, req *pb.CallToolRequest, reply func(*
 		}
 		o.take(e)
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		o.fail(detail(err))
 	}
 }

@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -143,7 +144,7 @@ func TestTasks(t *testing.T) {
 		}
 		wantReason(t, update(`{"action":"accept","content":{}}`), "INVALID_ANSWER")
 		equal(t, update(ada), nil)
-		for e, err := watch.Recv(); err != io.EOF; e, err = watch.Recv() {
+		for e, err := watch.Recv(); !errors.Is(err, io.EOF); e, err = watch.Recv() {
 			task = must(e, err)(t).GetTask()
 		}
 		sameJSON(t, textOf(task.GetResult()), "["+ada+"]")

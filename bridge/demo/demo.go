@@ -86,7 +86,8 @@ func refuse(code int64, message string) *waist.Error {
 }
 
 func (s *server) read(uri string) (waist.Result, error) {
-	mimeType, text := "text/plain", ""
+	mimeType := "text/plain"
+	var text string
 	if name, ok := strings.CutPrefix(uri, "demo://greetings/"); ok {
 		text = "Hello, " + name + "!"
 	} else if uri == bookingsURI {

@@ -84,8 +84,8 @@ func versionCommand() *cobra.Command {
 
 // unlessStopped drops the error of work that a signal ended.
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }

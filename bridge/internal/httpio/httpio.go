@@ -76,7 +76,7 @@ func Context(r *http.Request) (context.Context, context.CancelFunc, error) {
 	if err != nil || unit == 0 {
 		return nil, nil, waist.Errorf(waist.InvalidRequest, "Grpc-Timeout is %.40q; it must be a whole number and a unit, such as 500m (milliseconds), 30S, 5M or 1H", text)
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), min(time.Duration(count), math.MaxInt64/unit)*unit)
+	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(min(int64(count), int64(math.MaxInt64/unit)))*unit)
 	return ctx, cancel, nil
 }
 

@@ -44,7 +44,7 @@ func TestALongLineIsSkippedButItsIDIsFound(t *testing.T) {
 	long := `{"result":{"id":1,"text":"` + strings.Repeat(`\"id\":2,}`, 20_000) + `"},"id":3}`
 	lines := jsonrpc.NewLineReader(iotest.HalfReader(strings.NewReader("\uFEFFa\r\n\n"+long+"\nb")), 100_000)
 	var got []string
-	for line, err := lines.Next(); err != io.EOF; line, err = lines.Next() {
+	for line, err := lines.Next(); !errors.Is(err, io.EOF); line, err = lines.Next() {
 		if large := new(jsonrpc.TooLargeError); errors.As(err, &large) {
 			line = fmt.Appendf(nil, "%s %v %v", large.ID, large.HasOutcome, large.Size == len(long))
 		}
@@ -94,7 +94,7 @@ func FuzzFraming(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte, limit int) {
 		limit = max(limit, 0)
 		lines := jsonrpc.NewLineReader(bytes.NewReader(text), limit)
-		for line, err := lines.Next(); err != io.EOF; line, err = lines.Next() {
+		for line, err := lines.Next(); !errors.Is(err, io.EOF); line, err = lines.Next() {
 			if err != nil {
 				continue
 			}

@@ -109,7 +109,7 @@ func (l *Limits) measure(s *settings, h *hold, r *http.Request) error {
 			return err
 		}
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			r.Body, r.ContentLength = io.NopCloser(&chunks), size
 			return nil
 		case errors.Is(err, os.ErrDeadlineExceeded):

@@ -4,6 +4,7 @@ package sse
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 	"strconv"
 	"time"
@@ -74,7 +75,7 @@ func (r *Reader) Next() (Event, error) {
 		case hasValue:
 			err = r.value(func(part []byte) { value = append(value, part[:min(len(part), maxField+1-len(value))]...) })
 		}
-		if err == io.EOF && hasData {
+		if errors.Is(err, io.EOF) && hasData {
 			return event, io.ErrUnexpectedEOF
 		} else if err != nil {
 			return Event{}, err

@@ -38,7 +38,7 @@ func (f *Front) RegisterReflection(reg grpc.ServiceRegistrar, static func() map[
 		return reflection.ServerOptions{Services: m, DescriptorResolver: m}, nil
 	}
 	reflectionv1.RegisterServerReflectionServer(reg, serverV1(options))
-	reflectionv1alpha.RegisterServerReflectionServer(reg, serverV1Alpha(options)) //nolint:staticcheck // older clients know no other
+	reflectionv1alpha.RegisterServerReflectionServer(reg, serverV1Alpha(options)) // older clients know no other
 }
 
 type (
