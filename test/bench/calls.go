@@ -70,7 +70,8 @@ type entrant struct {
 }
 
 func (l *lab) enter(s *subject, size, callers int) (*entrant, error) {
-	e, err := &entrant{subject: s}, error(nil)
+	e := &entrant{subject: s}
+	var err error
 	switch profile := ""; {
 	case !s.isBridge():
 		e.process, err = l.startPeer(s)

@@ -55,7 +55,7 @@ func (w *httpWire) send(ctx context.Context, m object) error {
 	}
 	for lines, answered := bufio.NewReader(resp.Body), false; ; {
 		line, err := lines.ReadBytes('\n')
-		if err != nil && err != io.EOF { //nolint:errorlint // readers return it bare
+		if err != nil && err != io.EOF {
 			return err
 		}
 		if line = bytes.TrimPrefix(line, []byte("data: ")); bytes.HasPrefix(line, []byte("{")) {
@@ -68,7 +68,7 @@ func (w *httpWire) send(ctx context.Context, m object) error {
 		if err != nil && !answered {
 			return fmt.Errorf("%s ended with no response", resp.Status)
 		} else if err != nil {
-			return nil //nolint:nilerr // it is the body's end
+			return nil
 		}
 	}
 }
