@@ -9,9 +9,11 @@ plugins:
   - local: .bin/protoc-gen-go-grpc
     out: gen
     opt: paths=source_relative
+  # Apart from the messages, so that a Go client does not link the gateway.
   - local: .bin/protoc-gen-grpc-gateway
-    out: gen
+    out: gen/gateway
     opt:
+      - standalone=true
       - paths=source_relative
       - grpc_api_configuration=proto/rest.yaml
   - local: .bin/protoc-gen-openapiv2

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 )
 
 // Bounds of the HTTP port. Bodies and responses have their own.
@@ -38,7 +39,8 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		b.stop.Do(func() { b.release(ctx) })
 		return errors.Join(err, grpcListener.Close(), httpListener.Close())
 	}
-	grpcServer := grpc.NewServer(b.ServerOptions()...)
+	// The codec is not among ServerOptions, where it would displace a program's own.
+	grpcServer := grpc.NewServer(append(b.ServerOptions(), grpc.ForceServerCodecV2(grpcapi.Codec()))...)
 	b.Register(grpcServer)
 	httpServer := &http.Server{
 		Handler: b.Handler(), TLSConfig: b.edge.TLSConfig(),

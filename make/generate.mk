@@ -11,7 +11,7 @@ PROTOC_PLUGINS := $(addprefix .bin/protoc-gen-,go go-grpc grpc-gateway openapiv2
 
 generate: .bin/buf $(PROTOC_PLUGINS) ## Regenerate gen/ from proto/
 	.bin/buf build # stops here, with gen/ whole, if the contract does not compile
-	rm -rf gen/mcpgrpc gen/openapi/*.json
+	rm -rf gen/mcpgrpc gen/gateway gen/openapi/*.json
 	.bin/buf generate
 
 lint-proto: .bin/buf ## Lint the contract and check its formatting

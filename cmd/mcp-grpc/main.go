@@ -31,12 +31,16 @@ const exitUsage = 2
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := rootCommand().ExecuteContext(ctx)
+	root := rootCommand()
+	ran, err := root.ExecuteContextC(ctx)
 	stop()
 	if err == nil {
 		return
 	}
 	exit := exitError{status: 1, err: err}
+	if ran == root { // there is no such command
+		exit.status = exitUsage
+	}
 	if errors.As(err, &exit); exit.err != nil {
 		fmt.Fprintln(os.Stderr, "mcp-grpc:", printable(err.Error()))
 	}

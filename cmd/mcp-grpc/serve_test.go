@@ -73,6 +73,7 @@ func TestBadCommandLines(t *testing.T) {
 		"serve --config missing.yaml":          "1 missing.yaml",
 		"serve --grpc " + busy.Addr().String(): "1 choose another address with --grpc",
 		"check --env NOT_SET_ANYWHERE -- x":    "1 NOT_SET_ANYWHERE: that variable is not set",
+		"srve":                                 "2 Did you mean this?",
 		"proto":                                "2 --out DIR is required",
 	} {
 		output, status := execute(t, "", strings.Fields(args)...)

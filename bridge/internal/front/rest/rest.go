@@ -12,6 +12,7 @@ import (
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 
+	gateway "github.com/mcp-grpc/mcp-grpc/gen/gateway/mcpgrpc/v1"
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
@@ -45,15 +46,15 @@ func New(maxBodyBytes int) (*Front, error) {
 	)
 	ctx := context.Background()
 	return f, errors.Join(
-		mcpgrpcv1.RegisterServerServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewServerServiceClient(f.conn)),
-		mcpgrpcv1.RegisterResourceServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewResourceServiceClient(f.conn)),
-		mcpgrpcv1.RegisterPromptServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewPromptServiceClient(f.conn)),
-		mcpgrpcv1.RegisterCompletionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewCompletionServiceClient(f.conn)),
-		mcpgrpcv1.RegisterTaskServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewTaskServiceClient(f.conn)),
-		mcpgrpcv1.RegisterSessionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSessionServiceClient(f.conn)),
-		mcpgrpcv1.RegisterSubscriptionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSubscriptionServiceClient(f.conn)),
+		gateway.RegisterServerServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewServerServiceClient(f.conn)),
+		gateway.RegisterResourceServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewResourceServiceClient(f.conn)),
+		gateway.RegisterPromptServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewPromptServiceClient(f.conn)),
+		gateway.RegisterCompletionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewCompletionServiceClient(f.conn)),
+		gateway.RegisterTaskServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewTaskServiceClient(f.conn)),
+		gateway.RegisterSessionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSessionServiceClient(f.conn)),
+		gateway.RegisterSubscriptionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSubscriptionServiceClient(f.conn)),
 		// The gateway tries the last routes first.
-		mcpgrpcv1.RegisterToolServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewToolServiceClient(f.conn)),
+		gateway.RegisterToolServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewToolServiceClient(f.conn)),
 	)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -39,9 +40,9 @@ var (
 
 var filter_PromptService_ListPrompts_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_PromptService_ListPrompts_0(ctx context.Context, marshaler runtime.Marshaler, client PromptServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_PromptService_ListPrompts_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.PromptServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListPromptsRequest
+		protoReq extMcpgrpcv1.ListPromptsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -66,9 +67,9 @@ func request_PromptService_ListPrompts_0(ctx context.Context, marshaler runtime.
 	return msg, metadata, err
 }
 
-func local_request_PromptService_ListPrompts_0(ctx context.Context, marshaler runtime.Marshaler, server PromptServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_PromptService_ListPrompts_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.PromptServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListPromptsRequest
+		protoReq extMcpgrpcv1.ListPromptsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -90,9 +91,9 @@ func local_request_PromptService_ListPrompts_0(ctx context.Context, marshaler ru
 	return msg, metadata, err
 }
 
-func request_PromptService_GetPrompt_0(ctx context.Context, marshaler runtime.Marshaler, client PromptServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_PromptService_GetPrompt_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.PromptServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetPromptRequest
+		protoReq extMcpgrpcv1.GetPromptRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -128,9 +129,9 @@ func request_PromptService_GetPrompt_0(ctx context.Context, marshaler runtime.Ma
 	return msg, metadata, err
 }
 
-func local_request_PromptService_GetPrompt_0(ctx context.Context, marshaler runtime.Marshaler, server PromptServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_PromptService_GetPrompt_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.PromptServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetPromptRequest
+		protoReq extMcpgrpcv1.GetPromptRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -163,9 +164,9 @@ func local_request_PromptService_GetPrompt_0(ctx context.Context, marshaler runt
 	return msg, metadata, err
 }
 
-func request_PromptService_GetPromptStream_0(ctx context.Context, marshaler runtime.Marshaler, client PromptServiceClient, req *http.Request, pathParams map[string]string) (PromptService_GetPromptStreamClient, runtime.ServerMetadata, error) {
+func request_PromptService_GetPromptStream_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.PromptServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.PromptService_GetPromptStreamClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetPromptRequest
+		protoReq extMcpgrpcv1.GetPromptRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -214,7 +215,7 @@ func request_PromptService_GetPromptStream_0(ctx context.Context, marshaler runt
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterPromptServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterPromptServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server PromptServiceServer) error {
+func RegisterPromptServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.PromptServiceServer) error {
 	mux.Handle(http.MethodGet, pattern_PromptService_ListPrompts_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -293,15 +294,15 @@ func RegisterPromptServiceHandlerFromEndpoint(ctx context.Context, mux *runtime.
 // RegisterPromptServiceHandler registers the http handlers for service PromptService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterPromptServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterPromptServiceHandlerClient(ctx, mux, NewPromptServiceClient(conn))
+	return RegisterPromptServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewPromptServiceClient(conn))
 }
 
 // RegisterPromptServiceHandlerClient registers the http handlers for service PromptService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "PromptServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "PromptServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.PromptServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.PromptServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "PromptServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterPromptServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client PromptServiceClient) error {
+// "extMcpgrpcv1.PromptServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterPromptServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.PromptServiceClient) error {
 	mux.Handle(http.MethodGet, pattern_PromptService_ListPrompts_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

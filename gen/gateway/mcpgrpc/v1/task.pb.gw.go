@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -39,9 +40,9 @@ var (
 
 var filter_TaskService_GetTask_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0, "task_id": 1}, Base: []int{1, 1, 2, 0, 0}, Check: []int{0, 1, 1, 2, 3}}
 
-func request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.Marshaler, client TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetTaskRequest
+		protoReq extMcpgrpcv1.GetTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -74,9 +75,9 @@ func request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.Marsha
 	return msg, metadata, err
 }
 
-func local_request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.Marshaler, server TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetTaskRequest
+		protoReq extMcpgrpcv1.GetTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -106,9 +107,9 @@ func local_request_TaskService_GetTask_0(ctx context.Context, marshaler runtime.
 	return msg, metadata, err
 }
 
-func request_TaskService_UpdateTask_0(ctx context.Context, marshaler runtime.Marshaler, client TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_TaskService_UpdateTask_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq UpdateTaskRequest
+		protoReq extMcpgrpcv1.UpdateTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -144,9 +145,9 @@ func request_TaskService_UpdateTask_0(ctx context.Context, marshaler runtime.Mar
 	return msg, metadata, err
 }
 
-func local_request_TaskService_UpdateTask_0(ctx context.Context, marshaler runtime.Marshaler, server TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_TaskService_UpdateTask_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq UpdateTaskRequest
+		protoReq extMcpgrpcv1.UpdateTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -179,9 +180,9 @@ func local_request_TaskService_UpdateTask_0(ctx context.Context, marshaler runti
 	return msg, metadata, err
 }
 
-func request_TaskService_CancelTask_0(ctx context.Context, marshaler runtime.Marshaler, client TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_TaskService_CancelTask_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.TaskServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CancelTaskRequest
+		protoReq extMcpgrpcv1.CancelTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -217,9 +218,9 @@ func request_TaskService_CancelTask_0(ctx context.Context, marshaler runtime.Mar
 	return msg, metadata, err
 }
 
-func local_request_TaskService_CancelTask_0(ctx context.Context, marshaler runtime.Marshaler, server TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_TaskService_CancelTask_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.TaskServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CancelTaskRequest
+		protoReq extMcpgrpcv1.CancelTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -254,9 +255,9 @@ func local_request_TaskService_CancelTask_0(ctx context.Context, marshaler runti
 
 var filter_TaskService_WatchTask_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0, "task_id": 1}, Base: []int{1, 1, 2, 0, 0}, Check: []int{0, 1, 1, 2, 3}}
 
-func request_TaskService_WatchTask_0(ctx context.Context, marshaler runtime.Marshaler, client TaskServiceClient, req *http.Request, pathParams map[string]string) (TaskService_WatchTaskClient, runtime.ServerMetadata, error) {
+func request_TaskService_WatchTask_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.TaskServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.TaskService_WatchTaskClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq WatchTaskRequest
+		protoReq extMcpgrpcv1.WatchTaskRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -302,7 +303,7 @@ func request_TaskService_WatchTask_0(ctx context.Context, marshaler runtime.Mars
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterTaskServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterTaskServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server TaskServiceServer) error {
+func RegisterTaskServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.TaskServiceServer) error {
 	mux.Handle(http.MethodGet, pattern_TaskService_GetTask_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -401,15 +402,15 @@ func RegisterTaskServiceHandlerFromEndpoint(ctx context.Context, mux *runtime.Se
 // RegisterTaskServiceHandler registers the http handlers for service TaskService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterTaskServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterTaskServiceHandlerClient(ctx, mux, NewTaskServiceClient(conn))
+	return RegisterTaskServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewTaskServiceClient(conn))
 }
 
 // RegisterTaskServiceHandlerClient registers the http handlers for service TaskService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "TaskServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "TaskServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.TaskServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.TaskServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "TaskServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterTaskServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client TaskServiceClient) error {
+// "extMcpgrpcv1.TaskServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterTaskServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.TaskServiceClient) error {
 	mux.Handle(http.MethodGet, pattern_TaskService_GetTask_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -37,9 +38,9 @@ var (
 	_ = metadata.Join
 )
 
-func request_SubscriptionService_Listen_0(ctx context.Context, marshaler runtime.Marshaler, client SubscriptionServiceClient, req *http.Request, pathParams map[string]string) (SubscriptionService_ListenClient, runtime.ServerMetadata, error) {
+func request_SubscriptionService_Listen_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.SubscriptionServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.SubscriptionService_ListenClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListenRequest
+		protoReq extMcpgrpcv1.ListenRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -77,9 +78,9 @@ func request_SubscriptionService_Listen_0(ctx context.Context, marshaler runtime
 
 var filter_SubscriptionService_Listen_1 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_SubscriptionService_Listen_1(ctx context.Context, marshaler runtime.Marshaler, client SubscriptionServiceClient, req *http.Request, pathParams map[string]string) (SubscriptionService_ListenClient, runtime.ServerMetadata, error) {
+func request_SubscriptionService_Listen_1(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.SubscriptionServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.SubscriptionService_ListenClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListenRequest
+		protoReq extMcpgrpcv1.ListenRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -117,7 +118,7 @@ func request_SubscriptionService_Listen_1(ctx context.Context, marshaler runtime
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterSubscriptionServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterSubscriptionServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server SubscriptionServiceServer) error {
+func RegisterSubscriptionServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.SubscriptionServiceServer) error {
 	mux.Handle(http.MethodPost, pattern_SubscriptionService_Listen_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		err := status.Error(codes.Unimplemented, "streaming calls are not yet supported in the in-process transport")
 		_, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
@@ -162,15 +163,15 @@ func RegisterSubscriptionServiceHandlerFromEndpoint(ctx context.Context, mux *ru
 // RegisterSubscriptionServiceHandler registers the http handlers for service SubscriptionService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterSubscriptionServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterSubscriptionServiceHandlerClient(ctx, mux, NewSubscriptionServiceClient(conn))
+	return RegisterSubscriptionServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewSubscriptionServiceClient(conn))
 }
 
 // RegisterSubscriptionServiceHandlerClient registers the http handlers for service SubscriptionService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "SubscriptionServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "SubscriptionServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.SubscriptionServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.SubscriptionServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "SubscriptionServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterSubscriptionServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client SubscriptionServiceClient) error {
+// "extMcpgrpcv1.SubscriptionServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterSubscriptionServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.SubscriptionServiceClient) error {
 	mux.Handle(http.MethodPost, pattern_SubscriptionService_Listen_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

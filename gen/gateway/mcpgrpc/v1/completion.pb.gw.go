@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -37,9 +38,9 @@ var (
 	_ = metadata.Join
 )
 
-func request_CompletionService_Complete_0(ctx context.Context, marshaler runtime.Marshaler, client CompletionServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_CompletionService_Complete_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.CompletionServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CompleteRequest
+		protoReq extMcpgrpcv1.CompleteRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -67,9 +68,9 @@ func request_CompletionService_Complete_0(ctx context.Context, marshaler runtime
 	return msg, metadata, err
 }
 
-func local_request_CompletionService_Complete_0(ctx context.Context, marshaler runtime.Marshaler, server CompletionServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_CompletionService_Complete_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.CompletionServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CompleteRequest
+		protoReq extMcpgrpcv1.CompleteRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -99,7 +100,7 @@ func local_request_CompletionService_Complete_0(ctx context.Context, marshaler r
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterCompletionServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterCompletionServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server CompletionServiceServer) error {
+func RegisterCompletionServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.CompletionServiceServer) error {
 	mux.Handle(http.MethodPost, pattern_CompletionService_Complete_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -151,15 +152,15 @@ func RegisterCompletionServiceHandlerFromEndpoint(ctx context.Context, mux *runt
 // RegisterCompletionServiceHandler registers the http handlers for service CompletionService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterCompletionServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterCompletionServiceHandlerClient(ctx, mux, NewCompletionServiceClient(conn))
+	return RegisterCompletionServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewCompletionServiceClient(conn))
 }
 
 // RegisterCompletionServiceHandlerClient registers the http handlers for service CompletionService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "CompletionServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "CompletionServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.CompletionServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.CompletionServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "CompletionServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterCompletionServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client CompletionServiceClient) error {
+// "extMcpgrpcv1.CompletionServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterCompletionServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.CompletionServiceClient) error {
 	mux.Handle(http.MethodPost, pattern_CompletionService_Complete_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

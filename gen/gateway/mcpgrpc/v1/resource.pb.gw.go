@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -39,9 +40,9 @@ var (
 
 var filter_ResourceService_ListResources_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ResourceService_ListResources_0(ctx context.Context, marshaler runtime.Marshaler, client ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ResourceService_ListResources_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListResourcesRequest
+		protoReq extMcpgrpcv1.ListResourcesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -66,9 +67,9 @@ func request_ResourceService_ListResources_0(ctx context.Context, marshaler runt
 	return msg, metadata, err
 }
 
-func local_request_ResourceService_ListResources_0(ctx context.Context, marshaler runtime.Marshaler, server ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ResourceService_ListResources_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListResourcesRequest
+		protoReq extMcpgrpcv1.ListResourcesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -92,9 +93,9 @@ func local_request_ResourceService_ListResources_0(ctx context.Context, marshale
 
 var filter_ResourceService_ListResourceTemplates_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ResourceService_ListResourceTemplates_0(ctx context.Context, marshaler runtime.Marshaler, client ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ResourceService_ListResourceTemplates_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListResourceTemplatesRequest
+		protoReq extMcpgrpcv1.ListResourceTemplatesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -119,9 +120,9 @@ func request_ResourceService_ListResourceTemplates_0(ctx context.Context, marsha
 	return msg, metadata, err
 }
 
-func local_request_ResourceService_ListResourceTemplates_0(ctx context.Context, marshaler runtime.Marshaler, server ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ResourceService_ListResourceTemplates_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListResourceTemplatesRequest
+		protoReq extMcpgrpcv1.ListResourceTemplatesRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -143,9 +144,9 @@ func local_request_ResourceService_ListResourceTemplates_0(ctx context.Context, 
 	return msg, metadata, err
 }
 
-func request_ResourceService_ReadResource_0(ctx context.Context, marshaler runtime.Marshaler, client ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ResourceService_ReadResource_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ReadResourceRequest
+		protoReq extMcpgrpcv1.ReadResourceRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -173,9 +174,9 @@ func request_ResourceService_ReadResource_0(ctx context.Context, marshaler runti
 	return msg, metadata, err
 }
 
-func local_request_ResourceService_ReadResource_0(ctx context.Context, marshaler runtime.Marshaler, server ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ResourceService_ReadResource_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ReadResourceRequest
+		protoReq extMcpgrpcv1.ReadResourceRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -202,9 +203,9 @@ func local_request_ResourceService_ReadResource_0(ctx context.Context, marshaler
 
 var filter_ResourceService_ReadResource_1 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ResourceService_ReadResource_1(ctx context.Context, marshaler runtime.Marshaler, client ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ResourceService_ReadResource_1(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ResourceServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ReadResourceRequest
+		protoReq extMcpgrpcv1.ReadResourceRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -229,9 +230,9 @@ func request_ResourceService_ReadResource_1(ctx context.Context, marshaler runti
 	return msg, metadata, err
 }
 
-func local_request_ResourceService_ReadResource_1(ctx context.Context, marshaler runtime.Marshaler, server ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ResourceService_ReadResource_1(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ResourceServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ReadResourceRequest
+		protoReq extMcpgrpcv1.ReadResourceRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -253,9 +254,9 @@ func local_request_ResourceService_ReadResource_1(ctx context.Context, marshaler
 	return msg, metadata, err
 }
 
-func request_ResourceService_ReadResourceStream_0(ctx context.Context, marshaler runtime.Marshaler, client ResourceServiceClient, req *http.Request, pathParams map[string]string) (ResourceService_ReadResourceStreamClient, runtime.ServerMetadata, error) {
+func request_ResourceService_ReadResourceStream_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ResourceServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.ResourceService_ReadResourceStreamClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq ReadResourceRequest
+		protoReq extMcpgrpcv1.ReadResourceRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -296,7 +297,7 @@ func request_ResourceService_ReadResourceStream_0(ctx context.Context, marshaler
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterResourceServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterResourceServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server ResourceServiceServer) error {
+func RegisterResourceServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.ResourceServiceServer) error {
 	mux.Handle(http.MethodGet, pattern_ResourceService_ListResources_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -415,15 +416,15 @@ func RegisterResourceServiceHandlerFromEndpoint(ctx context.Context, mux *runtim
 // RegisterResourceServiceHandler registers the http handlers for service ResourceService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterResourceServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterResourceServiceHandlerClient(ctx, mux, NewResourceServiceClient(conn))
+	return RegisterResourceServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewResourceServiceClient(conn))
 }
 
 // RegisterResourceServiceHandlerClient registers the http handlers for service ResourceService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "ResourceServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "ResourceServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.ResourceServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.ResourceServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "ResourceServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterResourceServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client ResourceServiceClient) error {
+// "extMcpgrpcv1.ResourceServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterResourceServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.ResourceServiceClient) error {
 	mux.Handle(http.MethodGet, pattern_ResourceService_ListResources_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

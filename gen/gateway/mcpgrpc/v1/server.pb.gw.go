@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -39,9 +40,9 @@ var (
 
 var filter_ServerService_ListServers_0 = &utilities.DoubleArray{Encoding: map[string]int{}, Base: []int(nil), Check: []int(nil)}
 
-func request_ServerService_ListServers_0(ctx context.Context, marshaler runtime.Marshaler, client ServerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ServerService_ListServers_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ServerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListServersRequest
+		protoReq extMcpgrpcv1.ListServersRequest
 		metadata runtime.ServerMetadata
 	)
 	if err := req.ParseForm(); err != nil {
@@ -57,9 +58,9 @@ func request_ServerService_ListServers_0(ctx context.Context, marshaler runtime.
 	return msg, metadata, err
 }
 
-func local_request_ServerService_ListServers_0(ctx context.Context, marshaler runtime.Marshaler, server ServerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ServerService_ListServers_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ServerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListServersRequest
+		protoReq extMcpgrpcv1.ListServersRequest
 		metadata runtime.ServerMetadata
 	)
 	if err := req.ParseForm(); err != nil {
@@ -74,9 +75,9 @@ func local_request_ServerService_ListServers_0(ctx context.Context, marshaler ru
 
 var filter_ServerService_Discover_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ServerService_Discover_0(ctx context.Context, marshaler runtime.Marshaler, client ServerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ServerService_Discover_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ServerServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscoverRequest
+		protoReq extMcpgrpcv1.DiscoverRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -101,9 +102,9 @@ func request_ServerService_Discover_0(ctx context.Context, marshaler runtime.Mar
 	return msg, metadata, err
 }
 
-func local_request_ServerService_Discover_0(ctx context.Context, marshaler runtime.Marshaler, server ServerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ServerService_Discover_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ServerServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq DiscoverRequest
+		protoReq extMcpgrpcv1.DiscoverRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -130,7 +131,7 @@ func local_request_ServerService_Discover_0(ctx context.Context, marshaler runti
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterServerServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterServerServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server ServerServiceServer) error {
+func RegisterServerServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.ServerServiceServer) error {
 	mux.Handle(http.MethodGet, pattern_ServerService_ListServers_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -202,15 +203,15 @@ func RegisterServerServiceHandlerFromEndpoint(ctx context.Context, mux *runtime.
 // RegisterServerServiceHandler registers the http handlers for service ServerService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterServerServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterServerServiceHandlerClient(ctx, mux, NewServerServiceClient(conn))
+	return RegisterServerServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewServerServiceClient(conn))
 }
 
 // RegisterServerServiceHandlerClient registers the http handlers for service ServerService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "ServerServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "ServerServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.ServerServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.ServerServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "ServerServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterServerServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client ServerServiceClient) error {
+// "extMcpgrpcv1.ServerServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterServerServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.ServerServiceClient) error {
 	mux.Handle(http.MethodGet, pattern_ServerService_ListServers_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	extMcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/grpclog"
@@ -39,9 +40,9 @@ var (
 
 var filter_ToolService_ListTools_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ToolService_ListTools_0(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ToolService_ListTools_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListToolsRequest
+		protoReq extMcpgrpcv1.ListToolsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -66,9 +67,9 @@ func request_ToolService_ListTools_0(ctx context.Context, marshaler runtime.Mars
 	return msg, metadata, err
 }
 
-func local_request_ToolService_ListTools_0(ctx context.Context, marshaler runtime.Marshaler, server ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ToolService_ListTools_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListToolsRequest
+		protoReq extMcpgrpcv1.ListToolsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -90,9 +91,9 @@ func local_request_ToolService_ListTools_0(ctx context.Context, marshaler runtim
 	return msg, metadata, err
 }
 
-func request_ToolService_ListTools_1(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ToolService_ListTools_1(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListToolsRequest
+		protoReq extMcpgrpcv1.ListToolsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -120,9 +121,9 @@ func request_ToolService_ListTools_1(ctx context.Context, marshaler runtime.Mars
 	return msg, metadata, err
 }
 
-func local_request_ToolService_ListTools_1(ctx context.Context, marshaler runtime.Marshaler, server ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ToolService_ListTools_1(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq ListToolsRequest
+		protoReq extMcpgrpcv1.ListToolsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -149,9 +150,9 @@ func local_request_ToolService_ListTools_1(ctx context.Context, marshaler runtim
 
 var filter_ToolService_GetTool_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0, "name": 1}, Base: []int{1, 1, 2, 0, 0}, Check: []int{0, 1, 1, 2, 3}}
 
-func request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetToolRequest
+		protoReq extMcpgrpcv1.GetToolRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -184,9 +185,9 @@ func request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.Marsha
 	return msg, metadata, err
 }
 
-func local_request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.Marshaler, server ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq GetToolRequest
+		protoReq extMcpgrpcv1.GetToolRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -218,9 +219,9 @@ func local_request_ToolService_GetTool_0(ctx context.Context, marshaler runtime.
 
 var filter_ToolService_WatchTools_0 = &utilities.DoubleArray{Encoding: map[string]int{"server": 0}, Base: []int{1, 1, 0}, Check: []int{0, 1, 2}}
 
-func request_ToolService_WatchTools_0(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (ToolService_WatchToolsClient, runtime.ServerMetadata, error) {
+func request_ToolService_WatchTools_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.ToolService_WatchToolsClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq WatchToolsRequest
+		protoReq extMcpgrpcv1.WatchToolsRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -253,9 +254,9 @@ func request_ToolService_WatchTools_0(ctx context.Context, marshaler runtime.Mar
 	return stream, metadata, nil
 }
 
-func request_ToolService_CallTool_0(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func request_ToolService_CallTool_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CallToolRequest
+		protoReq extMcpgrpcv1.CallToolRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -291,9 +292,9 @@ func request_ToolService_CallTool_0(ctx context.Context, marshaler runtime.Marsh
 	return msg, metadata, err
 }
 
-func local_request_ToolService_CallTool_0(ctx context.Context, marshaler runtime.Marshaler, server ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+func local_request_ToolService_CallTool_0(ctx context.Context, marshaler runtime.Marshaler, server extMcpgrpcv1.ToolServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
 	var (
-		protoReq CallToolRequest
+		protoReq extMcpgrpcv1.CallToolRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -326,9 +327,9 @@ func local_request_ToolService_CallTool_0(ctx context.Context, marshaler runtime
 	return msg, metadata, err
 }
 
-func request_ToolService_CallToolStream_0(ctx context.Context, marshaler runtime.Marshaler, client ToolServiceClient, req *http.Request, pathParams map[string]string) (ToolService_CallToolStreamClient, runtime.ServerMetadata, error) {
+func request_ToolService_CallToolStream_0(ctx context.Context, marshaler runtime.Marshaler, client extMcpgrpcv1.ToolServiceClient, req *http.Request, pathParams map[string]string) (extMcpgrpcv1.ToolService_CallToolStreamClient, runtime.ServerMetadata, error) {
 	var (
-		protoReq CallToolRequest
+		protoReq extMcpgrpcv1.CallToolRequest
 		metadata runtime.ServerMetadata
 		err      error
 	)
@@ -377,7 +378,7 @@ func request_ToolService_CallToolStream_0(ctx context.Context, marshaler runtime
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
 // Note that using this registration option will cause many gRPC library features to stop working. Consider using RegisterToolServiceHandlerFromEndpoint instead.
 // GRPC interceptors will not work for this type of registration. To use interceptors, you must use the "runtime.WithMiddlewares" option in the "runtime.NewServeMux" call.
-func RegisterToolServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server ToolServiceServer) error {
+func RegisterToolServiceHandlerServer(ctx context.Context, mux *runtime.ServeMux, server extMcpgrpcv1.ToolServiceServer) error {
 	mux.Handle(http.MethodGet, pattern_ToolService_ListTools_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
@@ -503,15 +504,15 @@ func RegisterToolServiceHandlerFromEndpoint(ctx context.Context, mux *runtime.Se
 // RegisterToolServiceHandler registers the http handlers for service ToolService to "mux".
 // The handlers forward requests to the grpc endpoint over "conn".
 func RegisterToolServiceHandler(ctx context.Context, mux *runtime.ServeMux, conn *grpc.ClientConn) error {
-	return RegisterToolServiceHandlerClient(ctx, mux, NewToolServiceClient(conn))
+	return RegisterToolServiceHandlerClient(ctx, mux, extMcpgrpcv1.NewToolServiceClient(conn))
 }
 
 // RegisterToolServiceHandlerClient registers the http handlers for service ToolService
-// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "ToolServiceClient".
-// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "ToolServiceClient"
+// to "mux". The handlers forward requests to the grpc endpoint over the given implementation of "extMcpgrpcv1.ToolServiceClient".
+// Note: the gRPC framework executes interceptors within the gRPC handler. If the passed in "extMcpgrpcv1.ToolServiceClient"
 // doesn't go through the normal gRPC flow (creating a gRPC client etc.) then it will be up to the passed in
-// "ToolServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
-func RegisterToolServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client ToolServiceClient) error {
+// "extMcpgrpcv1.ToolServiceClient" to call the correct interceptors. This client ignores the HTTP middlewares.
+func RegisterToolServiceHandlerClient(ctx context.Context, mux *runtime.ServeMux, client extMcpgrpcv1.ToolServiceClient) error {
 	mux.Handle(http.MethodGet, pattern_ToolService_ListTools_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
 		ctx, cancel := context.WithCancel(req.Context())
 		defer cancel()
