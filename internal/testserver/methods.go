@@ -21,6 +21,12 @@ func (s *server) dispatch(r *request) any {
 	if s.revision == modern && text(r.params, "_meta", "io.modelcontextprotocol/protocolVersion") != modern {
 		return rpcError{"code": -32602, "message": "this server speaks only " + modern}
 	}
+	if r.Method == s.dieOnce {
+		if noted, _ := os.ReadFile(s.journal); !strings.Contains(string(noted), "died") {
+			s.note("died")
+			os.Exit(3)
+		}
+	}
 	switch r.Method {
 	case "server/discover":
 		return s.onDiscover()

@@ -57,6 +57,27 @@ func (s *server) converse(r *request, args object, done func(string) any) any {
 	return done(marshal(answers))
 }
 
+// misask sends a legacy request in any revision, and says and notes the answer. It asks on
+// behalf of {task}, with {bytes} of padding, with params that are {garbled}, or {late}: after
+// the call was cancelled.
+func (s *server) misask(r *request, args object) any {
+	method, form := question("form", text(args, "tag")+strings.Repeat(" ", number(args, "bytes")))
+	if id := args["task"]; id != nil {
+		form["_meta"] = object{"io.modelcontextprotocol/related-task": object{"taskId": id}}
+	}
+	var params any = form
+	if args["garbled"] == true {
+		params = []any{form}
+	}
+	if args["late"] == true {
+		<-r.ctx.Done()
+		time.Sleep(20 * time.Millisecond)
+	}
+	answer := marshal(s.ask(context.Background(), method, params))
+	s.note("misasked %s", answer)
+	return say(answer)
+}
+
 func converseModern(r *request, kinds []string, tag string, rounds int, done func(string) any) any {
 	state := decode([]byte(text(r.params, "requestState")))
 	answers, _ := state["answers"].([]any)
@@ -140,6 +161,9 @@ func (s *server) serveTask(r *request) any {
 		t.status = "cancelled"
 		close(t.cancelled)
 		s.note("task cancelled")
+		if s.revision == modern {
+			return object{}
+		}
 	case r.Method == "tasks/update":
 		t.status, t.result = "completed", say(marshal([]any{at(r.params, "inputResponses", "q0")}))
 		return object{}

@@ -40,6 +40,7 @@ type rpcError object
 
 type server struct {
 	revision, discover, listChanged, scope, journal string
+	dieOnce                                         string
 	startDelay                                      time.Duration
 	ttl, pageSize, padding                          int
 	noisy, split, stubborn, ping, rootsAtStart      bool
@@ -60,7 +61,7 @@ type server struct {
 	tasks        map[string]*task
 	visited      bool
 	inside, peak int
-	deaf         chan struct{}
+	deaf, gate   chan struct{}
 }
 
 // Run serves stdin and stdout until stdin ends.
@@ -68,7 +69,7 @@ func Run(args []string) error {
 	s := &server{
 		cancels: map[string]context.CancelFunc{}, asked: map[string]chan message{}, listens: map[string]object{},
 		subscribed: map[string]bool{}, extra: map[string]bool{}, counts: map[string]int{}, tasks: map[string]*task{},
-		deaf: make(chan struct{}, 1),
+		deaf: make(chan struct{}, 1), gate: make(chan struct{}),
 	}
 	flags := flag.NewFlagSet("testserver", flag.ContinueOnError)
 	flags.StringVar(&s.revision, "revision", "2025-11-25", "the one revision that it speaks")
@@ -76,6 +77,7 @@ func Run(args []string) error {
 	flags.StringVar(&s.listChanged, "list-changed", "true", "tools.listChanged: true, false, null, unstated, or none for no tools capability")
 	flags.StringVar(&s.scope, "scope", "public", "a modern list's cacheScope")
 	flags.StringVar(&s.journal, "journal", "", "a file to append a line to for each start, tool run and cancellation")
+	flags.StringVar(&s.dieOnce, "die-once", "", "exit on this method, unless the journal says that a process has")
 	flags.DurationVar(&s.startDelay, "start-delay", 0, "how long it takes to start")
 	flags.IntVar(&s.ttl, "ttl", 0, "a modern list's ttlMs")
 	flags.IntVar(&s.pageSize, "page-size", 0, "tools in a page")

@@ -101,7 +101,15 @@ func (s *server) callTool(r *request) any {
 		return s.converse(r, args, say)
 	case "visit":
 		return s.visit()
+	case "misask":
+		return s.misask(r, args)
+	case "open": // lets one task that is {gated} be created
+		s.gate <- struct{}{}
+		return say("opened")
 	case "task":
+		if args["gated"] == true {
+			<-s.gate
+		}
 		return s.startTask(r, args)
 	case "spawn": // starts a grandchild that only SIGKILL ends, and returns its pid
 		child := exec.Command(os.Args[0], os.Args[1], "-stubborn")

@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
@@ -42,6 +43,9 @@ func (k *Keeper) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 		}
 	} else if req.Abandon {
 		return waist.Result{}, waist.Errorf(waist.InvalidRequest, "abandon needs the request_state of the call to give up")
+	} else if k.Roots != nil && !k.AllowCallerRoots {
+		// Answers with no token go unchecked, but cannot replace the config's roots.
+		req.Answers = slices.DeleteFunc(slices.Clone(req.Answers), func(a rawjson.Member) bool { return a.Value.Get("roots") != nil })
 	}
 	for range waist.MaxRounds {
 		result, err := k.Next.Handle(ctx, req)

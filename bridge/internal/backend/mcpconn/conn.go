@@ -56,6 +56,8 @@ type exchange struct {
 	req *waist.Request
 	// task is the legacy task whose result it awaits, or nil.
 	task *legacyTask
+	// makesTask says that it asks a legacy server to create a task.
+	makesTask bool
 }
 
 type reply struct {
@@ -190,9 +192,10 @@ func (c *conn) revision() string {
 }
 
 // cancel tells the server that nobody waits for x any more. A modern request on a
-// stream of its own needs no notice, and the opening requests must not get one.
+// stream of its own needs no notice. The opening requests must not get one, nor one that
+// makes a task: see [conn.dropTask].
 func (c *conn) cancel(x *exchange, method string, why *waist.Error) {
-	if method == waist.Discover || method == initialize || c.transport.Streams() && !c.info.Handshake {
+	if method == waist.Discover || method == initialize || x.makesTask || c.transport.Streams() && !c.info.Handshake {
 		return
 	}
 	c.post(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{

@@ -57,13 +57,16 @@ func (c *conn) receiveRequest(m *jsonrpc.Message, related *exchange) {
 }
 
 // ownerOf finds the call that a question belongs to. On stdio nothing says, but the
-// pool lets only one caller at a time be asked on a connection.
+// pool lets only one caller at a time be asked on a legacy connection.
 func (c *conn) ownerOf(related *exchange, task string) *exchange {
 	if related != nil {
 		if related.req == nil || related.req.Ask == nil {
 			return nil
 		}
 		return related
+	}
+	if !c.info.Handshake {
+		return nil // a modern server must not ask, and all its callers share the connection
 	}
 	busy := map[*exchange]bool{}
 	for _, q := range c.questions {
@@ -73,8 +76,10 @@ func (c *conn) ownerOf(related *exchange, task string) *exchange {
 	for _, x := range c.exchanges {
 		switch {
 		case x.req == nil || x.req.Ask == nil:
-		case task != "" && x.task != nil && x.task.id == task:
-			return x
+		case task != "":
+			if x.task != nil && x.task.id == task {
+				return x
+			}
 		// Among the calls of one session, the newest that is not waiting already.
 		case best == nil, busy[best] && !busy[x], busy[best] == busy[x] && x.id > best.id:
 			best = x

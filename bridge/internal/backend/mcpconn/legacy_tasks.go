@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -31,8 +32,8 @@ func (c *conn) runsAsTask(ctx context.Context, req *waist.Request) bool {
 		var cursor rawjson.Value
 		for range maxToolPages {
 			page, err := c.call(ctx, waist.ListTools, rawjson.M("cursor", cursor))
-			if err != nil && waist.RPCCode(err) == 0 {
-				return false
+			if err != nil {
+				return false // and the next call lists them again
 			}
 			for tool := range page.Get("tools").Elements() {
 				if support := tool.Get("execution", "taskSupport").Text(); support != "" {
@@ -80,6 +81,15 @@ func (c *conn) awaitTask(ctx context.Context, req *waist.Request, created rawjso
 	}
 	result, _ = withoutRelatedTask(result)
 	return result, nil
+}
+
+// dropTask cancels the task, if there is one, in a result that came after its caller had
+// left. The caller holds c.mu.
+func (c *conn) dropTask(result rawjson.Object) {
+	if id := result.Get("task").Get("taskId"); id.IsString() && c.info.Handshake && c.legacy.hasTasks {
+		c.lastID++ // nobody waits for the response
+		c.postLocked(&jsonrpc.Message{ID: rawjson.Int(c.lastID), Method: waist.CancelTask, Params: rawjson.Object{rawjson.M("taskId", id)}})
+	}
 }
 
 // pollTask reports a task's status, which a server need not announce.

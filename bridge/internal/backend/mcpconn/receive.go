@@ -27,6 +27,8 @@ func (c *conn) Receive(m *jsonrpc.Message, related rawjson.Value) {
 		if x := c.exchange(m.ID); x != nil {
 			x.settle(reply{result: m.Result, failure: m.Error})
 			delete(c.exchanges, x.id) // what comes after the response is not the call's
+		} else {
+			c.dropTask(m.Result)
 		}
 	}
 }

@@ -164,6 +164,9 @@ func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.Handler
 	l.running++
 	l.workers.Go(func() {
 		defer cancel(nil)
+		if session := inner.Session; session != nil { // nobody can come back to a call of a session that has ended
+			defer context.AfterFunc(session.Life, func() { cancel(context.Cause(session.Life)) })()
+		}
 		c.finish(serve(running, inner))
 	})
 	l.mu.Unlock()
@@ -239,6 +242,7 @@ func (l *Lot) forget(c *call) {
 		l.parked--
 		return
 	}
+	c.kept = false // a request that found it just now may hold it again
 	i := slices.Index(l.kept, c)
 	l.kept = slices.Delete(l.kept, i, i+1)
 	l.keptBytes -= c.result.Body.Size()

@@ -79,7 +79,6 @@ func (l *Lot) followTask(ctx context.Context, req *waist.Request) (waist.Result,
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
 		_, _ = about(last, waist.CancelTask, nil) // it may have ended already
-		_, _ = about(last, waist.GetTask, nil)    // seeing it end frees its connection
 		e := waist.AsError(err).Ran()
 		if e.Reason == waist.ServerUnavailable {
 			e.Reason = waist.ServerDied // the call must not look safe to send again

@@ -175,7 +175,9 @@ func (p *Pool) Handle(ctx context.Context, req *waist.Request) (waist.Result, er
 }
 
 func (p *Pool) serve(ctx context.Context, req *waist.Request) (result waist.Result, abandoned bool, err error) {
+	ask, logLevel, roots := req.Ask, req.LogLevel, req.Roots
 	for attempt := 0; ; attempt++ {
+		req.Ask, req.LogLevel, req.Roots = ask, logLevel, roots // an earlier claim may have taken them
 		c, err := p.claim(ctx, req)
 		if err != nil {
 			return waist.Result{}, false, err

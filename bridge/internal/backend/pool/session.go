@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
@@ -20,7 +22,7 @@ type sessionLink struct {
 	// untold is a loss of that state which no call has reported yet.
 	untold *waist.Error
 	// turn is held by the call that may be asked something.
-	turn chan struct{}
+	turn *semaphore.Weighted
 	// roots are those that the caller gave when it was last asked.
 	roots rawjson.Value
 	// admitted says that the session holds a place in sessionRoom.
@@ -34,7 +36,7 @@ func (p *Pool) sessionLink(session *waist.Session) *sessionLink {
 	if s := p.sessions[session]; s != nil {
 		return s
 	}
-	s := &sessionLink{turn: make(chan struct{}, 1)}
+	s := &sessionLink{turn: semaphore.NewWeighted(1)}
 	if p.life.Err() != nil {
 		return s
 	}
@@ -155,12 +157,10 @@ func (p *Pool) claimSession(ctx context.Context, req *waist.Request) (claim, err
 	if !waist.CanAsk(req.Method) || req.OneWay || req.Session.Concurrent || !req.Session.Capabilities.Askable() && !req.Capabilities.Askable() {
 		return free, nil
 	}
-	select {
-	case s.turn <- struct{}{}:
-		return claim{conn, func(bool) { <-s.turn }}, nil
-	case <-ctx.Done():
+	if s.turn.Acquire(ctx, 1) != nil {
 		return claim{}, waist.Ended(ctx)
 	}
+	return claim{conn, func(abandoned bool) { releaseTurn(s.turn, 1, abandoned && conn.Life().Err() == nil) }}, nil
 }
 
 func (p *Pool) connectSession(req *waist.Request) (*sessionLink, *link, error) {
@@ -168,10 +168,11 @@ func (p *Pool) connectSession(req *waist.Request) (*sessionLink, *link, error) {
 	defer p.mu.Unlock()
 	session := req.Session
 	s := p.sessionLink(session)
+	dead := s.link == nil || s.link.dead() // read first, so that no death is mended unreported
 	if err := p.checkSession(s, req); err != nil {
 		return nil, nil, err
 	}
-	if s.link == nil || s.link.dead() {
+	if dead {
 		header, _ := p.Credentials(req.Caller)
 		replaced := afterGone(s.link, 0)
 		s.link = p.open(backend.Options{

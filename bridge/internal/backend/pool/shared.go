@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -74,7 +75,7 @@ func (p *Pool) group(key sharedKey, opts backend.Options) (*group, error) {
 			return nil, waist.Errorf(waist.ServerBusy, "server %q is in use with %d other sets of credentials and capabilities", p.Name, bound)
 		}
 		delete(p.shared, oldestKey)
-		evicted = oldest.link
+		evicted = cmp.Or(oldest.link, oldest.previous)
 	}
 	g := &group{slots: make([]*slot, 1)}
 	if key == (sharedKey{}) {

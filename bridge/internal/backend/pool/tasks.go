@@ -63,7 +63,13 @@ func (p *Pool) servePinned(ctx context.Context, req *waist.Request) (waist.Resul
 	}
 	req.Params, req.LogLevel = req.Params.With("taskId", task.id), ""
 	result, err := task.conn.Handle(ctx, req)
-	if err == nil && waist.TaskEnded(result.Body) {
+	state, stateErr := result, err
+	if err == nil && req.Method == waist.CancelTask {
+		// The reply does not say whether the task has ended, and nobody may ask again.
+		state, stateErr = task.conn.Handle(ctx, req.Lookup(waist.GetTask, rawjson.M("taskId", task.id)))
+	}
+	// A server says that it has no such task with "invalid params".
+	if waist.TaskEnded(state.Body) || req.Method != waist.UpdateTask && waist.RPCCode(stateErr) == waist.CodeInvalidParams {
 		task.release(false)
 	}
 	return result, err

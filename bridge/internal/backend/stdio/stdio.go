@@ -157,7 +157,7 @@ func (t *transport) deliver(value rawjson.Value) {
 }
 
 func (t *transport) garbled(text []byte, err error) {
-	if envelope := jsonrpc.Sniff(text); text[0] == '{' && envelope.ID != nil && envelope.HasOutcome {
+	if envelope := jsonrpc.Sniff(text); text[0] == '{' && envelope.ID != nil && (envelope.HasOutcome || envelope.HasMethod) {
 		t.unreadable(envelope, waist.BadServerReply, err)
 		return
 	}
@@ -166,7 +166,14 @@ func (t *transport) garbled(text []byte, err error) {
 
 func (t *transport) unreadable(envelope jsonrpc.Envelope, reason waist.Reason, err error) {
 	t.log.Warn("a message from the server cannot be read", "error", err)
-	if envelope.ID != nil && !envelope.HasMethod {
+	switch {
+	case envelope.ID == nil:
+	case envelope.HasMethod: // the server waits for an answer, and its call with it
+		refusal := waist.RPCError{Code: waist.CodeInvalidRequest, Message: "the request cannot be read: " + err.Error()}
+		noWait, cancel := context.WithCancel(context.Background())
+		cancel() // reading must go on even if the server's input is full
+		_ = t.writer.Write(noWait, &jsonrpc.Message{ID: envelope.ID, Error: refusal.JSON()})
+	default:
 		t.receiver.Unreadable(envelope.ID, waist.Errorf(reason, "the server's reply cannot be read: %v", err).Ran())
 	}
 }
