@@ -12,6 +12,9 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
+// maxLookupPages bounds how much of a list is read to find a prompt in it.
+const maxLookupPages = 100
+
 var private = rawjson.String("private")
 
 // Policy is a set of rules. It is not changed once made.
@@ -151,16 +154,21 @@ func (g guard) check(ctx context.Context, req *waist.Request, k kind, name strin
 	if k == tools {
 		lookup = req.Lookup(waist.GetTool, rawjson.M("name", rawjson.String(name)))
 	}
-	result, err := g.next.Handle(ctx, lookup)
-	switch {
-	case err == nil && g.finds(result, k, name):
-		return nil
-	case err == nil, waist.Is(err, waist.ToolNotFound):
-		return notFound(req, k, name)
+	for page := 1; ; page++ {
+		result, err := g.next.Handle(ctx, lookup)
+		cursor := result.Body.Get("nextCursor")
+		switch {
+		case err != nil && !waist.Is(err, waist.ToolNotFound):
+			failure := *waist.AsError(err)
+			failure.MayHaveRun = false // only the lookup did
+			return &failure
+		case err == nil && g.finds(result, k, name):
+			return nil
+		case err != nil, cursor == nil, page == maxLookupPages:
+			return notFound(req, k, name)
+		}
+		lookup = req.Lookup(waist.ListPrompts, rawjson.M("cursor", cursor)) // only prompts come in pages
 	}
-	failure := *waist.AsError(err)
-	failure.MayHaveRun = false // only the lookup did
-	return &failure
 }
 
 // finds reports whether result lists name, and everything of that name is allowed.

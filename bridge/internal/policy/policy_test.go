@@ -217,3 +217,19 @@ func TestWhomRulesMatch(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAPatternGrantsAPromptOnALaterPage(t *testing.T) {
+	h := New([]config.Rule{{Prompts: []string{"p*"}}}).Wrap(waist.HandlerFunc(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+		cursor := req.Params.Get("cursor").Text() // the list never ends
+		return waist.Result{
+			List: &waist.List{Items: []waist.Item{item("p"+cursor, `{}`)}},
+			Body: rawjson.Object{rawjson.M("nextCursor", rawjson.String(cursor+"x"))},
+		}, nil
+	}))
+	for name, missing := range map[string]bool{"p": false, "pxx": false, "pq": true} {
+		_, err := h.Handle(t.Context(), &waist.Request{Caller: new(waist.Caller), Server: "s", Method: waist.GetPrompt, Params: rawjson.Object{rawjson.M("name", rawjson.String(name))}})
+		if waist.Is(err, waist.PromptNotFound) != missing {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
