@@ -110,6 +110,15 @@ func (c *Catalog) drop(f *feed) {
 
 // run keeps a feed subscribed.
 func (c *Catalog) run(f *feed) {
+	if session := f.key.session; session != nil { // a connection that sessions share outlives them
+		defer context.AfterFunc(session.Life, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if len(f.followers) == 0 { // or else the last to leave drops it
+				c.drop(f)
+			}
+		})()
+	}
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		err := c.subscribe(f)
 		c.mu.Lock()
