@@ -3,6 +3,7 @@ package router
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
@@ -20,8 +21,9 @@ const (
 
 // patiently runs one server's part of a request to all.
 func (s *route) patiently(ctx context.Context, req *waist.Request, part func(context.Context)) {
-	limit := patience
-	sulking := time.Now().UnixNano() < s.slowUntil.Load()
+	limit, slowUntil := patience, s.slowUntilFor(req.Session)
+	now := time.Now().UnixNano()
+	sulking := now < slowUntil.Load() || now < s.slowUntil.Load()
 	switch {
 	case sulking:
 		limit = shortPatience
@@ -33,12 +35,22 @@ func (s *route) patiently(ctx context.Context, req *waist.Request, part func(con
 	defer cancel()
 	part(ctx)
 	switch {
-	case req.Session != nil:
 	case ctx.Err() == nil:
-		s.slowUntil.Store(0)
+		slowUntil.Store(0)
 	case !sulking && waist.Ended(ctx) == slow:
-		s.slowUntil.Store(time.Now().Add(sulk).UnixNano())
+		slowUntil.Store(time.Now().Add(sulk).UnixNano())
 	}
+}
+
+func (s *route) slowUntilFor(session *waist.Session) *atomic.Int64 {
+	if session == nil {
+		return &s.slowUntil
+	}
+	until, known := s.slowFor.LoadOrStore(session, new(atomic.Int64))
+	if !known {
+		context.AfterFunc(session.Life, func() { s.slowFor.Delete(session) })
+	}
+	return until.(*atomic.Int64)
 }
 
 // outcome is one server's part of a request to all.

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +16,8 @@ const maxEarly = 256
 // that is acknowledged once.
 type subscription struct {
 	req *waist.Request
+	// uris are the resources that each server was last asked about.
+	uris map[string][]string
 
 	mu           sync.Mutex
 	acknowledged bool
@@ -29,16 +30,7 @@ func (r *Router) listen(ctx context.Context, req *waist.Request) error {
 	if n := len(waist.FilterOf(req.Params).URIs); n > waist.MaxSubscriptions {
 		return waist.Errorf(waist.InvalidRequest, "a subscription names %d resources; the limit is %d", n, waist.MaxSubscriptions)
 	}
-	sub := &subscription{req: req}
-	for {
-		t := r.table.Load()
-		during, stop := t.during(ctx)
-		err := sub.serve(during, stop, t)
-		replaced := errors.Is(context.Cause(during), errReplaced)
-		if stop(nil); !replaced {
-			return err
-		}
-	}
+	return r.acrossReloads(ctx, (&subscription{req: req}).serve)
 }
 
 func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, t *table) error {
@@ -53,18 +45,24 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	if s.req.Method == waist.WatchSession {
 		wanted = waist.AllLists
 	}
-	uris := map[*route][]string{}
+	uris := map[string][]string{}
 	if len(wanted.URIs) > 0 {
 		held := holdingsOf(ctx, s.req, servers)
 		for _, uri := range wanted.URIs {
 			for _, server := range candidates(servers, held, uri) {
-				uris[server] = append(uris[server], uri)
+				uris[server.Name] = append(uris[server.Name], uri)
+			}
+		}
+		for i, server := range servers {
+			if before := s.uris[server.Name]; before != nil && !held[i].answered {
+				uris[server.Name] = before // a reload may be restarting it
 			}
 		}
 	}
+	s.uris = uris
 	lists := waist.Filter{Tools: wanted.Tools, Prompts: wanted.Prompts, Resources: wanted.Resources}
 	if lists.Notices() == nil {
-		servers = slices.DeleteFunc(servers, func(server *route) bool { return uris[server] == nil })
+		servers = slices.DeleteFunc(servers, func(server *route) bool { return uris[server.Name] == nil })
 	}
 	s.mu.Lock()
 	if s.acknowledged {
@@ -77,7 +75,7 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	var group sync.WaitGroup
 	for _, server := range servers {
 		part, filter := s.req.Clone(), lists
-		filter.URIs = uris[server]
+		filter.URIs = uris[server.Name]
 		part.Params = filter.Params()
 		group.Go(func() { fail(s.keep(ctx, server, part, false)) })
 	}

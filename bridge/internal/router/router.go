@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
@@ -45,6 +46,8 @@ type route struct {
 	prefix string
 	// slowUntil is when, in Unix nanoseconds, a list of all servers waits for it again.
 	slowUntil atomic.Int64
+	// slowFor holds the same for each open session, which has connections of its own.
+	slowFor sync.Map
 }
 
 var errReplaced = errors.New("the set of servers was replaced")
@@ -161,11 +164,19 @@ func (t *table) selected(req *waist.Request) (servers []*route, sole bool, err e
 	return []*route{s}, true, err
 }
 
-// during returns a context that also ends, with errReplaced, when t is replaced.
-func (t *table) during(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(t.life, func() { cancel(errReplaced) })
-	return ctx, func(cause error) { stop(); cancel(cause) }
+// acrossReloads runs serve on one table after another, until it ends for another reason
+// than that its table was replaced.
+func (r *Router) acrossReloads(ctx context.Context, serve func(context.Context, context.CancelCauseFunc, *table) error) error {
+	for {
+		t := r.table.Load()
+		during, cancel := context.WithCancelCause(ctx)
+		stop := context.AfterFunc(t.life, func() { cancel(errReplaced) })
+		err := serve(during, cancel, t)
+		stop()
+		if cancel(nil); !errors.Is(context.Cause(during), errReplaced) {
+			return err
+		}
+	}
 }
 
 func sample(names []string) string {

@@ -1,10 +1,12 @@
 package router
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -21,7 +23,11 @@ var judged = []string{
 	"_meta", "inputResponses", "requestState", "task",
 }
 
-// vet refuses a request that a server could read differently than the bridge does.
+// typedMethod begins the name under which the typed front reports a call that found no tool.
+var typedMethod = []byte(`"/` + toolproto.PackagePrefix)
+
+// vet refuses a request that no server should see, or that one could read differently than
+// the bridge does.
 func vet(req *waist.Request) error {
 	if !waist.IsKnown(req.Method) {
 		if slices.Contains(connectionMethods, req.Method) {
@@ -36,6 +42,9 @@ func vet(req *waist.Request) error {
 		if name := req.Params.Get(member); !name.IsString() || len(name) == len(`""`) {
 			return waist.Violated(waist.InvalidRequest, req.Method+" was refused", []waist.Violation{{Field: member, Description: "is required, and must be a string"}})
 		}
+	}
+	if req.Typed && bytes.HasPrefix(req.Params.Get("name"), typedMethod) {
+		return waist.Errorf(waist.ToolNotFound, "the typed method stands for no tool")
 	}
 	if arguments := req.Params.Get("arguments"); arguments.Stated() && !arguments.IsObject() {
 		return waist.Violated(waist.InvalidRequest, req.Method+" was refused", []waist.Violation{{Field: "arguments", Description: "must be an object"}})

@@ -2,7 +2,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -32,15 +31,7 @@ type watcher struct {
 
 func (r *Router) watchTools(ctx context.Context, req *waist.Request) error {
 	w := &watcher{req: req, lists: map[string][]waist.Item{}, missing: map[string]*waist.Error{}}
-	for {
-		t := r.table.Load()
-		during, stop := t.during(ctx)
-		err := w.serve(during, stop, t)
-		replaced := errors.Is(context.Cause(during), errReplaced)
-		if stop(nil); !replaced {
-			return err
-		}
-	}
+	return r.acrossReloads(ctx, w.serve)
 }
 
 func (w *watcher) serve(ctx context.Context, fail context.CancelCauseFunc, t *table) error {
@@ -52,7 +43,8 @@ func (w *watcher) serve(ctx context.Context, fail context.CancelCauseFunc, t *ta
 		return !slices.ContainsFunc(servers, func(s *route) bool { return s.Name == name })
 	}
 	w.mu.Lock()
-	maps.DeleteFunc(w.lists, func(name string, _ []waist.Item) bool { return gone(name) })
+	// A list that has not been sent yet was read under rules that may no longer hold.
+	maps.DeleteFunc(w.lists, func(name string, _ []waist.Item) bool { return gone(name) || !w.begun })
 	maps.DeleteFunc(w.missing, func(name string, _ *waist.Error) bool { return gone(name) })
 	w.awaited, w.present = len(servers), func(item waist.Item) waist.Item { return item }
 	if t.merges(w.req) {

@@ -54,7 +54,7 @@ func (f *Front) find(ctx context.Context, caller *waist.Caller, fullMethod strin
 	}
 	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, waist.ToolNotFound, "tool")
 	if err != nil {
-		return route{}, waist.Item{}, err
+		return route{server: server}, waist.Item{}, err
 	}
 	to := route{server: server, name: rawjson.String(name)}
 	var tool waist.Item

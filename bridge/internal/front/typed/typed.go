@@ -93,6 +93,14 @@ func unimplemented(fullMethod string) error {
 
 func (f *Front) call(ctx context.Context, caller *waist.Caller, fullMethod string, request []byte) ([]byte, error) {
 	to, tool, err := f.find(ctx, caller, fullMethod)
+	if waist.Is(err, waist.ToolNotFound) || waist.Is(err, waist.ServerNotFound) {
+		// Lookups are neither audited nor limited, so the call is made all the same, under its
+		// method's name. The router lets no such name reach a server.
+		_, refusal := toolset.Call(ctx, f.handler, caller, to.server, rawjson.String(fullMethod), nil)
+		if waist.Is(refusal, waist.RateLimited) || waist.Is(refusal, waist.TooManyCalls) {
+			err = refusal
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
