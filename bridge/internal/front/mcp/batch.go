@@ -60,11 +60,17 @@ func joinReplies(replies []*jsonrpc.Message, batch bool) rawjson.Value {
 	return texts[0]
 }
 
-// passNotice passes on a client's notification, which has no reply to carry an error.
-func passNotice(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) {
-	if req, _, err := t.translate(m, m.Params.Get("_meta").Object()); err == nil && m.Method != "notifications/initialized" {
+// passNotice passes on a client's notification. Its error is why the bridge refused it; one
+// that nobody knows, or that its server misses, is no error.
+func passNotice(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) error {
+	req, _, err := t.translate(m, m.Params.Get("_meta").Object())
+	if err == nil && m.Method != "notifications/initialized" {
 		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
-		_, _ = h.Handle(ctx, req)
+		_, err = h.Handle(ctx, req)
 	}
+	if waist.Is(err, waist.InvalidRequest) || err != nil && hasHTTPWord(waist.AsError(err).Reason) {
+		return err
+	}
+	return nil
 }

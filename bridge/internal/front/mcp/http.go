@@ -95,8 +95,7 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 			reply.refuse(nil, protocolError(waist.CodeInvalidRequest, "in this revision a client sends no responses"))
 			return
 		}
-		passNotice(r.Context(), f.Handler, t, m)
-		reply.finish(http.StatusAccepted, nil)
+		reply.accept(passNotice(r.Context(), f.Handler, t, m))
 		return
 	}
 	call, err := readModern(t, m, revision)

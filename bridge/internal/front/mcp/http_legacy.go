@@ -106,7 +106,9 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, messages
 		case m.Method == waist.NoteCancelled:
 			c.inFlight.cancel(m.Params.Get("requestId"))
 		case !m.IsRequest():
-			c.receive(r.Context(), t, m)
+			if err := c.receive(r.Context(), t, m); !batch {
+				failure = err
+			}
 		default:
 			// The request lives as long as the session: in these revisions a hang-up is no cancel.
 			j, err := c.inFlight.job(c.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
@@ -124,7 +126,7 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, messages
 		}
 	}
 	if jobs == nil && replies == nil {
-		reply.finish(http.StatusAccepted, nil)
+		reply.accept(failure)
 		return
 	}
 	reply.keepOpen()
@@ -149,7 +151,9 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 	c.watching.Lock()
 	defer c.watching.Unlock()
 	reply.keepOpen()
-	err := c.watch(ctx, t, reply.send, func() { reply.stream() })
+	c.setIdle(reply.send)
+	defer c.setIdle(nil)
+	err := c.watch(ctx, t, func() { reply.stream() })
 	reply.finish(waist.AsError(err).Status().HTTP, nil)
 }
 

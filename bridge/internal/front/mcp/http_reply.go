@@ -89,6 +89,15 @@ func (r *responder) refuse(id rawjson.Value, err error) {
 	r.finish(status.HTTP, refusal(id, err).JSON())
 }
 
+// accept answers a body that held no request. Err is why it was refused, if it was.
+func (r *responder) accept(err error) {
+	if err != nil {
+		r.refuse(nil, err)
+		return
+	}
+	r.finish(http.StatusAccepted, nil)
+}
+
 func (r *responder) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -110,11 +119,18 @@ func statusOf(w http.ResponseWriter, err error) int {
 	if e.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
 	}
-	switch e.Reason {
-	case waist.RateLimited, waist.TooManyCalls, waist.ShuttingDown, waist.RequestTooLarge, waist.ServerNotFound, waist.SessionNotFound:
+	if hasHTTPWord(e.Reason) {
 		return e.Status().HTTP
 	}
 	return http.StatusOK
+}
+
+func hasHTTPWord(reason waist.Reason) bool {
+	switch reason {
+	case waist.RateLimited, waist.TooManyCalls, waist.ShuttingDown, waist.RequestTooLarge, waist.ServerNotFound, waist.SessionNotFound:
+		return true
+	}
+	return false
 }
 
 func acceptsEvents(r *http.Request) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
@@ -61,6 +62,7 @@ type legacyClient struct {
 	life     context.Context
 	end      context.CancelCauseFunc
 	workers  sync.WaitGroup
+	watched  atomic.Bool
 
 	mu       sync.Mutex
 	logLevel string
@@ -175,7 +177,9 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	req.LogLevel = c.logLevel
 	c.mu.Unlock()
 	result, err := waist.Stream(ctx, waist.Converse(c.h, ask), req, func(n waist.Notification) error {
-		_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
+		if !unwanted(ctx) {
+			_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
+		}
 		return nil
 	})
 	if err != nil {
@@ -185,101 +189,10 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 }
 
 // receive takes a response or a notification from the client.
-func (c *legacyClient) receive(ctx context.Context, t target, m *jsonrpc.Message) {
+func (c *legacyClient) receive(ctx context.Context, t target, m *jsonrpc.Message) error {
 	if m.IsResponse() {
 		c.answered(m)
-		return
-	}
-	passNotice(ctx, c.h, t, m)
-}
-
-// sendIdle sends what belongs to no request, if the client has a stream for it.
-func (c *legacyClient) sendIdle(m *jsonrpc.Message) error {
-	c.mu.Lock()
-	idle := c.idle
-	c.mu.Unlock()
-	if idle == nil {
-		return waist.Errorf(waist.Cancelled, "the client has no open stream")
-	}
-	return idle(m)
-}
-
-// watch makes out the client's stream for what belongs to no request, until ctx ends. It
-// calls begun once the watch is in place.
-func (c *legacyClient) watch(ctx context.Context, t target, out sink, begun func()) error {
-	c.mu.Lock()
-	c.idle = out
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.idle = nil
-	}()
-	_, err := waist.Stream(ctx, c.h, t.request(waist.WatchSession), func(n waist.Notification) error {
-		c.mu.Lock()
-		level := c.logLevel
-		c.mu.Unlock()
-		switch {
-		case n.Method == waist.NoteAcknowledged:
-			begun()
-		case n.Method != waist.NoteLog || level == "" || waist.WantsLog(level, n.Params.Get("level").Text()):
-			return out(notification(n, nil, nil))
-		}
-		return nil
-	})
-	return err
-}
-
-// subscribe holds a subscription to one resource for as long as the client wants it.
-func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) error {
-	if uri == "" {
-		return protocolError(waist.CodeInvalidParams, "uri is required")
-	}
-	outcome := make(chan error, 2)
-	c.mu.Lock()
-	if c.subscriptions[uri] != nil {
-		c.mu.Unlock()
 		return nil
 	}
-	if len(c.subscriptions) >= waist.MaxSubscriptions {
-		c.mu.Unlock()
-		return waist.Errorf(waist.TooManyCalls, "the client has %d subscriptions", waist.MaxSubscriptions)
-	}
-	listening, stop := context.WithCancel(c.life)
-	c.subscriptions[uri] = stop
-	err := c.spawn(func() {
-		_, err := waist.Stream(listening, c.h, t.request(waist.Listen, waist.Filter{URIs: []string{uri}}.Params()...), func(n waist.Notification) error {
-			switch {
-			case n.Method != waist.NoteAcknowledged:
-				_ = c.sendIdle(notification(n, nil, nil)) // with no stream open, nobody is told
-			case len(waist.FilterOf(n.Params).URIs) == 0:
-				outcome <- protocolError(waist.CodeInvalidParams, "the server does not offer a subscription to this resource")
-			default:
-				outcome <- nil
-			}
-			return nil
-		})
-		outcome <- err
-	})
-	c.mu.Unlock()
-	if err == nil {
-		select {
-		case err = <-outcome:
-		case <-ctx.Done():
-			err = waist.Ended(ctx)
-		}
-	}
-	if err != nil {
-		c.unsubscribe(uri)
-	}
-	return err
-}
-
-func (c *legacyClient) unsubscribe(uri string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if stop := c.subscriptions[uri]; stop != nil {
-		stop()
-		delete(c.subscriptions, uri)
-	}
+	return passNotice(ctx, c.h, t, m)
 }

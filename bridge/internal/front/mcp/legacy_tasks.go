@@ -82,11 +82,18 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		defer task.cancel(nil)
 		ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 		defer cancel()
-		result, err := c.forward(ctx, t, m, c.sendIdle, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
+		notify := func(n *jsonrpc.Message) error {
+			n.Params = task.related(n.Params)
+			return c.sendIdle(n)
+		}
+		result, err := c.forward(ctx, t, m, notify, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
 			return c.askForTask(ctx, task, question)
 		})
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if unwanted(ctx) { // a cancellation that was accepted holds, even if the call had just ended
+			result, err = nil, errClientCancelled
+		}
 		task.result, task.err, task.updated, task.status = result, err, time.Now(), "completed"
 		switch {
 		case waist.Is(err, waist.Cancelled):

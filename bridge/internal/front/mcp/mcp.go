@@ -134,6 +134,10 @@ const maxInFlight = 1024
 
 var errClientCancelled = waist.Errorf(waist.Cancelled, "the client cancelled the request")
 
+// unwanted reports whether the client has cancelled the request of ctx. Nothing more is then
+// sent for it, not even what was waiting to be.
+func unwanted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errClientCancelled) }
+
 // inFlight is a client's requests in progress, by id.
 type inFlight struct {
 	mu      sync.Mutex
@@ -160,7 +164,7 @@ func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Conte
 		defer f.mu.Unlock()
 		delete(f.cancels, string(id))
 		cancel(nil)
-		return !errors.Is(context.Cause(ctx), errClientCancelled)
+		return !unwanted(ctx)
 	}, nil
 }
 

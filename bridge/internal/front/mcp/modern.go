@@ -78,6 +78,9 @@ func (c modernCall) serve(ctx context.Context, h waist.Handler, out sink) (*json
 	acknowledged := false
 	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !waist.IsKnown(method) {
 		result, err = waist.Stream(ctx, h, c.req, func(n waist.Notification) error {
+			if unwanted(ctx) {
+				return nil
+			}
 			acknowledged = true
 			return out(notification(n, c.progressToken, subscription))
 		})

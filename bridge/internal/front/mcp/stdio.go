@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
@@ -11,14 +12,29 @@ import (
 )
 
 // ServeStdio serves all servers as one to the host that writes to in and reads from out,
-// until in or ctx ends.
+// until in or ctx ends. Neither can be interrupted, so a read or write that is stuck then
+// is left behind, until its pipe is closed.
 func (f *Front) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	var mu sync.Mutex
 	host := target{caller: &waist.Caller{Front: "stdio"}}
-	return f.serveStream(ctx, host, jsonrpc.NewLineReader(in, f.MaxMessageBytes).Next, func(text rawjson.Value) error {
-		mu.Lock()
-		defer mu.Unlock()
-		_, err := out.Write(append(text, '\n'))
+	served := make(chan error, 1)
+	go func() {
+		served <- f.serveStream(ctx, host, jsonrpc.NewLineReader(in, f.MaxMessageBytes).Next, func(text rawjson.Value) error {
+			mu.Lock()
+			defer mu.Unlock()
+			_, err := out.Write(append(text, '\n'))
+			return err
+		})
+	}()
+	select {
+	case err := <-served:
 		return err
-	})
+	case <-ctx.Done():
+	}
+	select {
+	case err := <-served:
+		return err
+	case <-time.After(closeTimeout):
+		return context.Cause(ctx)
+	}
 }

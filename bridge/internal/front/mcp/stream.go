@@ -80,6 +80,7 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-finished:
+			cancel(outcome) // so that subscriptions end gracefully in a drain
 			return outcome
 		case <-draining:
 			draining, outcome = nil, waist.Errorf(waist.ShuttingDown, "the bridge is shutting down; connect again")
@@ -162,7 +163,7 @@ func (s *stream) take(text []byte, refuse error) {
 func (s *stream) notice(m *jsonrpc.Message) {
 	switch {
 	case s.legacy != nil:
-		s.legacy.receive(s.life, s.legacy.target, m)
+		_ = s.legacy.receive(s.life, s.legacy.target, m) // a stream has no way to refuse it
 	case !m.IsResponse():
 		t := s.target
 		if s.opening.TryLock() {
@@ -171,7 +172,7 @@ func (s *stream) notice(m *jsonrpc.Message) {
 			}
 			s.opening.Unlock()
 		}
-		passNotice(s.life, s.front.Handler, t, m)
+		_ = passNotice(s.life, s.front.Handler, t, m)
 	}
 }
 
@@ -184,11 +185,12 @@ func (s *stream) initialize(m *jsonrpc.Message) {
 	s.legacy = c
 	s.keepAlive(c.session)
 	_ = s.send(&jsonrpc.Message{ID: m.ID, Result: result})
+	c.setIdle(s.send)
 	watching := make(chan struct{})
 	begun := sync.OnceFunc(func() { close(watching) })
 	s.others.Go(func() {
 		for {
-			_ = c.watch(s.life, c.target, s.send, begun) // the server may be down for now
+			_ = c.watch(s.life, c.target, begun) // the server may be down for now
 			if begun(); waist.Sleep(s.life, time.Second) != nil {
 				return
 			}

@@ -1,0 +1,113 @@
+package mcp
+
+import (
+	"context"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// sendIdle sends what belongs to no request, if the client has a stream for it.
+func (c *legacyClient) sendIdle(m *jsonrpc.Message) error {
+	c.mu.Lock()
+	idle := c.idle
+	c.mu.Unlock()
+	if idle == nil {
+		return waist.Errorf(waist.Cancelled, "the client has no open stream")
+	}
+	return idle(m)
+}
+
+func (c *legacyClient) setIdle(out sink) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = out
+}
+
+// watch passes on what belongs to no request, until ctx ends. It calls begun once the watch
+// is in place. A later watch reports the lists as changed, since they may have meanwhile.
+func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error {
+	again := c.watched.Swap(true)
+	_, err := waist.Stream(ctx, c.h, t.request(waist.WatchSession), func(n waist.Notification) error {
+		c.mu.Lock()
+		level := c.logLevel
+		c.mu.Unlock()
+		switch {
+		case n.Method == waist.NoteAcknowledged:
+			if begun(); again {
+				for _, method := range waist.FilterOf(n.Params).Notices() {
+					if err := c.sendIdle(&jsonrpc.Message{Method: method}); err != nil {
+						return err
+					}
+				}
+			}
+		case n.Method != waist.NoteLog || level == "" || waist.WantsLog(level, n.Params.Get("level").Text()):
+			return c.sendIdle(notification(n, nil, nil))
+		}
+		return nil
+	})
+	return err
+}
+
+// subscribe holds a subscription to one resource for as long as the client wants it.
+func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) error {
+	if uri == "" {
+		return protocolError(waist.CodeInvalidParams, "uri is required")
+	}
+	outcome := make(chan error, 2)
+	c.mu.Lock()
+	if c.subscriptions[uri] != nil {
+		c.mu.Unlock()
+		return nil
+	}
+	if len(c.subscriptions) >= waist.MaxSubscriptions {
+		c.mu.Unlock()
+		return waist.Errorf(waist.TooManyCalls, "the client has %d subscriptions", waist.MaxSubscriptions)
+	}
+	listening, stop := context.WithCancel(c.life)
+	c.subscriptions[uri] = stop
+	forget := func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if listening.Err() == nil { // or else the entry may be a later subscription's
+			stop()
+			delete(c.subscriptions, uri)
+		}
+	}
+	err := c.spawn(func() {
+		_, err := waist.Stream(listening, c.h, t.request(waist.Listen, waist.Filter{URIs: []string{uri}}.Params()...), func(n waist.Notification) error {
+			switch {
+			case n.Method != waist.NoteAcknowledged:
+				_ = c.sendIdle(notification(n, nil, nil)) // with no stream open, nobody is told
+			case len(waist.FilterOf(n.Params).URIs) == 0:
+				outcome <- protocolError(waist.CodeInvalidParams, "the server does not offer a subscription to this resource")
+			default:
+				outcome <- nil
+			}
+			return nil
+		})
+		forget()
+		outcome <- err
+	})
+	c.mu.Unlock()
+	if err == nil {
+		select {
+		case err = <-outcome:
+		case <-ctx.Done():
+			err = waist.Ended(ctx)
+		}
+	}
+	if err != nil {
+		forget()
+	}
+	return err
+}
+
+func (c *legacyClient) unsubscribe(uri string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if stop := c.subscriptions[uri]; stop != nil {
+		stop()
+		delete(c.subscriptions, uri)
+	}
+}
