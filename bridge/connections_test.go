@@ -132,3 +132,12 @@ func TestATaskThatIsCreatedForNobodyIsCancelled(t *testing.T) {
 	r.say("open", "")
 	r.journal.Await(t, "task cancelled", 1)
 }
+
+func TestATaskMayAskAsSoonAsItExists(t *testing.T) {
+	t.Parallel()
+	r := startOne(t, legacy, nil)
+	for range 10 {
+		o := typedFront(nil)(r, formOnly, "").call(r.ctx, call{tool: "task", arguments: `{"eager":true,"tag":"mine"}`, answer: oblige})
+		sameJSON(t, o.text(), `[{"action":"accept","content":{"name":"mine"}}]`)
+	}
+}

@@ -105,6 +105,7 @@ type task struct {
 	id, status, tag string
 	result          any
 	cancelled       chan struct{}
+	early           chan message
 }
 
 func (s *server) taskState(t *task) object {
@@ -143,6 +144,15 @@ func (s *server) startTask(r *request, args object) any {
 	case args["hang"] != true:
 		t.status, t.result = "completed", say("task done")
 	}
+	if args["eager"] == true { // its question comes in one write with its creation
+		method, params := question("form", t.tag)
+		params["_meta"] = object{"io.modelcontextprotocol/related-task": object{"taskId": t.id}}
+		t.status, t.result, t.early = "working", nil, make(chan message, 1)
+		s.asked[`"early"`] = t.early
+		s.write([]byte(marshal(object{"jsonrpc": "2.0", "id": r.ID, "result": object{"task": created}}) + "\n" +
+			marshal(object{"jsonrpc": "2.0", "id": "early", "method": method, "params": params})))
+		return nil
+	}
 	if s.revision != modern {
 		return object{"task": created}
 	}
@@ -175,6 +185,9 @@ func (s *server) serveTask(r *request) any {
 			method, params := question("form", t.tag)
 			params["_meta"] = object{"io.modelcontextprotocol/related-task": object{"taskId": t.id}}
 			answer = s.ask(r.ctx, method, params)
+		} else if t.early != nil {
+			m := <-t.early
+			answer = decode(append(m.Result, m.Error...))
 		} else {
 			<-t.cancelled
 		}

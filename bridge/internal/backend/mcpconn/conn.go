@@ -56,8 +56,10 @@ type exchange struct {
 	req *waist.Request
 	// task is the legacy task whose result it awaits, or nil.
 	task *legacyTask
-	// makesTask says that it asks a legacy server to create a task.
+	// makesTask says that it asks a legacy server to create a task. Once that has been
+	// done, next is the exchange for the task's result.
 	makesTask bool
+	next      *exchange
 }
 
 type reply struct {
@@ -137,6 +139,10 @@ func (c *conn) begin(req *waist.Request) *exchange {
 	x := &exchange{req: req, reply: make(chan reply, 1)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	return c.register(x)
+}
+
+func (c *conn) register(x *exchange) *exchange {
 	c.lastID++
 	x.id = c.lastID
 	c.exchanges[x.id] = x

@@ -152,21 +152,10 @@ func (c *conn) legacyCall(ctx context.Context, req *waist.Request) (rawjson.Obje
 		meta = meta.With(waist.MetaProgressToken, rawjson.Int(x.id))
 	}
 	params := req.Params.With("_meta", meta.OrNil())
-	if x.makesTask = asTask; asTask {
-		params = params.With("task", rawjson.EmptyObject)
+	if asTask {
+		return c.callAsTask(ctx, x, params)
 	}
-	result, err := c.roundTrip(ctx, x, req.Method, params)
-	if task := result.Get("task"); asTask && task.IsObject() {
-		return c.awaitTask(ctx, req, task.Object(), x.id)
-	}
-	select {
-	case late := <-x.reply: // it came just as the caller left
-		c.mu.Lock()
-		c.dropTask(late.result)
-		c.mu.Unlock()
-	default:
-	}
-	return result, err
+	return c.roundTrip(ctx, x, req.Method, params)
 }
 
 // align brings the connection's log level and roots in line with a request's.

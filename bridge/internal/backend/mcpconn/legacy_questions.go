@@ -77,7 +77,7 @@ func (c *conn) ownerOf(related *exchange, task string) *exchange {
 		switch {
 		case x.req == nil || x.req.Ask == nil:
 		case task != "":
-			if x.task != nil && x.task.id == task {
+			if x.task != nil && x.task.id.Is(task) {
 				return x
 			}
 		// Among the calls of one session, the newest that is not waiting already.

@@ -18,7 +18,7 @@ const (
 // legacyTask is a task of revision 2025-11-25. To the layers above it is a call that
 // takes long and sends [waist.NoteTask] meanwhile.
 type legacyTask struct {
-	id string
+	id rawjson.Value
 	// token is the progress token of the request that created it.
 	token int64
 }
@@ -50,16 +50,42 @@ func (c *conn) runsAsTask(ctx context.Context, req *waist.Request) bool {
 	return support == "required" || support == "optional" && req.Capabilities.Tasks
 }
 
+// callAsTask makes x's call as a task, which the server is free to answer at once instead.
+func (c *conn) callAsTask(ctx context.Context, x *exchange, params rawjson.Object) (rawjson.Object, error) {
+	c.mu.Lock()
+	x.makesTask = true
+	c.mu.Unlock()
+	result, err := c.roundTrip(ctx, x, waist.CallTool, params.With("task", rawjson.EmptyObject))
+	switch {
+	case x.next == nil:
+		return result, err
+	case err == nil:
+		return c.awaitTask(ctx, x.next, result.Get("task").Object())
+	}
+	c.forget(x.next) // the task came just as the caller left
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.dropTask(x.next.task.id)
+	return nil, err
+}
+
+// adoptTask gives the task that x created, if it did, its exchange and announces it. That
+// cannot wait for x's goroutine: the very next message may be the task's question.
+func (c *conn) adoptTask(x *exchange, created rawjson.Object) {
+	if created == nil {
+		return
+	}
+	x.next = c.register(&exchange{req: x.req, reply: make(chan reply, 1), task: &legacyTask{created.Get("taskId"), x.id}})
+	if x.req.Capabilities.Tasks {
+		x.req.Send(waist.NoteTask, modernTask(created))
+	}
+}
+
 // awaitTask waits for a task's result. That request is also what makes the server
 // send the task's questions.
-func (c *conn) awaitTask(ctx context.Context, req *waist.Request, created rawjson.Object, token int64) (rawjson.Object, error) {
-	id := rawjson.M("taskId", created.Get("taskId"))
-	x := c.begin(req)
-	c.mu.Lock()
-	x.task = &legacyTask{id.Value.Text(), token}
-	c.mu.Unlock()
+func (c *conn) awaitTask(ctx context.Context, x *exchange, created rawjson.Object) (rawjson.Object, error) {
+	req, id := x.req, rawjson.M("taskId", x.task.id)
 	if req.Capabilities.Tasks {
-		req.Send(waist.NoteTask, modernTask(created))
 		var polling sync.WaitGroup
 		defer polling.Wait()
 		pollCtx, stop := context.WithCancel(ctx)
@@ -83,10 +109,10 @@ func (c *conn) awaitTask(ctx context.Context, req *waist.Request, created rawjso
 	return result, nil
 }
 
-// dropTask cancels the task, if there is one, in a result that came after its caller had
-// left. The caller holds c.mu.
-func (c *conn) dropTask(result rawjson.Object) {
-	if id := result.Get("task").Get("taskId"); id.IsString() && c.info.Handshake && c.legacy.hasTasks {
+// dropTask cancels a task that was created after its caller had left; id may be nil. The
+// caller holds c.mu.
+func (c *conn) dropTask(id rawjson.Value) {
+	if id.IsString() && c.info.Handshake && c.legacy.hasTasks {
 		c.lastID++ // nobody waits for the response
 		c.postLocked(&jsonrpc.Message{ID: rawjson.Int(c.lastID), Method: waist.CancelTask, Params: rawjson.Object{rawjson.M("taskId", id)}})
 	}
@@ -106,7 +132,7 @@ func (c *conn) pollTask(ctx context.Context, req *waist.Request, task rawjson.Ob
 
 func (c *conn) receiveTaskStatus(state rawjson.Object) {
 	for _, x := range c.exchanges {
-		if x.task != nil && state.Get("taskId").Is(x.task.id) && x.req.Capabilities.Tasks {
+		if x.task != nil && state.Get("taskId").Is(x.task.id.Text()) && x.req.Capabilities.Tasks {
 			x.req.Send(waist.NoteTask, modernTask(state))
 		}
 	}

@@ -25,10 +25,13 @@ func (c *conn) Receive(m *jsonrpc.Message, related rawjson.Value) {
 		c.log.Warn("the server reported an error for no request", "error", string(m.Error[:min(len(m.Error), maxLogged)]))
 	default:
 		if x := c.exchange(m.ID); x != nil {
+			if x.makesTask {
+				c.adoptTask(x, m.Result.Get("task").Object())
+			}
 			x.settle(reply{result: m.Result, failure: m.Error})
 			delete(c.exchanges, x.id) // what comes after the response is not the call's
 		} else {
-			c.dropTask(m.Result)
+			c.dropTask(m.Result.Get("task").Get("taskId"))
 		}
 	}
 }
