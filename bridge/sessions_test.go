@@ -175,3 +175,37 @@ func TestTasks(t *testing.T) {
 		equal(t, str(h.result("tasks/cancel", about), "status"), "cancelled")
 	})
 }
+
+func TestAModernHostsCallsGetTheirOwnQuestions(t *testing.T) {
+	t.Parallel()
+	far := startOne(t, legacy, nil)
+	for _, r := range []*rig{far, start(t, harness.One(config.Server{URL: "grpc://" + far.GRPC}))} {
+		h := r.connect("stdio", modern, formOnly, "")
+		var callers sync.WaitGroup
+		for i := range 8 {
+			callers.Go(func() {
+				tag := fmt.Sprint("call", i)
+				response := h.callTool(r.ctx, call{tool: "ask", arguments: `{"tag":"` + tag + `"}`, answer: func(any) any {
+					return object{"action": "accept", "content": object{"name": tag}}
+				}})
+				if got := str(decode(str(response, "result", "content", 0, "text")), 0, "content", "name"); got != tag {
+					t.Errorf("%s got %v", tag, response)
+				}
+			})
+		}
+		callers.Wait()
+	}
+}
+
+func TestALaterRoundNeverLooksSafeToRepeat(t *testing.T) {
+	t.Parallel()
+	far := startOne(t, modern, nil)
+	r := start(t, harness.One(config.Server{URL: far.HTTP + "/mcp"}))
+	stream := must(r.tools.CallToolInteractive(r.ctx))(t)
+	equal(t, stream.Send(&pb.CallToolInteractiveRequest{Step: &pb.CallToolInteractiveRequest_Call{Call: request("ask", "", formOnly)}}), nil)
+	id := must(stream.Recv())(t).GetQuestion().GetId()
+	far.Stop()
+	equal(t, stream.Send(answerStep(id, fromJSON(ada, new(pb.InputResponse)))), nil)
+	failure := must(stream.Recv())(t).GetError()
+	equal(t, []any{reasonOf(failure), failure.GetMayHaveRun()}, []any{"SERVER_DIED", true})
+}

@@ -72,7 +72,7 @@ func TestADeathFailsOnlyTheCallsInFlight(t *testing.T) {
 	eachEra(t, func(t *testing.T, revision string) {
 		r := startOne(t, revision, nil)
 		for range 3 {
-			_, err := r.tools.CallTool(r.ctx, request("die", "", ""))
+			_, err := r.tools.CallTool(r.ctx, request("die", `{"text":"{\"id\":ID,\"result\":{\"cut"}`, ""))
 			equal(t, status.Code(err), codes.Internal)
 			equal(t, wantReason(t, err, "SERVER_DIED").GetMayHaveRun(), true)
 			contains(t, err.Error(), "exit status 3")

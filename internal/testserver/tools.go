@@ -70,7 +70,8 @@ func (s *server) callTool(r *request) any {
 		s.progress(r, 0, text(args, "tag"))
 		<-r.ctx.Done()
 		return nil
-	case "die":
+	case "die": // having written {text}, with no line break
+		fmt.Print(strings.ReplaceAll(text(args, "text"), "ID", string(r.ID)))
 		fmt.Fprintln(os.Stderr, "last words")
 		os.Exit(3)
 	case "deafen": // stops reading its input for good

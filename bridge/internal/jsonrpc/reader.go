@@ -24,12 +24,16 @@ func (e *TooLargeError) Error() string {
 type LineReader struct {
 	r     *bufio.Reader
 	limit int
+	ended bool
 }
 
 // NewLineReader returns a reader of lines of at most limit bytes.
 func NewLineReader(r io.Reader, limit int) *LineReader {
-	return &LineReader{bufio.NewReaderSize(r, readBuffer), limit}
+	return &LineReader{r: bufio.NewReaderSize(r, readBuffer), limit: limit}
 }
+
+// Unfinished reports whether the input ended before the line that Next last returned did.
+func (l *LineReader) Unfinished() bool { return l.ended }
 
 // Next returns the next line that is not blank, in memory of its own. A last line
 // needs no line break.
@@ -37,7 +41,7 @@ func (l *LineReader) Next() ([]byte, error) {
 	for {
 		line, err := l.line()
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
-		if len(line) > 0 {
+		if l.ended = err != nil; len(line) > 0 {
 			return line, nil
 		}
 		if err != nil {

@@ -72,7 +72,7 @@ func (t *Table) create(ctx context.Context, req *waist.Request) (waist.Result, e
 	s := &session{principal: req.Caller.Principal, server: req.Server, timeout: limits.SessionIdleTimeout, active: 1}
 	s.Session = waist.Session{
 		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots,
-		Concurrent: req.Params.Get("concurrent").IsTrue(),
+		Concurrent: req.Params.Get("concurrent").IsTrue(), Renew: req.Params.Get("renew").IsTrue(),
 	}
 	s.id = t.sealer.Seal(seal.Token{Kind: seal.Session, Principal: s.principal, Held: true, Expires: time.Now().Add(lifetime), Payload: []byte(rand.Text())})
 

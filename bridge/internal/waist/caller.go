@@ -63,6 +63,8 @@ type Session struct {
 	ClientInfo   rawjson.Value
 	Roots        rawjson.Value
 	// Concurrent lets calls that may be asked something run side by side. A question
-	// may then reach another call of the same session, which an MCP host does not mind.
+	// may then reach another call of the same session, which a legacy client cannot tell.
 	Concurrent bool
+	// Renew lets the session go on after a server's state is lost, once one call has been told.
+	Renew bool
 }

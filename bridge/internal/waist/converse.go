@@ -33,8 +33,11 @@ const (
 func Converse(h Handler, ask AskFunc) Handler {
 	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
 		req.Ask = ask
-		for range MaxRounds {
+		for round := range MaxRounds {
 			result, err := h.Handle(ctx, req.Clone())
+			if err != nil && round > 0 {
+				return Result{}, Midway(err)
+			}
 			if err != nil || result.Type() != InputRequired {
 				return result, err
 			}
@@ -49,7 +52,7 @@ func Converse(h Handler, ask AskFunc) Handler {
 	})
 }
 
-// MayBeAsked reports whether r's caller declared what a question needs. An MCP host,
+// MayBeAsked reports whether r's caller declared what a question needs. A legacy client,
 // which has a concurrent session, is also asked what the bridge does not know.
 func (r *Request) MayBeAsked(question rawjson.Value) bool {
 	if method := question.Get("method"); r.Session != nil && r.Session.Concurrent &&

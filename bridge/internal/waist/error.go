@@ -123,6 +123,16 @@ func (e *Error) Ran() *Error {
 	return &ran
 }
 
+// Midway returns the error of a later step as that of a call that has begun, which must
+// not look safe to send again.
+func Midway(err error) *Error {
+	e := AsError(err).Ran()
+	if e.Reason == ServerUnavailable || e.Reason == ShuttingDown {
+		e.Reason = ServerDied
+	}
+	return e
+}
+
 // AsError returns err as an [*Error], or nil for nil.
 func AsError(err error) *Error {
 	var e *Error

@@ -51,7 +51,7 @@ const (
 	// WatchTask takes {taskId}, sends [NoteTask] for the task's state now and for each
 	// change, and returns once the task has ended, with the same body as the last one.
 	WatchTask = ownPrefix + "tasks/watch"
-	// CreateSession takes {concurrent?} and the request's server (none: all),
+	// CreateSession takes {concurrent?, renew?} and the request's server (none: all),
 	// capabilities, client info and roots. It returns {sessionId, idleTimeoutMs}.
 	CreateSession = ownPrefix + "sessions/create"
 	// TouchSession restarts the idle time of the caller's session.

@@ -31,6 +31,9 @@ type CreateSessionRequest struct {
 	// Let calls that may be asked something run side by side. A question from an older server may
 	// then reach another call of the same session. Not stated: they take turns.
 	Concurrent *bool `protobuf:"varint,2,opt,name=concurrent,proto3,oneof" json:"concurrent,omitempty"`
+	// If a server's process dies, fail one call to say so, and then go on with a new process and
+	// empty state. Not stated: every later call fails with SESSION_LOST.
+	Renew *bool `protobuf:"varint,3,opt,name=renew,proto3,oneof" json:"renew,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
 	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	// Members of the MCP params that have no field.
@@ -81,6 +84,13 @@ func (x *CreateSessionRequest) GetServer() string {
 func (x *CreateSessionRequest) GetConcurrent() bool {
 	if x != nil && x.Concurrent != nil {
 		return *x.Concurrent
+	}
+	return false
+}
+
+func (x *CreateSessionRequest) GetRenew() bool {
+	if x != nil && x.Renew != nil {
+		return *x.Renew
 	}
 	return false
 }
@@ -436,17 +446,19 @@ var File_mcpgrpc_v1_session_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"\x18mcpgrpc/v1/session.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x16mcpgrpc/v1/error.proto\x1a\x1dmcpgrpc/v1/notification.proto\"\xe6\x01\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x16mcpgrpc/v1/error.proto\x1a\x1dmcpgrpc/v1/notification.proto\"\x8b\x02\n" +
 	"\x14CreateSessionRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12#\n" +
 	"\n" +
 	"concurrent\x18\x02 \x01(\bH\x00R\n" +
-	"concurrent\x88\x01\x01\x124\n" +
+	"concurrent\x88\x01\x01\x12\x19\n" +
+	"\x05renew\x18\x03 \x01(\bH\x01R\x05renew\x88\x01\x01\x124\n" +
 	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
 	"exact_json\x18f \x01(\tR\texactJsonB\r\n" +
-	"\v_concurrent\"\xc2\x01\n" +
+	"\v_concurrentB\b\n" +
+	"\x06_renew\"\xc2\x01\n" +
 	"\x15CreateSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12<\n" +

@@ -35,7 +35,11 @@ type pipe struct {
 	waiting map[int]chan []byte
 }
 
+// ballast paces the collector as mcp-grpc does.
+var ballast = make([]byte, 16<<20)
+
 func main() {
+	defer runtime.KeepAlive(ballast)
 	child := exec.Command(os.Args[2], os.Args[3:]...)
 	in, out := must(child.StdinPipe()), must(child.StdoutPipe())
 	if err := child.Start(); err != nil {

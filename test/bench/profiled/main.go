@@ -19,7 +19,11 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 )
 
+// ballast paces the collector as mcp-grpc does.
+var ballast = make([]byte, 16<<20)
+
 func main() {
+	defer runtime.KeepAlive(ballast)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
 	cfg, _, err := config.Load(os.Args[1])

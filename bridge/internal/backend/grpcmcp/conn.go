@@ -126,6 +126,9 @@ func (c *conn) openSession(ctx context.Context) error {
 	if c.opts.Session.Concurrent {
 		req.Params = rawjson.Object{rawjson.M("concurrent", rawjson.True)}
 	}
+	if c.opts.Session.Renew {
+		req.Params = req.Params.With("renew", rawjson.True)
+	}
 	if req.Roots == nil {
 		req.Roots = c.opts.Session.Roots
 	}
@@ -152,7 +155,7 @@ func (c *conn) checkSession(err error) error {
 	e := waist.AsError(err)
 	switch {
 	case e == nil || c.session == "":
-	case e.Reason == waist.SessionLost && c.opts.Session.Concurrent: // the remote goes on afresh
+	case e.Reason == waist.SessionLost && c.opts.Session.Renew: // the remote goes on afresh
 	case e.Reason == waist.SessionNotFound, e.Reason == waist.SessionLost, e.Reason == waist.OwnerGone:
 		lost := waist.Errorf(waist.SessionLost, "the session on %v is gone: %s", c, e.Message)
 		lost.MayHaveRun = e.MayHaveRun

@@ -91,7 +91,7 @@ func TestSession(t *testing.T) {
 		}
 		switch req.Method {
 		case waist.CreateSession:
-			same(t, "params", req.Params.JSON(), `{"concurrent":true}`)
+			same(t, "params", req.Params.JSON(), `{"concurrent":true,"renew":true}`)
 			same(t, "roots", req.Roots, `[{"uri":"file:///a"}]`)
 			return waist.Result{Body: object(`{"sessionId":"id","idleTimeoutMs":1000}`)}, nil
 		case waist.CloseSession:
@@ -107,7 +107,7 @@ func TestSession(t *testing.T) {
 		}
 		return waist.Result{}, nil
 	}))
-	opts := backend.Options{Session: &waist.Session{Life: t.Context(), Concurrent: true, Roots: value(`[{"uri":"file:///a"}]`)}}
+	opts := backend.Options{Session: &waist.Session{Life: t.Context(), Concurrent: true, Renew: true, Roots: value(`[{"uri":"file:///a"}]`)}}
 
 	conn := dial(t, url, opts)
 	if _, err := conn.Handle(t.Context(), call("t")); err != nil {

@@ -99,11 +99,7 @@ func (c *conn) awaitTask(ctx context.Context, x *exchange, created rawjson.Objec
 		_, _ = c.call(last, waist.CancelTask, id) // it may have ended by now
 	}
 	if err != nil {
-		e := *waist.AsError(err).Ran()
-		if e.Reason == waist.ServerUnavailable {
-			e.Reason = waist.ServerDied // the task exists, so the call must not be sent again
-		}
-		return nil, &e
+		return nil, waist.Midway(err)
 	}
 	result, _ = withoutRelatedTask(result)
 	return result, nil

@@ -79,11 +79,7 @@ func (l *Lot) followTask(ctx context.Context, req *waist.Request) (waist.Result,
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
 		_, _ = about(last, waist.CancelTask, nil) // it may have ended already
-		e := waist.AsError(err).Ran()
-		if e.Reason == waist.ServerUnavailable {
-			e.Reason = waist.ServerDied // the call must not look safe to send again
-		}
-		return waist.Result{}, e
+		return waist.Result{}, waist.Midway(err)
 	}
 	return result, nil
 }

@@ -78,9 +78,8 @@ func (p *Pool) Succeed(old *Pool) {
 	}
 }
 
-// checkSession reports a session's lost state. The loss is final, except for an MCP
-// host, which cannot be expected to open a new session: one of its calls is told,
-// and it then goes on with a new connection.
+// checkSession reports a session's lost state. The loss is final unless the session
+// renews: then one of its calls is told, and it goes on with a new connection.
 func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 	if req.Session.Life.Err() != nil {
 		return waist.Ended(req.Session.Life)
@@ -93,7 +92,7 @@ func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 	}
 	if cause != nil {
 		lost := waist.Errorf(waist.SessionLost, "the session's state on server %q is gone: %v", p.Name, cause)
-		if !req.Session.Concurrent {
+		if !req.Session.Renew {
 			lost.Message += "; create a new session"
 			return lost
 		}
@@ -113,7 +112,7 @@ func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 func (p *Pool) sessionTold(session *waist.Session, conn backend.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.sessions[session]; s != nil && session.Concurrent && conn.Life().Err() != nil {
+	if s := p.sessions[session]; s != nil && session.Renew && conn.Life().Err() != nil {
 		if s.untold = nil; s.conn == conn {
 			s.conn = nil
 		}

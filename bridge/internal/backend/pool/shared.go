@@ -38,8 +38,9 @@ type slot struct {
 	previous *link
 	users    int
 	lastUsed time.Time
-	failures int
-	retryAt  time.Time
+	// failures counts the starts that failed in a row, and crashes the early deaths.
+	failures, crashes int
+	retryAt           time.Time
 	// err is why the slot has had no connection since its last try.
 	err *waist.Error
 	// release ends a claim. It is made once, since every plain call needs it.
@@ -157,19 +158,21 @@ func (p *Pool) bury(s *slot) {
 		return
 	}
 	s.link, s.previous = nil, l
-	switch backoff := min(firstBackoff<<min(s.failures, 16), maxBackoff); {
+	backoff := func(count int, most time.Duration) time.Duration { return min(firstBackoff<<min(count, 16), most) }
+	switch {
 	case l.life.Err() != nil: // it was stopped on purpose
-		s.failures, s.err = 0, nil
+		s.failures, s.crashes, s.err = 0, 0, nil
 	case l.err != nil:
+		s.err, s.retryAt = l.err, l.readyAt.Add(backoff(s.failures, maxBackoff))
 		s.failures++
-		s.err, s.retryAt = l.err, l.readyAt.Add(backoff)
 	default:
 		p.restarts++
-		if s.failures++; time.Since(l.readyAt) > steady {
-			s.failures, backoff = 0, 0
+		if s.failures = 0; time.Since(l.readyAt) > steady {
+			s.crashes = 0
 		}
 		s.err = waist.Errorf(waist.ServerUnavailable, "server %q was lost: %v", p.Name, context.Cause(l.conn.Life()))
-		s.retryAt = time.Now().Add(min(backoff, patience))
+		s.retryAt = time.Now().Add(backoff(s.crashes, patience))
+		s.crashes++
 	}
 }
 

@@ -5,6 +5,7 @@ package stdio
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -115,6 +116,9 @@ func (t *transport) read(maxMessageBytes int) {
 	for {
 		line, err := lines.Next()
 		if err == nil {
+			if lines.Unfinished() && !json.Valid(line) {
+				return // the process died as it wrote, which is the fault to report
+			}
 			t.dispatch(line)
 			continue
 		}

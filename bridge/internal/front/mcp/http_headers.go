@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
@@ -15,6 +16,11 @@ import (
 func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *waist.Request) error {
 	mismatch := func(name string) error {
 		return protocolError(waist.CodeHeaderMismatch, "the "+name+" header is missing, or differs from the body")
+	}
+	for name, values := range header {
+		if len(values) > 1 && strings.HasPrefix(name, "Mcp-") {
+			return protocolError(waist.CodeHeaderMismatch, "the "+name+" header is repeated")
+		}
 	}
 	if header.Get(mcpheader.Version) == "" {
 		return mismatch(mcpheader.Version)

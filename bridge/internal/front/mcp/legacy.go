@@ -28,9 +28,11 @@ type session struct {
 	idleTimeout time.Duration
 }
 
-func openSession(ctx context.Context, h waist.Handler, t target, capabilities waist.Capabilities, clientInfo rawjson.Value) (*session, error) {
+// openSession opens a session that renews, since a host cannot be expected to open another.
+// Only a legacy client's can be concurrent: a modern one gets each question as one call's result.
+func openSession(ctx context.Context, h waist.Handler, t target, concurrent bool, capabilities waist.Capabilities, clientInfo rawjson.Value) (*session, error) {
 	t.caller = t.caller.WithSession("")
-	create := t.request(waist.CreateSession, rawjson.M("concurrent", rawjson.True))
+	create := t.request(waist.CreateSession, rawjson.M("concurrent", rawjson.Bool(concurrent)), rawjson.M("renew", rawjson.True))
 	create.Capabilities, create.ClientInfo = capabilities, clientInfo
 	created, err := h.Handle(ctx, create)
 	if err != nil {
@@ -59,15 +61,19 @@ func (s *session) close() {
 type legacyClient struct {
 	*session
 	revision string
-	life     context.Context
-	end      context.CancelCauseFunc
-	workers  sync.WaitGroup
-	watched  atomic.Bool
+	// offersTasks says that the handshake declared them.
+	offersTasks bool
+	life        context.Context
+	end         context.CancelCauseFunc
+	workers     sync.WaitGroup
+	watched     atomic.Bool
 
 	mu       sync.Mutex
 	logLevel string
 	// idle takes what belongs to no request. It is nil while the client has no stream for that.
-	idle          sink
+	idle sink
+	// open are the streams of its requests in progress.
+	open          map[*sink]struct{}
 	subscriptions map[string]context.CancelFunc
 	lastAsked     int64
 	asked         map[int64]chan *jsonrpc.Message
@@ -90,7 +96,7 @@ func initialize(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Messa
 	if extensions := declared.Get("extensions"); extensions.Get(waist.ExtensionTasks) != nil { // a modern form of result
 		declared = declared.Object().With("extensions", extensions.Object().Without(waist.ExtensionTasks).OrNil()).JSON()
 	}
-	s, err := openSession(ctx, h, t, waist.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
+	s, err := openSession(ctx, h, t, true, waist.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -100,7 +106,7 @@ func initialize(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Messa
 		return nil, nil, err
 	}
 	c := &legacyClient{
-		session: s, revision: revision,
+		session: s, revision: revision, open: map[*sink]struct{}{},
 		subscriptions: map[string]context.CancelFunc{}, asked: map[int64]chan *jsonrpc.Message{}, tasks: map[string]*legacyTask{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -126,7 +132,13 @@ func (c *legacyClient) spawn(work func()) error {
 
 // serve handles a request, and returns its response together with the error in it, if any.
 func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, out sink) (*jsonrpc.Message, error) {
+	c.mu.Lock()
+	c.open[&out] = struct{}{}
+	c.mu.Unlock()
 	result, err := c.dispatch(ctx, t, m, out)
+	c.mu.Lock()
+	delete(c.open, &out)
+	c.mu.Unlock()
 	if err != nil {
 		return &jsonrpc.Message{ID: m.ID, Error: legacyError(err).JSON()}, err
 	}
@@ -158,7 +170,7 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 	case waist.Discover, waist.Listen, waist.UpdateTask:
 		return nil, waist.Errorf(waist.Unsupported, "revision %s has no method %s", c.revision, m.Method)
 	case waist.CallTool:
-		if m.Params.Get("task").IsObject() && c.revision == withTasks {
+		if m.Params.Get("task").IsObject() && c.offersTasks {
 			return c.startTask(t, m)
 		}
 	}

@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
@@ -37,6 +39,13 @@ func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink
 	}()
 	send := func(m *jsonrpc.Message) error {
 		if out(m) == nil {
+			return nil
+		}
+		// The question may have been given to another call of the session, which has ended.
+		c.mu.Lock()
+		others := slices.Collect(maps.Keys(c.open))
+		c.mu.Unlock()
+		if slices.ContainsFunc(others, func(other *sink) bool { return (*other)(m) == nil }) {
 			return nil
 		}
 		return c.sendIdle(m)

@@ -15,7 +15,7 @@ func (c *legacyClient) handshake(discovery rawjson.Object) rawjson.Object {
 	capabilities := discovery.Get("capabilities").Object().Without("tasks")
 	if extensions := capabilities.Get("extensions"); extensions.Get(waist.ExtensionTasks) != nil {
 		capabilities = capabilities.With("extensions", extensions.Object().Without(waist.ExtensionTasks).OrNil())
-		if c.revision == withTasks {
+		if c.offersTasks = c.revision == withTasks; c.offersTasks {
 			capabilities = capabilities.With("tasks", rawjson.Value(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`))
 		}
 	}

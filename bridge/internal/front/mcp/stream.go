@@ -243,7 +243,7 @@ func (s *stream) join(ctx context.Context, req *waist.Request) error {
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	if s.modern == nil {
-		opened, err := openSession(ctx, s.front.Handler, s.target, req.Capabilities, req.ClientInfo)
+		opened, err := openSession(ctx, s.front.Handler, s.target, false, req.Capabilities, req.ClientInfo)
 		if err != nil {
 			return err
 		}
