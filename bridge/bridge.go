@@ -23,6 +23,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/fleet"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/limits"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sessions"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/tasks"
@@ -101,6 +102,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		return nil, err
 	}
 
+	b.warn(policy.Doubts(cfg))
 	sealer := seal.New(cfg.Cluster.Keys, cfg.Cluster.Advertise)
 	if len(cfg.Cluster.Keys) > 0 {
 		if b.cluster, err = cluster.New(b.serving, cfg, sealer, b.log); err != nil {

@@ -2,10 +2,12 @@ package bridge
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -27,19 +29,18 @@ type Report struct {
 	Error string `json:"error,omitempty"`
 }
 
-// local is the caller for what the program itself asks. The rules see it as anonymous.
-var local = &waist.Caller{Front: "stdio"}
-
-// Check connects to each server, lazy ones too, lists its tools and reports what it found.
+// Check connects to each server, lazy ones too, lists its tools and reports what it found. The
+// rules do not apply to it. It logs a warning for each rule's tool pattern that matches nothing.
 func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 	ask := func(server, method string, params ...rawjson.Member) (waist.Result, error) {
-		return b.fleet.Handle(ctx, &waist.Request{Caller: local, Server: server, Method: method, Params: params})
+		return b.fleet.Handle(ctx, &waist.Request{Caller: waist.Operator, Server: server, Method: method, Params: params})
 	}
 	servers, err := ask("", waist.ListServers)
 	if err != nil {
 		return nil, err
 	}
 	reports := make([]Report, len(servers.List.Items))
+	names := make([][]string, len(reports))
 	var group sync.WaitGroup
 	for i, server := range servers.List.Items {
 		report := &reports[i]
@@ -48,6 +49,9 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 			page, err := ask(server.Name, waist.ListTools)
 			for err == nil {
 				report.Tools += len(page.List.Items)
+				for _, tool := range page.List.Items {
+					names[i] = append(names[i], tool.Name)
+				}
 				cursor := page.Body.Get("nextCursor")
 				if cursor == nil {
 					return
@@ -60,6 +64,7 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		})
 	}
 	group.Wait()
+	b.warn(policy.IdleToolPatterns(b.config.Load().Rules, slices.Concat(names...)))
 	if servers, err = ask("", waist.ListServers); err != nil {
 		return nil, err
 	}
@@ -77,6 +82,12 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 	return reports, ctx.Err()
 }
 
+func (b *Bridge) warn(warnings []string) {
+	for _, warning := range warnings {
+		b.log.Warn(warning)
+	}
+}
+
 func (b *Bridge) redact(text string) string {
 	for _, secret := range *b.secrets.Load() {
 		text = strings.ReplaceAll(text, secret, "[redacted]")
@@ -87,5 +98,5 @@ func (b *Bridge) redact(text string) string {
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
 // and the files that those import. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
-	return typed.Files(ctx, b.fleet, local)
+	return typed.Files(ctx, b.fleet, waist.Operator)
 }

@@ -1,6 +1,10 @@
 package bridge
 
-import "reflect"
+import (
+	"reflect"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
+)
 
 // Reload puts another config in force. Servers whose entries are unchanged keep running;
 // the others finish their calls and are replaced. After an error nothing has changed.
@@ -38,6 +42,7 @@ func (b *Bridge) Reload(cfg Config) error {
 		}
 	}
 	cfg = b.adopt(cfg)
+	b.warn(policy.Doubts(cfg))
 	b.limits.Update(cfg.Limits)
 	b.fleet.Apply(cfg)
 	return nil

@@ -14,6 +14,7 @@
 package convert
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -112,7 +113,7 @@ func convertible(m proto.Message) error {
 }
 
 func parseObject(data []byte, m proto.Message) (rawjson.Object, error) {
-	v, err := rawjson.Clean(data)
+	v, err := rawjson.Clean(bytes.Clone(data)) // the message may share its memory
 	switch {
 	case err != nil:
 		return nil, wrap(m, err)

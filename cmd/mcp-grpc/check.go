@@ -14,13 +14,13 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 )
 
-// forInspection makes a config fit for a command that only looks at the servers: whoever
-// can read the file sees them all, and nothing is shared with a running bridge.
+// forInspection makes a config fit for a command that only looks at the servers: it
+// shares nothing with a running bridge, and logs only what is wrong.
 func forInspection(cfg *bridge.Config) error {
 	if err := cfg.Validate(); err != nil {
 		return err
 	}
-	cfg.Rules, cfg.Cluster.Redis = nil, ""
+	cfg.Cluster.Redis = ""
 	cfg.Log.Level = cmp.Or(cfg.Log.Level, "warn")
 	return nil
 }

@@ -56,6 +56,9 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if cmd.Flags().Lookup("config") != nil && cmd.Flags().NArg() > 0 {
+			err = fmt.Errorf("%w; a server's command comes after --", err)
+		}
 		return exitError{exitUsage, fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())}
 	})
 	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), demoCommand(), versionCommand())

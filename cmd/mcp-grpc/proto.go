@@ -1,14 +1,32 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 )
+
+// nameAsRemote gives a bridge's server the name that it has there, which is part of its
+// methods' names.
+func nameAsRemote(cfg *bridge.Config) error {
+	server := cfg.Servers["default"]
+	address, err := url.Parse(server.URL)
+	if err != nil || strings.Trim(address.Path, "/") == "" {
+		return errors.New("name the bridge's server too, as in grpc://HOST:PORT/SERVER: its typed methods are named after it")
+	}
+	cfg.Servers = map[string]config.Server{strings.Trim(address.Path, "/"): server}
+	return nil
+}
 
 func protoCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,7 +39,14 @@ func protoCommand() *cobra.Command {
 		if *dir == "" {
 			return exitError{exitUsage, fmt.Errorf("--out DIR is required; see %s --help", cmd.CommandPath())}
 		}
-		b, err := src.start(forInspection)
+		b, err := src.start(func(cfg *bridge.Config) error {
+			if src.isGRPC() {
+				if err := nameAsRemote(cfg); err != nil {
+					return exitError{exitUsage, err}
+				}
+			}
+			return forInspection(cfg)
+		})
 		if err != nil {
 			return err
 		}

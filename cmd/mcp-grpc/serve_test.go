@@ -73,6 +73,7 @@ func TestBadCommandLines(t *testing.T) {
 		"serve --config missing.yaml":          "1 missing.yaml",
 		"serve --grpc " + busy.Addr().String(): "1 choose another address with --grpc",
 		"check --env NOT_SET_ANYWHERE -- x":    "1 NOT_SET_ANYWHERE: that variable is not set",
+		"serve npx -y x":                       "2 comes after --",
 		"srve":                                 "2 Did you mean this?",
 		"proto":                                "2 --out DIR is required",
 	} {
@@ -174,4 +175,36 @@ func TestStdioProtoAndVersion(t *testing.T) {
 	wantAll(t, string(text), "package mcpgrpc.tools.demo.v1;", "rpc SignIn(")
 	version, _ := execute(t, "", "version")
 	wantAll(t, version, "mcp-grpc ", "2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05")
+}
+
+func TestMisspeltPatternsAreWarnedOf(t *testing.T) {
+	t.Parallel()
+	demo := harness.Demo()
+	demo.ExcludeTools = []string{"sing_in"}
+	file := filepath.Join(t.TempDir(), "config.json")
+	text, _ := json.Marshal(config.Config{
+		Servers: map[string]config.Server{"demo": demo},
+		Auth:    config.Auth{APIKeys: map[string]string{"reader": "0123456789abcdef"}},
+		Rules:   []config.Rule{{Deny: true, Principals: []string{"key:raeder"}, Servers: []string{"dmeo"}, Tools: []string{"togle", "add"}}},
+	})
+	if err := os.WriteFile(file, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	output, _ := execute(t, "", "check", "--config", file)
+	wantAll(t, strings.ReplaceAll(output, `\"`, ""), "mean demo?", "mean key:reader?", "mean toggle?", "mean sign_in?", "nothing is allowed", "2026-07-28")
+	if count := strings.Count(output, "matches no"); count != 4 {
+		t.Errorf("%d warnings in %s", count, output)
+	}
+}
+
+func TestProtoForARemoteBridge(t *testing.T) {
+	const key = "0123456789abcdef"
+	remote := "grpc://" + harness.Serve(t, []string{"MCP_GRPC_API_KEY=" + key}).GRPC
+	t.Setenv("MCP_GRPC_API_KEY", key)
+	listed, _ := execute(t, "", "proto", "--out", t.TempDir(), "--url", remote+"/demo")
+	wantAll(t, filepath.ToSlash(listed), "mcpgrpc/tools/demo/v1/")
+	refusal, _ := execute(t, "", "proto", "--out", t.TempDir(), "--url", remote)
+	wantAll(t, refusal, "grpc://HOST:PORT/SERVER")
+	// A bridge never shows its own key to a server.
+	harness.Serve(t, nil, "--url", remote).Log.Await(t, "the server did not start")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,7 @@ const sourceUsage = "[--config FILE | --url URL | -- COMMAND ARGS…]"
 type source struct {
 	flags   *pflag.FlagSet
 	command []string
+	serving bool
 
 	file, url, state string
 	env, headers     []string
@@ -29,7 +31,7 @@ type source struct {
 
 // addSource gives a command the flags, and makes it take a server's command after --.
 func addSource(cmd *cobra.Command) *source {
-	s := &source{flags: cmd.Flags()}
+	s := &source{flags: cmd.Flags(), serving: cmd.Name() == "serve"}
 	f := s.flags
 	f.SortFlags = false
 	f.StringVarP(&s.file, "config", "c", "", "read servers and settings from `FILE`: ours, or an editor's")
@@ -80,6 +82,8 @@ func (s *source) check(beforeDash int) error {
 }
 
 func (s *source) isDemo() bool { return s.file == "" && s.url == "" && len(s.command) == 0 }
+
+func (s *source) isGRPC() bool { return strings.HasPrefix(strings.ToLower(s.url), "grpc") }
 
 // load builds the config. The environment overrides the file, and flags override both.
 func (s *source) load() (cfg bridge.Config, warnings []string, err error) {
@@ -135,6 +139,11 @@ func (s *source) single() (map[string]config.Server, error) {
 			return nil, errors.New("--header takes 'NAME: VALUE', with a colon")
 		}
 		server.Headers = with(server.Headers, strings.TrimSpace(name), strings.TrimSpace(value))
+	}
+	// To serve, that variable is the bridge's own key, which no server may get.
+	if key := os.Getenv("MCP_GRPC_API_KEY"); key != "" && !s.serving && s.isGRPC() &&
+		!slices.ContainsFunc(slices.Collect(maps.Keys(server.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") }) {
+		server.Headers = with(server.Headers, "Authorization", "Bearer "+key)
 	}
 	return map[string]config.Server{"default": server}, nil
 }

@@ -5,13 +5,16 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/glob"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -31,9 +34,10 @@ type Options struct {
 // Catalog is the [waist.Handler] for one server's lists.
 type Catalog struct {
 	Options
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
+	life          context.Context
+	end           context.CancelFunc
+	workers       sync.WaitGroup
+	checkPatterns sync.Once
 
 	mu    sync.Mutex
 	feeds map[feedKey]*feed
@@ -87,6 +91,15 @@ func (c *Catalog) Handle(ctx context.Context, req *waist.Request) (waist.Result,
 
 func (c *Catalog) offers(tool string) bool {
 	return (len(c.Server.IncludeTools) == 0 || glob.MatchAny(c.Server.IncludeTools, tool)) && !glob.MatchAny(c.Server.ExcludeTools, tool)
+}
+
+// warnOfIdlePatterns points out a misspelt excludeTools, which would leave a tool on offer.
+func (c *Catalog) warnOfIdlePatterns(tools []string) {
+	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools) {
+		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
+			c.Log.Warn(fmt.Sprintf("includeTools or excludeTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
+		}
+	}
 }
 
 func (c *Catalog) tool(ctx context.Context, req *waist.Request, name string, maxAge time.Duration) (*tool, *list, error) {

@@ -50,6 +50,7 @@ func (l *list) result() waist.Result {
 func (c *Catalog) read(ctx context.Context, req *waist.Request, previous *list) (*list, error) {
 	l := &list{byName: map[string]*tool{}, ttl: -1}
 	var cursor rawjson.Value
+	var names []string
 	seen, size := map[string]bool{}, 0
 	for {
 		ask := req.Clone()
@@ -70,13 +71,15 @@ func (c *Catalog) read(ctx context.Context, req *waist.Request, previous *list) 
 			l.private, l.body = true, l.body.With("cacheScope", scope)
 		}
 		for item := range page.Body.Get("tools").Elements() {
-			if name := item.Get("name").Text(); c.offers(name) {
+			name := item.Get("name").Text()
+			if names = append(names, name); c.offers(name) {
 				l.add(c.entry(name, item, previous))
 			}
 		}
 		cursor = page.Body.Get("nextCursor")
 		// A cursor that comes round again would only repeat the list.
 		if cursor.Text() == "" || seen[cursor.Text()] {
+			c.checkPatterns.Do(func() { c.warnOfIdlePatterns(names) })
 			l.Revision, l.readAt = waist.Revision(l.Items), time.Now()
 			return l, nil
 		}

@@ -6,9 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
 
 const readBuffer = 64 << 10
+
+// chunks hold the parts of a long line until its length is known.
+var chunks = sync.Pool{New: func() any { return new([readBuffer]byte) }}
 
 // TooLargeError reports a line past the limit. The reader has skipped it and can go on.
 type TooLargeError struct {
@@ -52,6 +56,12 @@ func (l *LineReader) Next() ([]byte, error) {
 
 func (l *LineReader) line() ([]byte, error) {
 	var parts [][]byte
+	var held []*[readBuffer]byte
+	defer func() {
+		for _, chunk := range held {
+			chunks.Put(chunk)
+		}
+	}()
 	var past *sniffer
 	size := 0
 	for {
@@ -71,7 +81,9 @@ func (l *LineReader) line() ([]byte, error) {
 				return nil, &TooLargeError{past.Envelope, size, l.limit}
 			}
 		case more:
-			parts = append(parts, bytes.Clone(part))
+			chunk := chunks.Get().(*[readBuffer]byte)
+			held = append(held, chunk)
+			parts = append(parts, chunk[:copy(chunk[:], part)])
 		case parts == nil:
 			return bytes.Clone(part), err
 		default:

@@ -71,7 +71,7 @@ func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
 				m.StructuredContent, exact = parseValue(v)
 			}
 			if !exact {
-				m.StructuredContentJson = string(v)
+				m.StructuredContentJson = shared(v)
 			}
 		default:
 			rest = append(rest, member)

@@ -121,10 +121,19 @@ func (p *parser) string() string {
 // text is [rawjson.Value.Text] for a string that may be large: it copies only once.
 func text(v rawjson.Value) string {
 	if bytes.IndexByte(v, '\\') < 0 {
-		return string(v[1 : len(v)-1])
+		return shared(v[1 : len(v)-1])
 	}
 	unquoted, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // the error only reports a replaced character
 	return unsafe.String(unsafe.SliceData(unquoted), len(unquoted))   // nothing else holds unquoted
+}
+
+// shared returns part of a value as a string. A large part is not copied: values never change.
+func shared(part []byte) string {
+	const large = 32 << 10
+	if len(part) < large {
+		return string(part)
+	}
+	return unsafe.String(unsafe.SliceData(part), len(part))
 }
 
 // parseNumber returns the nearest double, and whether writing it gives the same

@@ -31,7 +31,7 @@ func New(rules []config.Rule) *Policy {
 
 // Sees reports whether c may know that server exists.
 func (p *Policy) Sees(c *waist.Caller, server string) bool {
-	return len(p.rules) == 0 || p.access(c, server).sees()
+	return len(p.rules) == 0 || c == waist.Operator || p.access(c, server).sees()
 }
 
 func (p *Policy) access(c *waist.Caller, server string) (a access) {
@@ -49,6 +49,9 @@ func (p *Policy) Wrap(next waist.Handler) waist.Handler {
 		return next
 	}
 	return waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+		if req.Caller == waist.Operator {
+			return next.Handle(ctx, req)
+		}
 		g := guard{p.access(req.Caller, req.Server), next}
 		if !g.sees() {
 			return waist.Result{}, waist.Errorf(waist.ServerNotFound, "there is no server %q", req.Server)

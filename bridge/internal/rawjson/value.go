@@ -42,7 +42,7 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 // copy. Invalid UTF-8 becomes U+FFFD and line breaks between tokens are removed.
 func Clean(text []byte) (Value, error) {
 	text = bytes.Trim(text, " \t\r\n")
-	if len(text) > MaxDepth {
+	if len(text) > MaxDepth && bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > MaxDepth {
 		if _, depth := skip(text, 0); depth > MaxDepth {
 			return nil, ErrTooDeep
 		}

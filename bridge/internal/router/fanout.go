@@ -15,8 +15,8 @@ const (
 	patience      = 3 * time.Second
 	shortPatience = 250 * time.Millisecond
 	sulk          = 30 * time.Second
-	// sessionPatience leaves time for a session's own processes to start.
-	sessionPatience = 10 * time.Second
+	// startPatience leaves time for the process that a session, or a set of capabilities, needs.
+	startPatience = 10 * time.Second
 )
 
 // patiently runs one server's part of a request to all.
@@ -27,8 +27,8 @@ func (s *route) patiently(ctx context.Context, req *waist.Request, part func(con
 	switch {
 	case sulking:
 		limit = shortPatience
-	case req.Session != nil:
-		limit = sessionPatience
+	case req.Session != nil, req.Capabilities.Key != "":
+		limit = startPatience
 	}
 	slow := waist.Errorf(waist.ServerUnavailable, "server %q is starting or slow, and was not waited for", s.Name)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, slow)

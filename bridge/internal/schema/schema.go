@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/big"
 	"regexp"
 	"slices"
 	"strconv"
@@ -172,6 +173,10 @@ func (s *Schema) collect(out []waist.Violation, e *jsonschema.ValidationError, r
 			out = append(out, waist.Violation{Field: join(field, name), Description: "is not a known property" + suggest.Hint(suggest.Near(name, known))})
 		}
 		return out
+	case *kind.Minimum:
+		return append(out, waist.Violation{Field: field, Description: clip("must be at least " + decimal(k.Want))})
+	case *kind.Maximum:
+		return append(out, waist.Violation{Field: field, Description: clip("must be at most " + decimal(k.Want))})
 	case *kind.AnyOf, *kind.OneOf:
 		if len(e.Causes) > 0 {
 			var options []string
@@ -208,6 +213,11 @@ func path(root string, doc any, steps []string) string {
 		root, doc = join(root, step), object[step]
 	}
 	return root
+}
+
+func decimal(n *big.Rat) string {
+	digits, _ := n.FloatPrec()
+	return n.FloatString(digits)
 }
 
 func join(parent, name string) string { return strings.TrimPrefix(parent+"."+clip(name), ".") }

@@ -29,6 +29,9 @@ type Caller struct {
 	Forwarded bool
 }
 
+// Operator is the caller for what the program that runs the bridge asks of it. No rule applies.
+var Operator = &Caller{Front: "stdio"}
+
 // WithSession returns a copy of c that names a session.
 func (c *Caller) WithSession(id string) *Caller {
 	clone := *c

@@ -135,10 +135,11 @@ func Midway(err error) *Error {
 
 // AsError returns err as an [*Error], or nil for nil.
 func AsError(err error) *Error {
+	if err == nil {
+		return nil // before e, which is allocated
+	}
 	var e *Error
 	switch {
-	case err == nil:
-		return nil
 	case errors.As(err, &e):
 		return e
 	case errors.Is(err, context.DeadlineExceeded):

@@ -76,7 +76,7 @@ func (p *Pool) dial(life context.Context, opts backend.Options, before func(cont
 	ctx, cancel := context.WithTimeoutCause(life, p.Server.StartTimeout,
 		waist.Errorf(waist.ServerUnavailable, "it did not answer within %s (startTimeout)", p.Server.StartTimeout))
 	defer cancel()
-	slow := time.AfterFunc(slowStart, func() { p.Log.Info("the server is still starting", "limit", p.Server.StartTimeout) })
+	slow := time.AfterFunc(slowStart, func() { p.Log.Warn("the server is still starting", "limit", p.Server.StartTimeout) })
 	defer slow.Stop()
 	conn, err := p.Dialer.Dial(ctx, opts)
 	switch {

@@ -133,7 +133,7 @@ func writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w
 func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, status int) {
 	hint := "a slash in a name is %2F"
 	if status == http.StatusMethodNotAllowed {
-		hint = "that path takes another HTTP method"
+		hint = "that path takes another HTTP method; a tool is called by POST …/tools/{name}:call"
 	}
 	rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q (%s); /docs lists the routes", r.Method, httpio.Path(r), hint))
 }
