@@ -6,13 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 )
 
 const readBuffer = 64 << 10
-
-// chunks hold the parts of a long line until its length is known.
-var chunks = sync.Pool{New: func() any { return new([readBuffer]byte) }}
 
 // TooLargeError reports a line past the limit. The reader has skipped it and can go on.
 type TooLargeError struct {
@@ -56,12 +52,6 @@ func (l *LineReader) Next() ([]byte, error) {
 
 func (l *LineReader) line() ([]byte, error) {
 	var parts [][]byte
-	var held []*[readBuffer]byte
-	defer func() {
-		for _, chunk := range held {
-			chunks.Put(chunk)
-		}
-	}()
 	var past *sniffer
 	size := 0
 	for {
@@ -81,9 +71,7 @@ func (l *LineReader) line() ([]byte, error) {
 				return nil, &TooLargeError{past.Envelope, size, l.limit}
 			}
 		case more:
-			chunk := chunks.Get().(*[readBuffer]byte)
-			held = append(held, chunk)
-			parts = append(parts, chunk[:copy(chunk[:], part)])
+			parts = append(parts, bytes.Clone(part))
 		case parts == nil:
 			return bytes.Clone(part), err
 		default:

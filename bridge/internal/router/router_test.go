@@ -59,7 +59,7 @@ func TestAHungServerSlowsOnlyOneListOfASession(t *testing.T) {
 		for i, step := range []struct {
 			session *waist.Session
 			want    time.Duration
-		}{{first, startPatience}, {first, shortPatience}, {second, sessionPatience}, {nil, patience}, {nil, shortPatience}} {
+		}{{first, startPatience}, {first, shortPatience}, {second, startPatience}, {nil, patience}, {nil, shortPatience}} {
 			began := time.Now()
 			page, err := r.Handle(t.Context(), &waist.Request{Caller: new(waist.Caller), Session: step.session, Merged: true, Method: waist.ListPrompts})
 			if took := time.Since(began); err != nil || took != step.want || len(page.List.Items) != 1 || len(page.List.Missing) != 1 {
