@@ -1,17 +1,32 @@
 package main
 
-import "os"
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
 
-// ballast is never touched, so it takes no memory. The collector counts it as live, though,
-// and so lets that much garbage gather between runs. A bridge's real heap is so small that
-// the collector would otherwise run every few hundred calls.
-var ballast []byte
+// headroom is how much garbage may always gather between collections. A bridge's live heap
+// is so small that the collector would otherwise run every few hundred calls.
+const headroom = 20 << 20
 
-const ballastBytes = 16 << 20
-
-// paceCollector leaves the collector alone if the user has tuned it.
+// paceCollector keeps that headroom while the heap is small, and Go's default once it is
+// large. It leaves the collector alone if the user has set GOGC.
 func paceCollector() {
-	if ballast == nil && os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, ballastBytes)
+	if os.Getenv("GOGC") == "" {
+		pace(100)
 	}
+}
+
+// pace runs again after each collection.
+func pace(current int) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	const smallest = 4 << 20 // Go's own floor, which grows with the percentage
+	percent := 100 * int(max(1, headroom/max(live[0].Value.Uint64(), smallest)))
+	if percent != current {
+		debug.SetGCPercent(percent)
+	}
+	runtime.AddCleanup(new([32]byte), pace, percent)
 }

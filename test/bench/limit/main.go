@@ -35,7 +35,7 @@ type pipe struct {
 	waiting map[int]chan []byte
 }
 
-// ballast paces the collector as mcp-grpc does.
+// ballast paces the collector about as mcp-grpc does.
 var ballast = make([]byte, 16<<20)
 
 func main() {

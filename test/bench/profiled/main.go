@@ -19,7 +19,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 )
 
-// ballast paces the collector as mcp-grpc does.
+// ballast paces the collector about as mcp-grpc does.
 var ballast = make([]byte, 16<<20)
 
 func main() {
