@@ -9,7 +9,8 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 build: ## Build .bin/mcp-grpc
 	go build -o .bin/mcp-grpc ./cmd/mcp-grpc
 
-test: ## Run the tests
+# Some tests build the command. With that cached, they do not starve the others.
+test: build ## Run the tests
 	go test $(RACE) ./...
 
 lint: lint-go lint-proto ## Lint the Go code and the contract

@@ -21,7 +21,8 @@ import (
 // execute runs the command, and returns both of its outputs and its exit status.
 func execute(t *testing.T, stdin string, args ...string) (output string, status int) {
 	t.Helper()
-	cmd := exec.CommandContext(harness.Context(t), harness.Binary(t), args...)
+	binary := harness.Binary(t) // which may take longer than the context lasts
+	cmd := exec.CommandContext(harness.Context(t), binary, args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	text, err := cmd.CombinedOutput()
 	if err != nil && !errors.As(err, new(*exec.ExitError)) {
