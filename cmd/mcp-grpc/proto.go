@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -17,15 +16,15 @@ import (
 )
 
 // nameAsRemote gives a bridge's server the name that it has there, which is part of its
-// methods' names.
-func nameAsRemote(cfg *bridge.Config) error {
+// methods' names. It reports whether the URL has that name.
+func nameAsRemote(cfg *bridge.Config) bool {
 	server := cfg.Servers["default"]
 	address, err := url.Parse(server.URL)
 	if err != nil || strings.Trim(address.Path, "/") == "" {
-		return errors.New("name the bridge's server too, as in grpc://HOST:PORT/SERVER: its typed methods are named after it")
+		return false
 	}
 	cfg.Servers = map[string]config.Server{strings.Trim(address.Path, "/"): server}
-	return nil
+	return true
 }
 
 func protoCommand() *cobra.Command {
@@ -40,10 +39,8 @@ func protoCommand() *cobra.Command {
 			return exitError{exitUsage, fmt.Errorf("--out DIR is required; see %s --help", cmd.CommandPath())}
 		}
 		b, err := src.start(func(cfg *bridge.Config) error {
-			if src.isGRPC() {
-				if err := nameAsRemote(cfg); err != nil {
-					return exitError{exitUsage, err}
-				}
+			if src.isGRPC() && !nameAsRemote(cfg) {
+				cmd.PrintErrln(`warning: the methods are named after the server "default"; for those of a running bridge, give grpc://HOST:PORT/SERVER`)
 			}
 			return forInspection(cfg)
 		})

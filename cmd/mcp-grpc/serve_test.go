@@ -204,8 +204,8 @@ func TestProtoForARemoteBridge(t *testing.T) {
 	t.Setenv("MCP_GRPC_API_KEY", key)
 	listed, _ := execute(t, "", "proto", "--out", t.TempDir(), "--url", remote+"/demo")
 	wantAll(t, filepath.ToSlash(listed), "mcpgrpc/tools/demo/v1/")
-	refusal, _ := execute(t, "", "proto", "--out", t.TempDir(), "--url", remote)
-	wantAll(t, refusal, "grpc://HOST:PORT/SERVER")
+	warning, _ := execute(t, "", "proto", "--out", t.TempDir(), "--url", remote)
+	wantAll(t, warning, "grpc://HOST:PORT/SERVER")
 	// A bridge never shows its own key to a server.
 	harness.Serve(t, nil, "--url", remote).Log.Await(t, "the server did not start")
 }
