@@ -24,7 +24,7 @@ lint-go: .bin/golangci-lint
 FUZZTIME ?= 5s
 fuzz: ## Run each fuzz target for FUZZTIME
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
-		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s "./$$(dirname $$file)" || exit 1; \
+		go -C "$$(dirname $$file)" test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit 1; \
 	done
 
 help: ## List the targets
