@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -97,11 +99,56 @@ func TestALegacyHangUpIsNoCancel(t *testing.T) {
 	hangUp()
 	h.result("tools/call", `{"name":"echo"}`)
 	equal(t, r.journal.Lines("cancelled"), nil)
+	pid := integer(decode(str(h.result("tools/call", `{"name":"info"}`), "content", 0, "text")), "pid")
 	code, _ := r.Fetch(t, http.MethodDelete, "/mcp", "", "Mcp-Session-Id", h.sessionID)
 	equal(t, code, http.StatusNoContent)
-	r.journal.Await(t, "cancelled", 1)
+	harness.Until(t, "the session's process ends, and the call with it", func() bool { return !harness.Alive(pid) })
 	code, _ = r.Fetch(t, http.MethodPost, "/mcp", `{"jsonrpc":"2.0","id":1,"method":"ping"}`, "Mcp-Session-Id", h.sessionID)
 	equal(t, code, http.StatusNotFound)
+}
+
+func TestACallIsCancelledEvenWhileItsPostIsOpen(t *testing.T) {
+	t.Parallel()
+	events, posted := make(chan string, 1), make(chan string, 8)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			w.Header().Set("Content-Type", "text/event-stream")
+			for event := "event: endpoint\ndata: /post"; ; {
+				fmt.Fprint(w, event+"\n\n")
+				w.(http.Flusher).Flush()
+				select {
+				case event = <-events:
+				case <-r.Context().Done():
+					return
+				}
+			}
+		}
+		body, _ := io.ReadAll(r.Body)
+		switch m := decode(string(body)); str(m, "method") {
+		case "initialize":
+			events <- "data: " + encode(object{"jsonrpc": "2.0", "id": at(m, "id"), "result": object{"protocolVersion": "2024-11-05"}})
+		case "tools/call":
+			posted <- "call"
+			<-r.Context().Done()
+		case "notifications/cancelled":
+			posted <- "cancel"
+		}
+		w.WriteHeader(http.StatusAccepted)
+	}))
+	t.Cleanup(server.Close)
+	r := start(t, harness.One(config.Server{URL: server.URL, Type: "sse"}))
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	must(r.tools.CallToolStream(ctx, request("slow", "", "")))(t)
+	for _, want := range []string{"call", "cancel"} {
+		select {
+		case got := <-posted:
+			equal(t, got, want)
+			cancel()
+		case <-r.ctx.Done():
+			t.Fatalf("no %s came", want)
+		}
+	}
 }
 
 func TestBatches(t *testing.T) {

@@ -91,8 +91,10 @@ func TestServiceConfigNamesOnlyReads(t *testing.T) {
 
 func TestListsAreRetriedAndCallsAreNot(t *testing.T) {
 	var attempts atomic.Int32
-	server := grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		attempts.Add(1)
+		// A refusal that overtakes the request makes grpc-go report EOF in place of the status.
+		_ = stream.RecvMsg(new(pb.CloseSessionResponse))
 		return status.Error(codes.Unavailable, "not now")
 	}))
 	listener := harness.Listen(t)

@@ -172,7 +172,8 @@ func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params
 		return nil, waist.Ended(ctx)
 	}
 	err := c.transport.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(x.id), Method: method, Params: params})
-	if err != nil && (ctx.Err() == nil || !c.transport.Streams()) {
+	// A request whose caller left while it was being sent may be running, and is cancelled below.
+	if err != nil && (ctx.Err() == nil || !waist.AsError(err).MayHaveRun) {
 		return nil, err
 	}
 	select {
