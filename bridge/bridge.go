@@ -65,7 +65,7 @@ type Bridge struct {
 	leaving   atomic.Bool
 	// serving ends when the bridge starts to drain.
 	serving context.Context
-	drain   context.CancelFunc
+	drain   context.CancelCauseFunc
 	// patience ends when the drain is to be cut short.
 	patience context.Context
 	hurry    context.CancelFunc
@@ -85,7 +85,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	for _, opt := range opts {
 		opt(b)
 	}
-	b.serving, b.drain = context.WithCancel(context.Background())
+	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.patience, b.hurry = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {

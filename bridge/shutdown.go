@@ -33,7 +33,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 		b.leaving.Store(true)
 		b.log.Debug("draining", "delay", drain.Delay, "grace", drain.Grace)
 		_ = waist.Sleep(b.patience, drain.Delay) // being hurried only shortens it
-		b.drain()
+		b.drain(errShuttingDown)
 		grace, cancel := context.WithTimeout(b.patience, drain.Grace)
 		defer cancel()
 		b.fleet.AwaitAnswers(grace)
@@ -49,7 +49,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 // release frees whatever has been set up.
 func (b *Bridge) release(ctx context.Context) {
 	defer b.logOutput.Close()
-	b.drain()
+	b.drain(errShuttingDown)
 	b.hurry()
 	if b.fleet != nil {
 		b.fleet.Close()
@@ -90,9 +90,8 @@ func (b *Bridge) gate(next waist.Handler) waist.Handler {
 		if b.serving.Err() != nil {
 			return waist.Result{}, errShuttingDown
 		}
-		ctx, cancel := context.WithCancelCause(ctx)
+		ctx, cancel := waist.During(ctx, b.serving)
 		defer cancel(nil)
-		defer context.AfterFunc(b.serving, func() { cancel(errShuttingDown) })()
 		return next.Handle(ctx, req)
 	})
 }

@@ -119,11 +119,12 @@ func (c *Catalog) run(f *feed) {
 			}
 		})()
 	}
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+	var backoff waist.Backoff
+	for {
 		err := c.subscribe(f)
 		c.mu.Lock()
 		if f.connected {
-			pause = 100 * time.Millisecond
+			backoff.Reset()
 		}
 		f.connected, f.promise = false, unstated
 		if f.life.Err() == nil {
@@ -135,7 +136,7 @@ func (c *Catalog) run(f *feed) {
 			c.drop(f)
 		}
 		c.mu.Unlock()
-		if waist.Sleep(f.life, pause) != nil {
+		if backoff.Wait(f.life) != nil {
 			return
 		}
 	}

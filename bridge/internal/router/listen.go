@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -110,7 +109,8 @@ func (s *subscription) keep(ctx context.Context, server *route, req *waist.Reque
 			heard()
 		}
 	}
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+	var backoff waist.Backoff
+	for {
 		attempt := req.Clone()
 		attempt.Notify = notify
 		_, err := server.serve(ctx, attempt)
@@ -123,7 +123,7 @@ func (s *subscription) keep(ctx context.Context, server *route, req *waist.Reque
 		if !sole {
 			heard()
 		}
-		if err := waist.Sleep(ctx, pause); err != nil {
+		if err := backoff.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ type table struct {
 	sees    func(*waist.Caller, string) bool
 	// life ends when the table is replaced.
 	life context.Context
-	end  context.CancelFunc
+	end  context.CancelCauseFunc
 }
 
 type route struct {
@@ -66,7 +66,7 @@ func New() *Router {
 // and subscriptions move over.
 func (r *Router) Set(servers []Server, sees func(*waist.Caller, string) bool) {
 	t := &table{byName: map[string]*route{}, sees: sees}
-	t.life, t.end = context.WithCancel(context.Background())
+	t.life, t.end = context.WithCancelCause(context.Background())
 	spellings := map[string]int{}
 	for _, s := range servers {
 		spellings[unsafeInName.ReplaceAllString(s.Name, "_")]++
@@ -81,7 +81,7 @@ func (r *Router) Set(servers []Server, sees func(*waist.Caller, string) bool) {
 	}
 	slices.SortFunc(t.servers, func(a, b *route) int { return strings.Compare(a.Name, b.Name) })
 	if old := r.table.Swap(t); old != nil {
-		old.end()
+		old.end(errReplaced)
 	}
 }
 
@@ -169,10 +169,8 @@ func (t *table) selected(req *waist.Request) (servers []*route, sole bool, err e
 func (r *Router) acrossReloads(ctx context.Context, serve func(context.Context, context.CancelCauseFunc, *table) error) error {
 	for {
 		t := r.table.Load()
-		during, cancel := context.WithCancelCause(ctx)
-		stop := context.AfterFunc(t.life, func() { cancel(errReplaced) })
+		during, cancel := waist.During(ctx, t.life)
 		err := serve(during, cancel, t)
-		stop()
 		if cancel(nil); !errors.Is(context.Cause(during), errReplaced) {
 			return err
 		}

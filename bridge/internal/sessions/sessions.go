@@ -144,9 +144,8 @@ func (t *Table) use(ctx context.Context, req *waist.Request) (waist.Result, erro
 	if req.Roots == nil {
 		req.Roots = s.Roots
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := waist.During(ctx, s.Life)
 	defer cancel(nil)
-	defer context.AfterFunc(s.Life, func() { cancel(context.Cause(s.Life)) })()
 	return t.next.Handle(ctx, req)
 }
 

@@ -95,15 +95,3 @@ func AskAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson
 	err := group.Wait()
 	return answers, err
 }
-
-// Sleep waits for d, or returns why ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return Ended(ctx)
-	}
-}

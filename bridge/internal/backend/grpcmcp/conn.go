@@ -142,9 +142,10 @@ func (c *conn) openSession(ctx context.Context) error {
 
 // watchSession keeps the remote session alive for as long as ours is, and learns of its end.
 func (c *conn) watchSession() {
-	for pause := maxBackoff / 100; ; pause = min(2*pause, maxBackoff) {
+	var backoff waist.Backoff
+	for {
 		_, err := c.typed(c.life, &waist.Request{Method: waist.WatchSession})
-		if waist.Is(c.checkSession(err), waist.Unsupported) || waist.Sleep(c.life, pause) != nil {
+		if waist.Is(c.checkSession(err), waist.Unsupported) || backoff.Wait(c.life) != nil {
 			return
 		}
 	}

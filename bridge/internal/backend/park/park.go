@@ -138,7 +138,13 @@ func (l *Lot) serve(ctx context.Context, req *waist.Request) (waist.Result, erro
 
 // start runs a call apart from the request that made it, and attends it.
 func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.HandlerFunc) (waist.Result, error) {
-	running, cancel := context.WithCancelCause(l.life)
+	var running context.Context
+	var cancel context.CancelCauseFunc
+	if req.Session == nil {
+		running, cancel = context.WithCancelCause(l.life)
+	} else { // nobody can come back to a call of a session that has ended
+		running, cancel = waist.During(l.life, req.Session.Life)
+	}
 	c := &call{lot: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{}), unfinished: 2}
 	ctx, stop := l.timed(ctx, req)
 	defer stop()
@@ -164,9 +170,6 @@ func (l *Lot) start(ctx context.Context, req *waist.Request, serve waist.Handler
 	l.running++
 	l.workers.Go(func() {
 		defer cancel(nil)
-		if session := inner.Session; session != nil { // nobody can come back to a call of a session that has ended
-			defer context.AfterFunc(session.Life, func() { cancel(context.Cause(session.Life)) })()
-		}
 		c.finish(serve(running, inner))
 	})
 	l.mu.Unlock()

@@ -19,7 +19,8 @@ func (p *Pool) listen(ctx context.Context, req *waist.Request) error {
 			req.Send(n.Method, n.Params)
 		}
 	}
-	for pause := firstBackoff; ; pause = min(2*pause, 5*time.Second) {
+	var backoff waist.Backoff
+	for {
 		began := time.Now()
 		attempt := req.Clone()
 		attempt.Notify = notify
@@ -32,9 +33,9 @@ func (p *Pool) listen(ctx context.Context, req *waist.Request) error {
 		case req.Aside, err != nil && !acknowledged.Load(), waist.Is(err, waist.SessionLost), waist.Is(err, waist.SessionNotFound):
 			return err
 		case time.Since(began) > steady:
-			pause = firstBackoff
+			backoff.Reset()
 		}
-		if err := waist.Sleep(ctx, pause); err != nil {
+		if err := backoff.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -130,11 +129,4 @@ func (f *Front) Close() {
 		c.expiry.Stop()
 		c.close()
 	}
-}
-
-// whileClientLives returns a context that ends with ctx or with the client.
-func whileClientLives(ctx context.Context, c *legacyClient) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.life, func() { cancel(context.Cause(c.life)) })
-	return ctx, func() { stop(); cancel(nil) }
 }

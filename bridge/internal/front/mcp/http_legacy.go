@@ -21,7 +21,7 @@ type httpClient struct {
 
 	// A new GET takes over from the one before, which the client may have lost unnoticed.
 	watching     sync.Mutex
-	stopWatching atomic.Pointer[context.CancelFunc]
+	stopWatching atomic.Pointer[context.CancelCauseFunc]
 }
 
 func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *jsonrpc.Message) {
@@ -143,10 +143,10 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 		return
 	}
 	defer c.leave()
-	ctx, stop := whileClientLives(r.Context(), c.legacyClient)
-	defer stop()
+	ctx, stop := waist.During(r.Context(), c.life)
+	defer stop(nil)
 	if earlier := c.stopWatching.Swap(&stop); earlier != nil {
-		(*earlier)()
+		(*earlier)(nil)
 	}
 	c.watching.Lock()
 	defer c.watching.Unlock()
