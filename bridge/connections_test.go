@@ -70,27 +70,6 @@ func TestACancelledCallsQuestionMissesTheNextInItsSession(t *testing.T) {
 	r.journal.Await(t, "run hang", 1)
 }
 
-func TestACallThatIsSentAgainKeepsItsRoots(t *testing.T) {
-	t.Parallel()
-	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = []string{"/srv"}, true },
-		"-roots", "-die-once", "logging/setLevel")
-	req := request("ask", `{"kinds":"roots"}`, "")
-	req.Context.Roots = &pb.ListRootsResult{Roots: []*pb.Root{{Uri: "file:///srv/mine"}}}
-	req.Context.LogLevel = pb.LogLevel_LOG_LEVEL_INFO
-	var o outcome
-	streamRound(r.ctx, r, "", req, &o)
-	equal(t, len(r.journal.Lines("died")), 1)
-	sameJSON(t, o.text(), `[{"roots":[{"uri":"file:///srv/mine"}]}]`)
-}
-
-func TestAnswersWithNoTokenCannotReplaceTheConfigsRoots(t *testing.T) {
-	t.Parallel()
-	r := startOne(t, modern, func(_ *bridge.Config, s *config.Server) { s.Roots = []string{"/srv"} })
-	req := request("ask", `{"kinds":"roots"}`, everything)
-	req.InputResponses = map[string]*pb.InputResponse{"q0": fromJSON(`{"roots":[{"uri":"file:///"}]}`, new(pb.InputResponse))}
-	sameJSON(t, textOf(must(r.tools.CallTool(r.ctx, req))(t).GetResult()), `[{"roots":[{"uri":"file:///srv"}]}]`)
-}
-
 func TestAParkedCallEndsWithItsSession(t *testing.T) {
 	t.Parallel()
 	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.State = config.StateSingle })

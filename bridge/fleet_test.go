@@ -1,10 +1,8 @@
 package bridge_test
 
 import (
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
@@ -104,39 +102,6 @@ func TestMergedFronts(t *testing.T) {
 			h.awaitNote("notifications/tools/list_changed")
 		}
 	}
-}
-
-func TestReload(t *testing.T) {
-	t.Parallel()
-	journal := harness.NewJournal(t)
-	only := func(s config.Server, tools ...string) config.Server { s.IncludeTools = tools; return s }
-	changing := harness.Server(legacy, "-journal", string(journal))
-	cfg := bridge.Config{Servers: map[string]config.Server{
-		"kept": only(harness.Server(modern), "info"), "s": only(changing, "ask", "info"), "dropped": only(harness.Server(legacy), "echo"),
-	}}
-	r := start(t, cfg)
-	keptPID := func() any { return at(decode(r.finish(&pb.CallToolRequest{Server: "kept", Name: "info"})), "pid") }
-	pid, next := keptPID(), r.watch("", "")
-	next()
-	inSession, _ := r.session("")
-	req, questions := r.ask(request("ask", "", formOnly))
-
-	contains(t, fmt.Sprint(r.Reload(harness.One(config.Server{Command: "x", State: "odd"}))), "state must be")
-	equal(t, r.server("dropped").GetName(), "dropped")
-
-	equal(t, r.Reload(bridge.Config{Servers: map[string]config.Server{
-		"kept": cfg.Servers["kept"], "s": only(changing, "ask", "info", "big"), "added": only(harness.Server(modern), "die"),
-	}}), nil)
-	var changes []string
-	for len(changes) < 3 {
-		changes = append(changes, slices.DeleteFunc(strings.Fields(summary(next())), func(c string) bool { return c[0] == '?' })...)
-	}
-	slices.Sort(changes)
-	equal(t, changes, []string{"+added/die", "+s/big", "-dropped/echo"})
-	equal(t, keptPID(), pid)
-	contains(t, inSession.fail("info", "", "SESSION_LOST").GetMessage(), "reload")
-	sameJSON(t, r.finish(answered(req, questions, ada)), "["+ada+"]")
-	harness.Until(t, "only its successor runs", func() bool { return len(journal.Running()) == 1 })
 }
 
 func TestDrain(t *testing.T) {

@@ -159,6 +159,19 @@ func answered(req *pb.CallToolRequest, questions map[string]*pb.InputRequest, an
 	return req
 }
 
+// awaitTask follows a task until it has a status.
+func (r *rig) awaitTask(id string, status pb.TaskStatus) *pb.Task {
+	r.t.Helper()
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	watch := must(r.tasks.WatchTask(ctx, &pb.WatchTaskRequest{TaskId: id}))(r.t)
+	for {
+		if task := must(watch.Recv())(r.t).GetTask(); task.GetStatus() == status {
+			return task
+		}
+	}
+}
+
 func (r *rig) toolNames(server, capabilities string) (names []string) {
 	r.t.Helper()
 	req := &pb.ListToolsRequest{Server: server, Context: declare(capabilities)}

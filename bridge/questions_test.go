@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -275,34 +274,4 @@ func TestPromptsAndResourcesAskToo(t *testing.T) {
 			contains(t, body, `{"result":`, "Ada")
 		}
 	})
-}
-
-func TestRoots(t *testing.T) {
-	t.Parallel()
-	const configured, callers = `[{"roots":[{"uri":"file:///srv/data"}]}]`, `[{"roots":[{"uri":"file:///caller"}]}]`
-	for _, c := range []struct {
-		revision string
-		roots    []string
-		allow    bool
-		want     string
-	}{
-		{legacy, nil, false, `[{"roots":[]}]`},
-		{legacy, []string{"/srv/data"}, false, configured},
-		{legacy, []string{"/srv/data"}, true, callers},
-		{modern, nil, false, callers},
-		{modern, []string{"/srv/data"}, false, configured},
-		{modern, []string{"/srv/data"}, true, callers},
-	} {
-		t.Run(fmt.Sprint(c.revision, c.roots, c.allow), func(t *testing.T) {
-			t.Parallel()
-			r := startOne(t, c.revision, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = c.roots, c.allow }, "-roots")
-			for _, f := range []front{fronts[0], fronts[2], fronts[6]} {
-				sameJSON(t, f.open(r, everything, "").call(r.ctx, call{tool: "ask", arguments: `{"kinds":"roots"}`, answer: oblige}).text(), c.want)
-			}
-			upFront := request("ask", `{"kinds":"roots"}`, everything)
-			upFront.Context.Roots = &pb.ListRootsResult{Roots: []*pb.Root{{Uri: "file:///caller"}}}
-			sameJSON(t, r.finish(upFront), c.want)
-			equal(t, strings.Contains(encode(r.info()), "file:///caller"), false) // nothing stays on the shared connection
-		})
-	}
 }

@@ -100,12 +100,12 @@ func converseModern(r *request, kinds []string, tag string, rounds int, done fun
 	return object{"resultType": "input_required", "inputRequests": requests, "requestState": marshal(object{"answers": answers})}
 }
 
-// task is a task that asks for a form if {ask}, never ends if {hang}, and else ends at once.
+// task is a task that asks for a form, or a modern one a question of {kind}, if {ask}; never ends if {hang}, and else ends at once.
 type task struct {
-	id, status, tag string
-	result          any
-	cancelled       chan struct{}
-	early           chan message
+	id, status, tag, kind string
+	result                any
+	cancelled             chan struct{}
+	early                 chan message
 }
 
 func (s *server) taskState(t *task) object {
@@ -117,7 +117,7 @@ func (s *server) taskState(t *task) object {
 	state["ttlMs"], state["pollIntervalMs"] = 60000, 20
 	switch t.status {
 	case "input_required":
-		method, params := question("form", t.tag)
+		method, params := question(t.kind, t.tag)
 		state["inputRequests"] = object{"q0": object{"method": method, "params": params}}
 	case "completed":
 		state["result"] = t.result
@@ -135,7 +135,7 @@ func (s *server) startTask(r *request, args object) any {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := &task{id: fmt.Sprint("t", len(s.tasks)), status: "working", tag: text(args, "tag"), cancelled: make(chan struct{})}
+	t := &task{id: fmt.Sprint("t", len(s.tasks)), status: "working", tag: text(args, "tag"), kind: text(args, "kind"), cancelled: make(chan struct{})}
 	s.tasks[t.id] = t
 	created := s.taskState(t)
 	switch {

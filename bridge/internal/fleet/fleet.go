@@ -6,14 +6,12 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/router"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
@@ -40,12 +38,12 @@ type Fleet struct {
 
 	mu       sync.Mutex
 	servers  map[string]*server
-	retiring map[*server]struct{}
+	retiring []*server // oldest first
 }
 
 // New starts the servers of a config that has its defaults, side by side.
 func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Fleet {
-	f := &Fleet{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), retiring: map[*server]struct{}{}}
+	f := &Fleet{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	f.life, f.end = context.WithCancel(context.Background())
 	f.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(f.ready) })
@@ -72,60 +70,10 @@ func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Fleet {
 // others waiting for five seconds.
 func (f *Fleet) Ready() <-chan struct{} { return f.ready }
 
-// Apply brings the servers and rules in line with a config. Servers whose entries are as
-// they were keep running; the others finish their calls and stop.
-func (f *Fleet) Apply(cfg config.Config) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.life.Err() != nil {
-		return
-	}
-	rules := policy.New(cfg.Rules)
-	servers := map[string]*server{}
-	var routes []router.Server
-	for name, entry := range cfg.Servers {
-		s := f.servers[name]
-		if old := s; old == nil || !reflect.DeepEqual(old.config, entry) {
-			if s = newServer(name, entry, cfg.Limits, f.sealer, f.log); old != nil {
-				s.predecessor.Store(old)
-				s.pool.Succeed(old.pool)
-			}
-		}
-		servers[name] = s
-		routes = append(routes, router.Server{Name: name, Handler: rules.Wrap(s), Describe: s.describe})
-	}
-	f.Set(routes, rules.Sees)
-	for name, old := range f.servers {
-		if servers[name] != old {
-			f.retire(old, servers[name])
-		}
-	}
-	f.servers = servers
-}
-
-func (f *Fleet) retire(old, successor *server) {
-	f.retiring[old] = struct{}{}
-	f.workers.Go(func() {
-		ctx, cancel := context.WithTimeout(f.life, max(old.config.Timeout, old.pool.Limits.AnswerTimeout))
-		defer cancel()
-		// The first pause is for requests that were routed just before the switch.
-		for waist.Sleep(ctx, 5*settlePoll) == nil && old.active.Load()+int64(old.lot.Parked()) > 0 {
-			continue
-		}
-		old.close()
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.retiring, old)
-		if successor != nil {
-			successor.predecessor.Store(old.predecessor.Load())
-		}
-	})
-}
-
 func (f *Fleet) all() []*server {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.AppendSeq(slices.Collect(maps.Values(f.servers)), maps.Keys(f.retiring))
+	return slices.AppendSeq(slices.Clone(f.retiring), maps.Values(f.servers))
 }
 
 // State returns a server's state, or "" if there is no such server.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/httpmcp"
@@ -19,7 +20,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/catalog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/questions"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -32,22 +32,22 @@ type server struct {
 	pool    *pool.Pool
 	// active counts its requests in progress, but for streams.
 	active atomic.Int64
-	// predecessor is the server that a reload replaced with this one, while its calls finish.
-	predecessor atomic.Pointer[server]
+	// gone is closed once its processes are.
+	gone chan struct{}
 }
 
-func newServer(name string, cfg config.Server, limits config.Limits, sealer *seal.Sealer, log *slog.Logger) *server {
-	log = log.With("server", name)
-	roots := rootsOf(cfg.Roots)
-	s := &server{name: name, config: cfg}
-	s.pool = pool.New(pool.Options{Name: name, Server: cfg, Limits: limits, Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), Roots: roots, Log: log})
+func (f *Fleet) newServer(name string, cfg config.Server, limits config.Limits) *server {
+	log := f.log.With("server", name)
+	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots}
+	s := &server{name: name, config: cfg, gone: make(chan struct{})}
+	s.pool = pool.New(pool.Options{
+		Name: name, Server: cfg, Limits: limits, Roots: roots, Log: log,
+		Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), After: f.awaited(name, cfg),
+	})
 	s.lot = park.New(s.pool, cfg.Timeout, limits)
 	s.catalog = catalog.New(catalog.Options{
 		Name: name, Server: cfg, Log: log,
-		Next: &questions.Keeper{
-			Next: waist.HandlerFunc(s.toLot), Sealer: sealer, Lifetime: limits.AnswerTimeout,
-			Roots: roots, AllowCallerRoots: cfg.AllowCallerRoots,
-		},
+		Next: &questions.Keeper{Next: f.lotOf(s), Sealer: f.sealer, Lifetime: limits.AnswerTimeout, Roots: roots},
 		Credentials: func(c *waist.Caller) string {
 			_, key := s.pool.Credentials(c)
 			return key
@@ -64,16 +64,20 @@ func (s *server) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 	return s.catalog.Handle(ctx, req)
 }
 
-func (s *server) toLot(ctx context.Context, req *waist.Request) (waist.Result, error) {
-	for old := s.predecessor.Load(); old != nil; old = old.predecessor.Load() {
-		if old.lot.Holds(req) {
-			return old.lot.Handle(ctx, req)
+// lotOf returns s's lot, or that of the replaced server which still holds a request's call or task.
+func (f *Fleet) lotOf(s *server) waist.HandlerFunc {
+	return func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+		if req.Held {
+			if old := f.predecessor(s, func(old *server) bool { return old.lot.Holds(req) || old.pool.Holds(req) }); old != nil {
+				return old.lot.Handle(ctx, req)
+			}
 		}
+		return s.lot.Handle(ctx, req)
 	}
-	return s.lot.Handle(ctx, req)
 }
 
 func (s *server) close() {
+	defer close(s.gone)
 	s.catalog.Close()
 	s.lot.Close()
 	s.pool.Close()

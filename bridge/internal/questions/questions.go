@@ -23,9 +23,7 @@ type Keeper struct {
 	Sealer *seal.Sealer
 	// Lifetime is how long a request state is good for.
 	Lifetime time.Duration
-	// Roots are the config's roots, or nil. AllowCallerRoots lets a caller's replace them.
-	Roots            rawjson.Value
-	AllowCallerRoots bool
+	Roots    answer.Roots
 }
 
 // Handle implements [waist.Handler].
@@ -43,7 +41,7 @@ func (k *Keeper) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 		}
 	} else if req.Abandon {
 		return waist.Result{}, waist.Errorf(waist.InvalidRequest, "abandon needs the request_state of the call to give up")
-	} else if k.Roots != nil && !k.AllowCallerRoots {
+	} else if k.Roots.Fixed() {
 		// Answers with no token go unchecked, but cannot replace the config's roots.
 		req.Answers = slices.DeleteFunc(slices.Clone(req.Answers), func(a rawjson.Member) bool { return a.Value.Get("roots") != nil })
 	}
@@ -54,10 +52,12 @@ func (k *Keeper) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 		}
 		*req = original
 		req.State, req.Held = result.Body.Get("requestState").Text(), result.Held
-		open, given, err := k.sort(req, result)
-		if err != nil {
-			waist.Abandon(ctx, k.Next, req)
-			return waist.Result{}, err
+		open, given := k.Roots.Give(req, result.Body.Get("inputRequests").Object())
+		for _, q := range open {
+			if !req.MayBeAsked(q.Value) {
+				waist.Abandon(ctx, k.Next, req)
+				return waist.Result{}, waist.MissingCapability(req.Capabilities.Lacks(q.Value))
+			}
 		}
 		if len(open) > 0 || len(given) == 0 {
 			return k.seal(req, result, open, given), nil
@@ -65,26 +65,6 @@ func (k *Keeper) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 		req.Answers = given // the bridge had every answer itself
 	}
 	return waist.Result{}, waist.Errorf(waist.BadServerReply, "the server asked for roots more than %d times in one call", waist.MaxRounds).Ran()
-}
-
-// sort divides a result's questions into those for the caller and the answers that the
-// bridge has already: roots that came with the request or are fixed by the config.
-func (k *Keeper) sort(req *waist.Request, result waist.Result) (open, given rawjson.Object, err error) {
-	roots := req.Roots
-	if k.Roots != nil && (!k.AllowCallerRoots || roots == nil && !req.Capabilities.Roots) {
-		roots = k.Roots
-	}
-	for _, q := range result.Body.Get("inputRequests").Object() {
-		switch {
-		case roots != nil && q.Value.Get("method").Is(waist.AskRoots):
-			given = append(given, rawjson.M(q.Name, rawjson.Obj(rawjson.M("roots", roots))))
-		case !req.MayBeAsked(q.Value):
-			return nil, nil, waist.MissingCapability(req.Capabilities.Lacks(q.Value))
-		default:
-			open = append(open, q)
-		}
-	}
-	return open, given, nil
 }
 
 func (k *Keeper) seal(req *waist.Request, result waist.Result, open, given rawjson.Object) waist.Result {

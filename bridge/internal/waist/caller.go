@@ -3,6 +3,7 @@ package waist
 import (
 	"context"
 	"net/http"
+	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 )
@@ -70,4 +71,7 @@ type Session struct {
 	Concurrent bool
 	// Renew lets the session go on after a server's state is lost, once one call has been told.
 	Renew bool
+	// Homes has, for each server's name, the pool that holds the session's state there. By it a
+	// pool that a reload brought in knows that the state is gone.
+	Homes sync.Map
 }

@@ -32,10 +32,15 @@ func (c *conn) serveModern(ctx context.Context, req *waist.Request) (rawjson.Obj
 
 func (c *conn) modernRoundTrip(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
 	x := c.begin(req)
+	capabilities := or(req.Capabilities.JSON, rawjson.EmptyObject)
+	// A server asks only for what is declared, and these roots are the bridge's to give.
+	if (req.Roots != nil || c.opts.Roots != nil) && !req.Capabilities.Roots && waist.CanAsk(req.Method) {
+		capabilities = capabilities.Object().With("roots", rawjson.EmptyObject).JSON()
+	}
 	meta := append(make(rawjson.Object, 0, len(req.Meta)+5), req.Meta.Without(reservedMeta...)...)
 	meta = append(meta,
 		rawjson.M(waist.MetaVersion, modernVersion),
-		rawjson.M(waist.MetaCapabilities, or(req.Capabilities.JSON, rawjson.EmptyObject)),
+		rawjson.M(waist.MetaCapabilities, capabilities),
 		rawjson.M(waist.MetaClientInfo, or(req.ClientInfo, version.Implementation())))
 	if req.LogLevel != "" {
 		meta = append(meta, rawjson.M(waist.MetaLogLevel, rawjson.String(req.LogLevel)))

@@ -34,7 +34,9 @@ func (p *Pool) claimLease(ctx context.Context, req *waist.Request, fixed waist.C
 		p.returnLease(l, false)
 		return claim{}, err
 	}
-	req.Roots = nil // the connection has them
+	if conn.Info().Handshake {
+		req.Roots = nil // the connection has them
+	}
 	return claim{conn, func(abandoned bool) { p.returnLease(l, abandoned) }}, nil
 }
 

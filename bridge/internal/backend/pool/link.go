@@ -66,6 +66,12 @@ func (p *Pool) stopped() *waist.Error {
 }
 
 func (p *Pool) dial(life context.Context, opts backend.Options, before func(context.Context) error) (backend.Conn, error) {
+	for _, gone := range p.After {
+		select {
+		case <-gone:
+		case <-life.Done():
+		}
+	}
 	if before != nil {
 		if err := before(life); life.Err() != nil {
 			return nil, p.stopped()

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
@@ -32,8 +33,9 @@ type Options struct {
 	Server config.Server
 	Limits config.Limits
 	Dialer backend.Dialer
-	// Roots are the config's roots as an array of MCP Root objects, or nil.
-	Roots rawjson.Value
+	Roots  answer.Roots
+	// After holds back every connection until its channels are closed.
+	After []<-chan struct{}
 	Log   *slog.Logger
 }
 
@@ -151,6 +153,13 @@ type claim struct {
 
 // Handle implements [waist.Handler].
 func (p *Pool) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	if req.Method == waist.GetTask {
+		return p.getTask(ctx, req)
+	}
+	return p.route(ctx, req)
+}
+
+func (p *Pool) route(ctx context.Context, req *waist.Request) (waist.Result, error) {
 	switch {
 	case req.Method == waist.Listen, req.Method == waist.WatchSession:
 		return waist.Result{}, p.listen(ctx, req)
@@ -248,30 +257,6 @@ func (p *Pool) learn(ctx context.Context, req *waist.Request) (*backend.Info, er
 	}
 	c.release(false)
 	return c.conn.Info(), nil
-}
-
-// callerRoots returns the caller's roots, where they count, and asks for them if need
-// be. A legacy server takes roots as state of its connection: the filesystem server
-// replaces its allowed directories with them.
-func (p *Pool) callerRoots(ctx context.Context, req *waist.Request) (rawjson.Value, error) {
-	switch {
-	case !p.Server.AllowCallerRoots || !waist.CanAsk(req.Method):
-		return nil, nil
-	case req.Roots != nil || !req.Capabilities.Roots || req.Ask == nil:
-		return req.Roots, nil
-	}
-	answer, err := req.Ask(ctx, rawjson.Obj(rawjson.M("method", rawjson.String(waist.AskRoots))))
-	if err != nil {
-		return nil, waist.AsError(err)
-	}
-	return answer.Get("roots"), nil // nil if the caller could not answer
-}
-
-func (p *Pool) rootsOr(own rawjson.Value) rawjson.Value {
-	if own != nil && p.Server.AllowCallerRoots {
-		return own
-	}
-	return p.Roots
 }
 
 // queue waits for room in a bounded pool.

@@ -17,8 +17,6 @@ type sessionLink struct {
 	link *link
 	// conn is the connection that holds the session's state, once there has been one.
 	conn backend.Conn
-	// replaced says that the session's state was on a server that a reload replaced.
-	replaced bool
 	// untold is a loss of that state which no call has reported yet.
 	untold *waist.Error
 	// turn is held by the call that may be asked something.
@@ -66,15 +64,12 @@ func (p *Pool) sessionLink(session *waist.Session) *sessionLink {
 
 var errReplaced = errors.New("a reload changed the server's config")
 
-// Succeed makes p the successor of a pool that a reload replaces, whose sessions must
-// learn that their state is gone.
-func (p *Pool) Succeed(old *Pool) {
-	old.mu.Lock()
-	defer old.mu.Unlock()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for session, s := range old.sessions {
-		p.sessionLink(session).replaced = s.conn != nil || s.replaced
+// house notes the connection that holds a session's state, or that none does.
+func (p *Pool) house(session *waist.Session, s *sessionLink, conn backend.Conn) {
+	if s.conn = conn; conn == nil {
+		session.Homes.Delete(p.Name)
+	} else {
+		session.Homes.Store(p.Name, p)
 	}
 }
 
@@ -85,7 +80,7 @@ func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 		return waist.Ended(req.Session.Life)
 	}
 	var cause error
-	if s.replaced {
+	if home, housed := req.Session.Homes.Load(p.Name); housed && home != p {
 		cause = errReplaced
 	} else if s.conn != nil {
 		cause = context.Cause(s.conn.Life())
@@ -97,7 +92,7 @@ func (p *Pool) checkSession(s *sessionLink, req *waist.Request) error {
 			return lost
 		}
 		lost.Message += "; the next call starts afresh"
-		if s.conn, s.replaced = nil, false; p.Server.Command != "" || p.Server.State != config.StateNone {
+		if p.house(req.Session, s, nil); p.Server.Command != "" || p.Server.State != config.StateNone {
 			s.untold = lost
 		}
 	}
@@ -114,7 +109,7 @@ func (p *Pool) sessionTold(session *waist.Session, conn backend.Conn) {
 	defer p.mu.Unlock()
 	if s := p.sessions[session]; s != nil && session.Renew && conn.Life().Err() != nil {
 		if s.untold = nil; s.conn == conn {
-			s.conn = nil
+			p.house(session, s, nil)
 		}
 	}
 }
@@ -130,7 +125,7 @@ func (p *Pool) claimSession(ctx context.Context, req *waist.Request) (claim, err
 	}
 	p.mu.Lock()
 	if s.conn == nil && s.link == l {
-		s.conn = conn
+		p.house(req.Session, s, conn)
 	}
 	known := s.roots
 	p.mu.Unlock()
@@ -198,7 +193,7 @@ func (p *Pool) joinSingle(ctx context.Context, req *waist.Request, conn backend.
 	p.mu.Lock()
 	s := p.sessionLink(req.Session)
 	if err = p.checkSession(s, req); err == nil {
-		s.conn = conn
+		p.house(req.Session, s, conn)
 		if s.unpin == nil {
 			s.unpin, pin.release = pin.release, func(bool) {}
 		}

@@ -51,7 +51,7 @@ func (p *Pool) sharedOptions(header http.Header, fixed waist.Capabilities) backe
 	if p.single != nil {
 		fixed = everyCapability
 	}
-	return backend.Options{Capabilities: fixed, Roots: p.Roots, Header: header}
+	return backend.Options{Capabilities: fixed, Roots: p.Roots.Configured, Header: header}
 }
 
 // group returns the group for a key, and makes room for it if it is new.

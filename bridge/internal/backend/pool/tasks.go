@@ -3,7 +3,7 @@ package pool
 import (
 	"context"
 	"crypto/rand"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
@@ -20,17 +20,39 @@ const maxPinnedTasks = 10_000
 type pinnedTask struct {
 	id       rawjson.Value
 	conn     backend.Conn
-	release  func(abandoned bool)
+	unclaim  func(abandoned bool)
+	released atomic.Bool
 	lastUsed time.Time
+}
+
+func (t *pinnedTask) release(abandoned bool) {
+	if !t.released.Swap(true) {
+		t.unclaim(abandoned)
+	}
+}
+
+// Holds reports whether a request is about a task that lives in one of p's processes.
+func (p *Pool) Holds(req *waist.Request) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return req.Held && req.State == "" && p.tasks[req.Name()] != nil
+}
+
+// HasTasks reports whether a task in one of p's processes has yet to be seen to end.
+func (p *Pool) HasTasks() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, task := range p.tasks {
+		if !task.released.Load() && task.conn.Life().Err() == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // pin gives a task an id of the pool's own, since two processes may use the same one.
 func (p *Pool) pin(c claim, created waist.Result) waist.Result {
-	var once sync.Once
-	task := &pinnedTask{
-		id: created.Body.Get("taskId"), conn: c.conn, lastUsed: time.Now(),
-		release: func(abandoned bool) { once.Do(func() { c.release(abandoned) }) },
-	}
+	task := &pinnedTask{id: created.Body.Get("taskId"), conn: c.conn, unclaim: c.release, lastUsed: time.Now()}
 	id := rand.Text()
 	p.mu.Lock()
 	var oldest *pinnedTask
