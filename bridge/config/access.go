@@ -24,12 +24,14 @@ type Auth struct {
 
 // JWT says which JSON Web Tokens to accept.
 type JWT struct {
-	// Issuer is the iss claim, and the OIDC provider to discover keys from.
+	// Issuer is the iss claim, and the authorization server whose metadata says where the keys are.
 	Issuer string `json:"issuer,omitempty"`
-	// Audience is the aud claim that a token must have.
+	// Audience is the aud claim that a token must have, unless it has the bridge's public URL.
 	Audience string `json:"audience,omitempty"`
-	// JWKSURL is where the keys are, for an issuer with no OIDC discovery.
+	// JWKSURL is where the keys are, for an issuer that publishes no metadata.
 	JWKSURL string `json:"jwksUrl,omitempty"`
+	// Scopes are the scopes that MCP clients are told to ask for. Only a rule makes one required.
+	Scopes []string `json:"scopes,omitempty"`
 }
 
 // Rule grants something to some callers. A caller may do what any rule that matches

@@ -61,6 +61,14 @@ func (f *flaws) noneEmpty(path string, list []string) {
 	f.when(slices.Contains(list, ""), path, "has an empty item")
 }
 
+// scopes checks the grammar of RFC 6749, section 3.3.
+func (f *flaws) scopes(path string, list []string) {
+	for i, scope := range list {
+		odd := strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
+		f.when(scope == "" || odd, fmt.Sprintf("%s[%d]", path, i), "must be one word of printable ASCII, with no quote or backslash")
+	}
+}
+
 // notNegative checks each number and duration in a struct.
 func (f *flaws) notNegative(path string, settings any) {
 	for field, value := range reflect.ValueOf(settings).Fields() {

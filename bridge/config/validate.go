@@ -84,6 +84,7 @@ func (c Config) checkSettings() flaws {
 	}
 	f.address("cluster.advertise", c.Cluster.Advertise)
 	f.keyPair("cluster.tls", c.Cluster.TLS.CertFile, c.Cluster.TLS.KeyFile)
+	f.when(c.Cluster.TLS != ClientTLS{} && c.TLS.CertFile == "", "cluster.tls", "has no effect unless the replicas serve TLS; set tls.certFile and tls.keyFile")
 	f.url("cluster.redis", c.Cluster.Redis, "redis", "rediss")
 	f.notNegative("cluster", c.Cluster)
 	f.notNegative("drain", c.Drain)
@@ -113,14 +114,16 @@ func (a Auth) check(f *flaws) {
 		f.when(key != "" && owners[key] != "", path, "is the same as %s, so their callers cannot be told apart", owners[key])
 		owners[key] = path
 	}
-	if a.JWT != (JWT{}) {
+	if a.JWT.Issuer+a.JWT.Audience+a.JWT.JWKSURL != "" || len(a.JWT.Scopes) > 0 {
 		f.when(a.JWT.Issuer == "", "auth.jwt.issuer", "is missing")
 		f.when(a.JWT.Audience == "", "auth.jwt.audience", "is missing; without it, tokens meant for any other service would be accepted")
 		if f.url("auth.jwt.jwksUrl", a.JWT.JWKSURL, "https", "http"); a.JWT.JWKSURL == "" {
 			f.url("auth.jwt.issuer", a.JWT.Issuer, "https", "http")
 		}
 	}
-	f.url("auth.publicUrl", a.PublicURL, "https", "http")
+	f.scopes("auth.jwt.scopes", a.JWT.Scopes)
+	public := f.url("auth.publicUrl", a.PublicURL, "https", "http")
+	f.when(public.User != nil || strings.ContainsAny(a.PublicURL, "?#"), "auth.publicUrl", "cannot have a user, query or fragment")
 }
 
 func (r Rule) check(f *flaws, path string) {

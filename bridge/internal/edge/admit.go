@@ -46,6 +46,16 @@ func (a arrival) values(h header) []string {
 	return metadata.ValueFromIncomingContext(a.ctx, h.grpc)
 }
 
+func (a arrival) from() string {
+	if a.http != nil {
+		return a.http.RemoteAddr
+	}
+	if p, ok := peer.FromContext(a.ctx); ok && p.Addr != nil {
+		return p.Addr.String()
+	}
+	return ""
+}
+
 func (a arrival) tls() *tls.ConnectionState {
 	if a.http != nil {
 		return a.http.TLS
@@ -71,12 +81,13 @@ func (e *Edge) Admit(ctx context.Context) (*waist.Caller, error) {
 	case strings.HasPrefix(method, "/mcpgrpc.v1.TransportService/"):
 		front = viaTransport
 	}
-	return e.current.Load().admit(arrival{ctx: ctx}, front)
+	return e.admit(e.current.Load(), arrival{ctx: ctx}, front)
 }
 
-func (s *settings) admit(a arrival, front *waist.Caller) (*waist.Caller, error) {
+func (e *Edge) admit(s *settings, a arrival, front *waist.Caller) (*waist.Caller, error) {
 	who, err := s.identify(a)
 	if err != nil {
+		e.logRefusal(a, err)
 		return nil, err
 	}
 	var sessionID string
@@ -92,6 +103,14 @@ func (s *settings) admit(a arrival, front *waist.Caller) (*waist.Caller, error) 
 	return &waist.Caller{Principal: who.principal, Claims: who.claims, SessionID: sessionID, Header: kept, Front: front.Front}, nil
 }
 
+// logRefusal passes over a request with no token, since that is how an MCP client begins.
+func (e *Edge) logRefusal(a arrival, err error) {
+	if _, sent := bearer(a.values(authorization)); sent && waist.Is(err, waist.Unauthenticated) {
+		total := e.refused.Add(1)
+		e.complain.Do(func() { e.log.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", total) })
+	}
+}
+
 func (s *settings) keptHeaders(a arrival, who identity) (kept http.Header) {
 	keep := func(h header, values []string) {
 		if kept == nil {
@@ -105,8 +124,9 @@ func (s *settings) keptHeaders(a arrival, who identity) (kept http.Header) {
 		}
 	}
 	for _, h := range s.forwarded {
-		// An API key is the bridge's own secret: a server that got it could call the bridge.
-		if values := a.values(h); len(values) > 0 && (h != authorization || !who.byKey) {
+		// A server that got the bridge's own token could call the bridge with it. MCP's
+		// authorization forbids that as token passthrough.
+		if values := a.values(h); len(values) > 0 && (h != authorization || !who.byToken) {
 			keep(h, slices.Clone(values))
 		}
 	}

@@ -14,8 +14,18 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+)
+
+const (
+	// shortKey is the length below which an API key gets a warning. Guesses are not throttled.
+	shortKey = 16
+	// refusalInterval is the least time between two log lines about refused tokens.
+	refusalInterval = 10 * time.Second
 )
 
 // Edge admits requests. It is safe for concurrent use.
@@ -26,11 +36,15 @@ type Edge struct {
 
 	updating sync.Mutex
 	current  atomic.Pointer[settings]
+
+	refused  atomic.Int64 // tokens, since the start
+	complain rate.Sometimes
 }
 
 // settings is one config's worth of the edge. It is not changed once made.
 type settings struct {
 	keys      []apiKey
+	jwt       config.JWT
 	issuer    *issuer       // nil without JWTs
 	certs     *certificates // nil without TLS
 	anonymous bool          // callers need no credentials
@@ -38,9 +52,10 @@ type settings struct {
 	forwarded []header
 }
 
-// New returns the edge that cfg describes. It makes no request to the JWT issuer.
+// New returns the edge that a valid config describes. It makes no request to the JWT issuer.
 func New(cfg config.Config, log *slog.Logger) (*Edge, error) {
 	e := &Edge{log: log, openHTTP: beyondLoopback(cfg.HTTP), openGRPC: beyondLoopback(cfg.GRPC)}
+	e.complain.Interval = refusalInterval
 	s, err := e.read(cfg, nil)
 	if err != nil {
 		return nil, err
@@ -49,7 +64,7 @@ func New(cfg config.Config, log *slog.Logger) (*Edge, error) {
 	return e, nil
 }
 
-// Update applies cfg to the requests that come after it. On an error the old
+// Update applies a valid config to the requests that come after it. On an error the old
 // settings stay in force.
 func (e *Edge) Update(cfg config.Config) error {
 	e.updating.Lock()
@@ -82,27 +97,32 @@ func (e *Edge) Close() {
 }
 
 func (e *Edge) read(cfg config.Config, known *issuer) (s *settings, err error) {
-	s = &settings{anonymous: cfg.Auth.AllowAnonymous || !hasAuth(cfg), forwarded: forwardedHeaders(cfg)}
-	if s.keys, err = readKeys(cfg.Auth.APIKeys); err != nil {
-		return nil, err
+	s = &settings{
+		keys: hashKeys(cfg.Auth.APIKeys), jwt: cfg.Auth.JWT, anonymous: cfg.Auth.AllowAnonymous || !hasAuth(cfg),
+		site: siteOf(cfg), forwarded: forwardedHeaders(cfg),
 	}
-	if s.site, err = readSite(cfg); err != nil {
-		return nil, err
-	}
-	if cfg.TLS != (config.ServerTLS{}) {
+	if cfg.TLS.CertFile != "" {
 		if s.certs, err = newCertificates(cfg.TLS, e.log); err != nil {
 			return nil, err
 		}
 	}
-	if known != nil && known.config == cfg.Auth.JWT {
+	if known != nil && known.keys.issuer == s.jwt.Issuer && known.keys.address == s.jwt.JWKSURL {
 		s.issuer = known
-	} else if cfg.Auth.JWT != (config.JWT{}) {
-		if s.issuer, err = newIssuer(cfg.Auth.JWT, e.log); err != nil {
-			return nil, err
+	} else if s.jwt.Issuer != "" {
+		s.issuer = newIssuer(s.jwt, e.log)
+	}
+	for name, key := range cfg.Auth.APIKeys {
+		if len(key) < shortKey {
+			e.log.Warn("this API key is short enough to be guessed; make one with: openssl rand -hex 32", "name", name)
 		}
+	}
+	if s.takesTokens() && slices.Contains(s.forwarded, authorization) {
+		e.log.Warn("forwardHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
 	}
 	return s, nil
 }
+
+func (s *settings) takesTokens() bool { return len(s.keys) > 0 || s.issuer != nil }
 
 func forwardedHeaders(cfg config.Config) (headers []header) {
 	for _, server := range cfg.Servers {

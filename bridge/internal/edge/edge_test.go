@@ -2,12 +2,14 @@ package edge
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/metadata"
 
@@ -15,7 +17,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
-var keyed = config.Config{Auth: config.Auth{APIKeys: map[string]string{"ci": "secret-one\n", "ops": "secret-two"}}}
+var keyed = config.Config{Auth: config.Auth{APIKeys: map[string]string{"ci": "secret-one", "ops": "secret-two"}}}
 
 func TestAPIKeys(t *testing.T) {
 	p := serve(t, keyed)
@@ -34,6 +36,31 @@ func TestAPIKeys(t *testing.T) {
 	p.expect(t, "key:ci", "Authorization", "Bearer rotated")
 	p.expect(t, refused, "Authorization", "Bearer secret-one")
 	p.expect(t, "")
+}
+
+func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
+	conn := must(net.Dial("tcp", serve(t, keyed).http))
+	defer func() { _ = conn.Close() }()
+	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
+	must(io.WriteString(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n\r\n"))
+	if reply, err := io.ReadAll(conn); err != nil || !strings.HasPrefix(string(reply), "HTTP/1.1 401") {
+		t.Errorf("got %q, %v", reply, err)
+	}
+}
+
+func TestWeakKeysAndWrongTokensAreLogged(t *testing.T) {
+	var log strings.Builder
+	cfg := config.Config{Auth: keyed.Auth, Servers: map[string]config.Server{"a": {ForwardHeaders: []string{"authorization"}}}}
+	e := must(New(cfg.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
+	e.complain.Interval = time.Hour
+	for _, value := range []string{"", "Bearer secret-one", "Bearer secret-wrong", "Bearer secret-worse"} {
+		_, _ = e.Admit(metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", value)))
+	}
+	for text, want := range map[string]int{"short enough": 2, "never passed on": 1, "was refused": 1, "not one that": 1, "secret-": 0} {
+		if got := strings.Count(log.String(), text); got != want {
+			t.Errorf("%q is %d times in %s", text, got, &log)
+		}
+	}
 }
 
 func TestOpenPaths(t *testing.T) {
@@ -148,10 +175,6 @@ func TestBadUpdateKeepsTheOldSettings(t *testing.T) {
 	p := serve(t, config.Config{GRPC: ":50051", Auth: keyed.Auth})
 	for want, cfg := range map[string]config.Config{
 		"beyond loopback": {},
-		"is empty":        {Auth: config.Auth{APIKeys: map[string]string{"a": " "}}},
-		"the same key":    {Auth: config.Auth{APIKeys: map[string]string{"a": "k", "b": "k"}}},
-		"audience":        {Auth: config.Auth{JWT: config.JWT{Issuer: "joe"}}},
-		"allowedOrigins":  {Auth: keyed.Auth, AllowedOrigins: []string{"app.test"}},
 		"restart":         {Auth: keyed.Auth, TLS: config.ServerTLS{CertFile: "c", KeyFile: "k"}},
 	} {
 		if err := p.Update(cfg); err == nil || !strings.Contains(err.Error(), want) {

@@ -7,41 +7,52 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
-// metadataPath is where RFC 9728 puts a protected resource's metadata.
-const metadataPath = "/.well-known/oauth-protected-resource"
+const (
+	// metadataPath is where RFC 9728 puts a protected resource's metadata.
+	metadataPath = "/.well-known/oauth-protected-resource"
+	// discardTimeout bounds the wait for a body that nobody wants, which net/http reads before
+	// it answers.
+	discardTimeout = time.Second
+)
 
 // HTTP guards the whole HTTP port. What reaches next has its [waist.Caller] in its
 // context, unless it is for a health check or the explorer's static files.
 func (e *Edge) HTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s := e.current.Load()
-		if !e.openHTTP && onLoopback(r) && !s.site.knows(hostname(r.Host)) {
-			rpcerr.WriteHTTP(w, waist.Errorf(waist.PermissionDenied,
-				"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
-			return
-		}
-		if !s.checkOrigin(w, r) {
-			return
-		}
-		switch {
-		case under(r.URL.Path, metadataPath):
-			s.serveMetadata(w, r)
-		case isOpen(r):
-			next.ServeHTTP(w, r)
-		default:
-			caller, err := s.admit(arrival{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
-			if err != nil {
-				s.refuse(w, r, err)
-				return
-			}
-			next.ServeHTTP(w, r.WithContext(waist.WithCaller(r.Context(), caller)))
+		if admitted := e.guard(w, r); admitted != nil {
+			next.ServeHTTP(w, admitted)
+		} else if r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardTimeout)) // not every writer has one
 		}
 	})
+}
+
+// guard returns the request to go on with, or nil if it has answered.
+func (e *Edge) guard(w http.ResponseWriter, r *http.Request) *http.Request {
+	s := e.current.Load()
+	switch {
+	case !e.openHTTP && onLoopback(r) && !s.site.knows(hostname(r.Host)):
+		rpcerr.WriteHTTP(w, waist.Errorf(waist.PermissionDenied,
+			"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
+	case !s.checkOrigin(w, r):
+	case under(r.URL.Path, metadataPath):
+		s.serveMetadata(w, r)
+	case isOpen(r):
+		return r
+	default:
+		caller, err := e.admit(s, arrival{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
+		if err == nil {
+			return r.WithContext(waist.WithCaller(r.Context(), caller))
+		}
+		s.refuse(w, r, err)
+	}
+	return nil
 }
 
 func under(name, dir string) bool {
@@ -70,7 +81,7 @@ func isOpen(r *http.Request) bool {
 
 // refuse adds the challenge of RFC 6750, which leads an MCP client to the metadata.
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if waist.Is(err, waist.Unauthenticated) && (s.issuer != nil || len(s.keys) > 0) {
+	if waist.Is(err, waist.Unauthenticated) && s.takesTokens() {
 		challenge := `Bearer realm="mcp-grpc"`
 		if _, sent := bearer(r.Header[authorization.http]); sent {
 			challenge += `, error="invalid_token"`
@@ -81,6 +92,9 @@ func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
 				metadata.Path += r.URL.Path
 			}
 			challenge += fmt.Sprintf(", resource_metadata=%q", s.site.address(r)+metadata.EscapedPath())
+		}
+		if len(s.jwt.Scopes) > 0 {
+			challenge += fmt.Sprintf(", scope=%q", strings.Join(s.jwt.Scopes, " "))
 		}
 		w.Header().Set("WWW-Authenticate", challenge)
 	}
@@ -98,11 +112,15 @@ func (s *settings) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	default:
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store") // it may depend on the request's headers
-		_ = json.NewEncoder(w).Encode(map[string]any{
+		metadata := map[string]any{
 			"resource":                 s.site.address(r) + resource.EscapedPath(),
 			"resource_name":            "mcp-grpc",
-			"authorization_servers":    []string{s.issuer.config.Issuer},
+			"authorization_servers":    []string{s.jwt.Issuer},
 			"bearer_methods_supported": []string{"header"},
-		})
+		}
+		if len(s.jwt.Scopes) > 0 {
+			metadata["scopes_supported"] = s.jwt.Scopes
+		}
+		_ = json.NewEncoder(w).Encode(metadata)
 	}
 }

@@ -4,8 +4,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/x509"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,24 +14,23 @@ import (
 type identity struct {
 	principal string
 	claims    map[string]any
-	byKey     bool
+	byToken   bool
 }
 
 // identify prefers a bearer token to a certificate, which may be a proxy's. A wrong
 // token is refused even where none was needed: its sender expects to be someone.
 func (s *settings) identify(a arrival) (identity, error) {
-	takesTokens := len(s.keys) > 0 || s.issuer != nil
-	if takesTokens {
+	if s.takesTokens() {
 		values := a.values(authorization)
 		if len(values) > 1 {
 			return identity{}, unauthenticated("the request has more than one Authorization header")
 		}
 		if token, ok := bearer(values); ok {
 			if principal := matchKey(s.keys, token); principal != "" {
-				return identity{principal: principal, byKey: true}, nil
+				return identity{principal: principal, byToken: true}, nil
 			}
 			if s.issuer != nil && strings.Count(token, ".") == 2 {
-				return s.issuer.verify(a.ctx, token)
+				return s.byJWT(a, token)
 			}
 			return identity{}, unauthenticated("the bearer token is not one that this bridge accepts")
 		}
@@ -47,7 +44,7 @@ func (s *settings) identify(a arrival) (identity, error) {
 	switch {
 	case s.anonymous:
 		return identity{}, nil
-	case !takesTokens:
+	case !s.takesTokens():
 		return identity{}, unauthenticated("this bridge needs a client certificate")
 	case takesCerts:
 		return identity{}, unauthenticated(`this bridge needs a client certificate or "Authorization: Bearer TOKEN"`)
@@ -87,18 +84,11 @@ type apiKey struct {
 	hash      [sha256.Size]byte
 }
 
-func readKeys(byName map[string]string) (keys []apiKey, err error) {
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		key := strings.TrimSpace(byName[name]) // a secret read from a file often ends in a line break
-		if key == "" {
-			return nil, fmt.Errorf("auth.apiKeys: the key %q is empty", name)
-		}
-		if twin := matchKey(keys, key); twin != "" {
-			return nil, fmt.Errorf("auth.apiKeys: %q and %q have the same key", strings.TrimPrefix(twin, "key:"), name)
-		}
+func hashKeys(byName map[string]string) (keys []apiKey) {
+	for name, key := range byName {
 		keys = append(keys, apiKey{principal: "key:" + name, hash: sha256.Sum256([]byte(key))})
 	}
-	return keys, nil
+	return keys
 }
 
 func matchKey(keys []apiKey, token string) (principal string) {

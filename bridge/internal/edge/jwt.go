@@ -5,17 +5,15 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"log/slog"
-	"net/url"
-	"strings"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
+	"github.com/go-jose/go-jose/v4"
+	josejson "github.com/go-jose/go-jose/v4/json"
+	"github.com/go-jose/go-jose/v4/jwt"
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 const (
@@ -23,104 +21,100 @@ const (
 	// Checking a signature costs several calls' worth of time, so a good token is remembered.
 	maxRemembered = 4096
 	rememberFor   = time.Minute
+	// maxSkew is how far the issuer's clock may be ahead. It does not put off an expiry.
+	maxSkew = 5 * time.Minute
 )
 
 // algorithms leaves out "none" and HMAC, with which a public key would do as a secret.
-var algorithms = []string{
-	oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512,
-	oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA,
+var algorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// issuer checks the tokens of one JWT issuer.
+// issuer checks the tokens of one JWT issuer, but for their audience.
 type issuer struct {
-	config   config.JWT
 	keys     *keySet
-	verifier *oidc.IDTokenVerifier
 	verified *lru.Cache[[sha256.Size]byte, verified]
 	now      func() time.Time
 }
 
 type verified struct {
 	identity
-	until time.Time
+	audience jwt.Audience
+	until    time.Time
 }
 
-func newIssuer(c config.JWT, log *slog.Logger) (*issuer, error) {
-	switch {
-	case c.Issuer == "":
-		return nil, errors.New("auth.jwt.issuer is missing")
-	case c.Audience == "":
-		return nil, errors.New("auth.jwt.audience is missing; without it a token meant for any other service would do")
-	case c.JWKSURL == "" && !isWebURL(c.Issuer):
-		return nil, errors.New("auth.jwt.issuer is not an http or https URL, so auth.jwt.jwksUrl must say where its keys are")
-	case c.JWKSURL != "" && !isWebURL(c.JWKSURL):
-		return nil, errors.New("auth.jwt.jwksUrl is not an http or https URL")
-	}
-	cache, err := lru.New[[sha256.Size]byte, verified](maxRemembered)
+func newIssuer(c config.JWT, log *slog.Logger) *issuer {
+	i := &issuer{now: time.Now}
+	i.verified, _ = lru.New[[sha256.Size]byte, verified](maxRemembered) // fails only for a size below one
+	i.keys = newKeySet(c, func() time.Time { return i.now() }, log)
+	return i
+}
+
+// byJWT identifies the sender of a token that was issued for this bridge: for the configured
+// audience, or for a resource that the metadata names, which is what MCP clients ask for
+// (RFC 8707). The Host header has no say in that.
+func (s *settings) byJWT(a arrival, raw string) (identity, error) {
+	token, err := s.issuer.verify(a.ctx, raw)
 	if err != nil {
-		return nil, err
+		return identity{}, err
 	}
-	i := &issuer{config: c, verified: cache, now: time.Now}
-	now := func() time.Time { return i.now() }
-	i.keys = newKeySet(c, now, log)
-	i.verifier = oidc.NewVerifier(c.Issuer, i.keys, &oidc.Config{ClientID: c.Audience, SupportedSigningAlgs: algorithms, Now: now})
-	return i, nil
+	switch public := s.site.publicURL; {
+	case token.audience.Contains(s.jwt.Audience):
+	case public != "" && token.audience.Contains(public):
+	case public != "" && a.http != nil && under(a.http.URL.Path, "/mcp") && token.audience.Contains(public+a.http.URL.EscapedPath()):
+	default:
+		return identity{}, unauthenticated("the bearer token is for the audience %.100q, not %q", token.audience[:min(len(token.audience), 3)], s.jwt.Audience)
+	}
+	return token.identity, nil
 }
 
-func isWebURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
-}
-
-func (i *issuer) verify(ctx context.Context, raw string) (identity, error) {
+func (i *issuer) verify(ctx context.Context, raw string) (verified, error) {
 	if len(raw) > maxTokenBytes {
-		return identity{}, unauthenticated("the bearer token is longer than %d bytes", maxTokenBytes)
+		return verified{}, unauthenticated("the bearer token is longer than %d bytes", maxTokenBytes)
 	}
 	hash := sha256.Sum256([]byte(raw))
 	if known, ok := i.verified.Get(hash); ok && i.now().Before(known.until) {
-		return known.identity, nil
+		return known, nil
 	}
-	var unchecked error
-	token, err := i.verifier.Verify(context.WithValue(ctx, uncheckedKey{}, &unchecked), raw)
-	switch {
-	case unchecked != nil:
-		return identity{}, unchecked
-	case err != nil:
-		return identity{}, unauthenticated("the bearer token is not valid: %.300s", strings.TrimPrefix(err.Error(), "oidc: "))
-	case token.Subject == "":
-		return identity{}, unauthenticated("the bearer token has no sub claim")
+	signed, err := jose.ParseSignedCompact(raw, algorithms)
+	if err != nil {
+		return verified{}, unauthenticated("the bearer token is not a JWT with an RSA, ECDSA or Ed25519 signature")
 	}
-	who := identity{principal: "jwt:" + token.Subject}
-	if who.claims, err = claimsOf(token); err != nil {
-		return identity{}, unauthenticated("the bearer token's claims are not a JSON object")
+	payload, err := i.keys.verify(ctx, signed)
+	if err != nil {
+		return verified{}, err
 	}
-	until := i.now().Add(rememberFor)
-	if token.Expiry.Before(until) {
-		until = token.Expiry
+	token, err := i.read(payload)
+	if err == nil {
+		i.verified.Add(hash, token)
 	}
-	i.verified.Add(hash, verified{who, until})
-	return who, nil
+	return token, err
 }
 
-// uncheckedKey holds an *error in which the key set says that it could not check a
-// token at all, which is no fault of the token's. The verifier keeps only an error's text.
-type uncheckedKey struct{}
-
-func reportUnchecked(ctx context.Context, err *waist.Error) error {
-	if slot, ok := ctx.Value(uncheckedKey{}).(*error); ok {
-		*slot = err
+// read checks the claims of a token that the issuer signed.
+func (i *issuer) read(payload []byte) (verified, error) {
+	var standard jwt.Claims
+	var all map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(payload))
+	decoder.UseNumber() // a rule may compare a number, digit for digit
+	switch now := i.now(); {
+	case josejson.Unmarshal(payload, &standard) != nil, decoder.Decode(&all) != nil:
+		return verified{}, unauthenticated("the bearer token's claims are malformed")
+	case standard.Issuer != i.keys.issuer:
+		return verified{}, unauthenticated("the bearer token is from the issuer %.100q, not %q", standard.Issuer, i.keys.issuer)
+	case standard.Subject == "":
+		return verified{}, unauthenticated("the bearer token has no sub claim")
+	case standard.Expiry == nil:
+		return verified{}, unauthenticated("the bearer token has no exp claim")
+	case !now.Before(standard.Expiry.Time()):
+		return verified{}, unauthenticated("the bearer token has expired")
+	case standard.ValidateWithLeeway(jwt.Expected{Time: now}, maxSkew) != nil:
+		return verified{}, unauthenticated("the bearer token is not valid yet")
+	default:
+		return verified{
+			identity: identity{principal: "jwt:" + standard.Subject, claims: all, byToken: true},
+			audience: standard.Audience, until: now.Add(min(rememberFor, standard.Expiry.Time().Sub(now))),
+		}, nil
 	}
-	return err
-}
-
-// claimsOf keeps every digit of a number, since a rule may compare it.
-func claimsOf(token *oidc.IDToken) (claims map[string]any, err error) {
-	var text json.RawMessage
-	if err := token.Claims(&text); err != nil {
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&claims)
-	return claims, err
 }

@@ -40,8 +40,12 @@ func withProvider(t *testing.T) (*provider, *ports) {
 		case r.URL.Path == "/keys":
 			o.fetches.Add(1)
 			_ = json.NewEncoder(w).Encode(map[string]any{"keys": []any{map[string]string{"kty": "new"}, key.Public()}})
-		default:
+		case r.URL.Path == "/.well-known/openid-configuration":
 			_ = json.NewEncoder(w).Encode(map[string]string{"issuer": o.URL, "jwks_uri": o.URL + "/keys"})
+		case r.URL.Path == "/.well-known/oauth-authorization-server/tenant":
+			_ = json.NewEncoder(w).Encode(map[string]string{"issuer": o.URL + "/tenant", "jwks_uri": o.URL + "/keys"})
+		default:
+			w.WriteHeader(http.StatusNotFound)
 		}
 	}))
 	t.Cleanup(o.Close)
@@ -70,7 +74,7 @@ func TestJWTClaims(t *testing.T) {
 		t.Errorf("claims: %v", got.Claims)
 	}
 	for _, changes := range []map[string]any{
-		{"iss": "other"}, {"aud": "other"}, {"aud": nil}, {"sub": nil}, {"exp": nil},
+		{"iss": "other"}, {"aud": "other"}, {"aud": nil}, {"sub": nil}, {"exp": nil}, {"aud": nil, "AUD": "bridge"}, {"sub": 1},
 		{"exp": o.start.Add(-time.Minute).Unix()}, {"nbf": o.start.Add(30 * time.Minute).Unix()},
 	} {
 		p.expect(t, refused, o.bearer(key, changes)...)
@@ -79,6 +83,64 @@ func TestJWTClaims(t *testing.T) {
 	p.expect(t, refused, "Authorization", "Bearer "+unsigned)
 	o.pass(21 * time.Second)
 	p.expect(t, refused, good...) // although it is remembered
+}
+
+// with changes the bridge's config, which names the provider.
+func (o *provider) with(t *testing.T, p *ports, change func(*config.Config)) {
+	cfg := config.Config{Auth: config.Auth{JWT: config.JWT{Issuer: o.URL, Audience: "bridge"}}}
+	change(&cfg)
+	if err := p.Update(cfg); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAJWTIsNeverPassedOn(t *testing.T) {
+	o, p := withProvider(t)
+	o.key.Store(newKey("1"))
+	o.with(t, p, func(cfg *config.Config) {
+		cfg.Servers = map[string]config.Server{"a": {ForwardHeaders: []string{"Authorization"}}}
+	})
+	if got := p.request("POST", "/mcp", o.bearer(o.key.Load(), nil)...).caller(); got.Principal != "jwt:ada" || got.Header != nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestATokenForAPublishedResourceIsGoodThere(t *testing.T) {
+	o, p := withProvider(t)
+	o.key.Store(newKey("1"))
+	try := func(audience, path string, want int) {
+		t.Helper()
+		if r := p.request("POST", path, o.bearer(o.key.Load(), map[string]any{"aud": audience})...); r.status != want {
+			t.Errorf("%s at %s: %d %s", audience, path, r.status, r.body)
+		}
+	}
+	try("http://"+p.http+"/mcp/a", "/mcp/a", 401) // the caller chooses the Host
+	try("/mcp/a", "/mcp/a", 401)
+	o.with(t, p, func(cfg *config.Config) { cfg.Auth.PublicURL = "https://mcp.test/" })
+	try("https://mcp.test/mcp/a", "/mcp/a", 200)
+	try("https://mcp.test/mcp/a", "/mcp/b", 401)
+	try("https://mcp.test/mcp/a", "/mcp", 401)
+	try("https://mcp.test/mcp", "/mcp", 200)
+	try("https://mcp.test", "/mcp/a", 200)
+	try("https://other.test/mcp", "/mcp", 401)
+}
+
+func TestAnIssuerWithoutOIDC(t *testing.T) {
+	o, p := withProvider(t)
+	o.key.Store(newKey("1"))
+	o.with(t, p, func(cfg *config.Config) { cfg.Auth.JWT.Issuer += "/tenant" })
+	p.expect(t, "jwt:ada", o.bearer(o.key.Load(), map[string]any{"iss": o.URL + "/tenant"})...)
+}
+
+func TestScopesArePublished(t *testing.T) {
+	o, p := withProvider(t)
+	o.with(t, p, func(cfg *config.Config) { cfg.Auth.JWT.Scopes = []string{"mcp:read", "mcp:call"} })
+	if got := p.request("POST", "/mcp").header.Get("WWW-Authenticate"); !strings.HasSuffix(got, `, scope="mcp:read mcp:call"`) {
+		t.Errorf("got %s", got)
+	}
+	if got := p.request("GET", metadataPath+"/mcp").body; !strings.Contains(string(got), `"scopes_supported":["mcp:read","mcp:call"]`) {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestJWTKeysRotate(t *testing.T) {

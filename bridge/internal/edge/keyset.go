@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -25,10 +26,11 @@ const (
 	maxFetchBytes = 1 << 20
 )
 
-// keySet is the issuer's public keys, as an oidc.KeySet. The library's own would
-// fetch once for every forged token, and trust a withdrawn key until it did.
+// keySet is the issuer's public keys. That of go-oidc would fetch once for every forged
+// token, and trust a withdrawn key until it did.
 type keySet struct {
-	config  config.JWT
+	issuer  string
+	address string // of the keys; "" if the issuer's metadata is to say
 	now     func() time.Time
 	log     *slog.Logger
 	client  *http.Client
@@ -46,7 +48,7 @@ type keySet struct {
 
 func newKeySet(c config.JWT, now func() time.Time, log *slog.Logger) *keySet {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
-	k := &keySet{config: c, now: now, log: log, client: &http.Client{Transport: transport}}
+	k := &keySet{issuer: c.Issuer, address: c.JWKSURL, now: now, log: log, client: &http.Client{Transport: transport}}
 	k.life, k.stop = context.WithCancel(context.Background())
 	return k
 }
@@ -58,16 +60,8 @@ func (k *keySet) close() {
 	k.fetches.Wait()
 }
 
-// VerifySignature returns the payload of a token that one of the keys signed.
-func (k *keySet) VerifySignature(ctx context.Context, token string) ([]byte, error) {
-	allowed := make([]jose.SignatureAlgorithm, len(algorithms))
-	for i, name := range algorithms {
-		allowed[i] = jose.SignatureAlgorithm(name)
-	}
-	signed, err := jose.ParseSignedCompact(token, allowed)
-	if err != nil {
-		return nil, err
-	}
+// verify returns the payload of a token that one of the keys signed.
+func (k *keySet) verify(ctx context.Context, signed *jose.JSONWebSignature) ([]byte, error) {
 	k.mu.Lock()
 	// Old keys may have been withdrawn, so they count only once a fetch has failed.
 	keys, stale, failed := k.keys, k.now().Sub(k.fetched) > keysFreshFor, k.failed
@@ -88,7 +82,7 @@ func (k *keySet) VerifySignature(ctx context.Context, token string) ([]byte, err
 		select {
 		case <-done:
 		case <-ctx.Done():
-			return nil, reportUnchecked(ctx, waist.Ended(ctx))
+			return nil, waist.Ended(ctx)
 		}
 	}
 	k.mu.Lock()
@@ -100,9 +94,9 @@ func (k *keySet) VerifySignature(ctx context.Context, token string) ([]byte, err
 	if len(keys) == 0 {
 		unavailable := waist.Errorf(waist.ServerUnavailable, "the bridge cannot get the token issuer's keys; its log says why")
 		unavailable.RetryAfter = fetchInterval
-		return nil, reportUnchecked(ctx, unavailable)
+		return nil, unavailable
 	}
-	return nil, errors.New("none of the issuer's keys signed it")
+	return nil, unauthenticated("none of the issuer's keys signed the bearer token")
 }
 
 func signedBy(keys []jose.JSONWebKey, signed *jose.JSONWebSignature) (payload []byte, ok bool) {
@@ -131,7 +125,7 @@ func (k *keySet) refresh() <-chan struct{} {
 		if err == nil {
 			k.keys, k.fetched = keys, k.tried
 		} else if !k.failed && k.life.Err() == nil {
-			k.log.Warn("cannot get the JWT issuer's keys", "issuer", k.config.Issuer, "error", err)
+			k.log.Warn("cannot get the JWT issuer's keys", "issuer", k.issuer, "error", err)
 		}
 		k.failed = err != nil
 		close(k.fetching)
@@ -143,19 +137,9 @@ func (k *keySet) refresh() <-chan struct{} {
 func (k *keySet) fetch() ([]jose.JSONWebKey, error) {
 	ctx, cancel := context.WithTimeout(k.life, fetchTimeout)
 	defer cancel()
-	address := k.config.JWKSURL
-	if address == "" {
-		var provider struct {
-			Issuer string `json:"issuer"`
-			Keys   string `json:"jwks_uri"`
-		}
-		if err := k.get(ctx, strings.TrimSuffix(k.config.Issuer, "/")+"/.well-known/openid-configuration", &provider); err != nil {
-			return nil, err
-		}
-		if provider.Issuer != k.config.Issuer {
-			return nil, fmt.Errorf("the provider calls itself %q, which auth.jwt.issuer must match exactly", provider.Issuer)
-		}
-		address = provider.Keys
+	address, err := k.locate(ctx)
+	if err != nil {
+		return nil, err
 	}
 	var set struct{ Keys []json.RawMessage }
 	if err := k.get(ctx, address, &set); err != nil {
@@ -172,9 +156,40 @@ func (k *keySet) fetch() ([]jose.JSONWebKey, error) {
 		}
 	}
 	if len(keys) == 0 {
-		k.log.Warn("the JWT issuer publishes no public signing key", "issuer", k.config.Issuer)
+		k.log.Warn("the JWT issuer publishes no public signing key", "issuer", k.issuer)
 	}
 	return keys, nil
+}
+
+// locate returns the address of the keys. MCP lets an authorization server offer either OIDC
+// discovery or RFC 8414, which puts the well-known name before the issuer's path.
+func (k *keySet) locate(ctx context.Context) (string, error) {
+	if k.address != "" {
+		return k.address, nil
+	}
+	u, err := url.Parse(strings.TrimSuffix(k.issuer, "/"))
+	if err != nil {
+		return "", err
+	}
+	origin, path := u.Scheme+"://"+u.Host, u.EscapedPath()
+	var errs []error
+	for _, address := range []string{origin + path + "/.well-known/openid-configuration", origin + "/.well-known/oauth-authorization-server" + path} {
+		var metadata struct {
+			Issuer string `json:"issuer"`
+			Keys   string `json:"jwks_uri"`
+		}
+		switch err := k.get(ctx, address, &metadata); {
+		case err != nil:
+			errs = append(errs, err)
+		case metadata.Issuer != k.issuer:
+			return "", fmt.Errorf("the provider calls itself %q, which auth.jwt.issuer must match exactly", metadata.Issuer)
+		case metadata.Keys == "":
+			errs = append(errs, fmt.Errorf("%s has no jwks_uri; set auth.jwt.jwksUrl", address))
+		default:
+			return metadata.Keys, nil
+		}
+	}
+	return "", errors.Join(errs...)
 }
 
 func (k *keySet) get(ctx context.Context, address string, into any) error {

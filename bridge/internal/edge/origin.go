@@ -1,8 +1,6 @@
 package edge
 
 import (
-	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
@@ -24,27 +22,19 @@ type site struct {
 	hosts     []string // patterns
 }
 
-func readSite(cfg config.Config) (site, error) {
+func siteOf(cfg config.Config) site {
 	s := site{publicURL: strings.TrimRight(cfg.Auth.PublicURL, "/")}
 	for _, origin := range cfg.AllowedOrigins {
-		plain := plainOrigin(origin)
-		if _, host, ok := strings.Cut(plain, "://"); plain != "*" && (!ok || host == "" || strings.Contains(host, "/")) {
-			return site{}, fmt.Errorf("allowedOrigins: %q is not an origin such as https://app.example.com", origin)
-		}
-		s.origins = append(s.origins, plain)
+		s.origins = append(s.origins, plainOrigin(origin))
 	}
 	for _, host := range cfg.AllowedHosts {
 		s.hosts = append(s.hosts, hostname(host))
 	}
-	if s.publicURL != "" {
-		u, err := url.Parse(s.publicURL)
-		if err != nil || !isWebURL(s.publicURL) || u.User != nil || strings.ContainsAny(s.publicURL, "?#") {
-			return site{}, errors.New("auth.publicUrl is not a URL such as https://mcp.example.com")
-		}
+	if u, err := url.Parse(s.publicURL); err == nil && u.Host != "" {
 		s.hosts = append(s.hosts, hostname(u.Host))
 		s.origins = append(s.origins, plainOrigin(u.Scheme+"://"+u.Host))
 	}
-	return s, nil
+	return s
 }
 
 // plainOrigin spells an origin as browsers do.

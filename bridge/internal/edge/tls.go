@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -43,9 +42,6 @@ type certificates struct {
 }
 
 func newCertificates(files config.ServerTLS, log *slog.Logger) (*certificates, error) {
-	if files.CertFile == "" || files.KeyFile == "" {
-		return nil, errors.New("tls needs both certFile and keyFile")
-	}
 	c := &certificates{files: files, log: log}
 	return c, c.load()
 }
