@@ -37,8 +37,8 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 	if path != "" {
 		l.lines[path] = n.Line
 	}
-	// In a rule, what is left out means "all": an empty list or value must not pass for that.
-	inRule := strings.HasPrefix(path, "rules[")
+	// Of rules, and in one, what is left out means "all": an empty list or value must not pass for that.
+	inRule := path == "rules" || strings.HasPrefix(path, "rules[")
 	switch kind := v.Kind(); {
 	case inRule && (n.Kind == conftree.Null || n.Kind >= conftree.List && len(n.Children) == 0):
 		l.fault(n.Line, "%s is empty, which could mean all or none; fill it in, or leave it out for all", path)

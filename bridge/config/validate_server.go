@@ -69,11 +69,16 @@ func (s Server) checkRemote(f *flaws) {
 	f.when(len(s.InheritEnv) > 0, "inheritEnv", localOnly)
 	f.when(s.Cwd != "", "cwd", localOnly)
 
-	isGRPC := strings.HasPrefix(f.url("url", s.URL, "http", "https", "grpc", "grpcs").Scheme, "grpc")
+	scheme := f.url("url", s.URL, "http", "https", "grpc", "grpcs").Scheme
+	isGRPC := strings.HasPrefix(scheme, "grpc")
 	f.when(slices.Contains(serverTypes, s.Type) && (s.Type == "stdio" || isGRPC != (s.Type == "grpc")), "type", "does not fit the url")
 	f.when(s.Type == "sse" && s.Protocol == waist.Modern, "protocol", "%s does not exist on type sse", waist.Modern)
 	f.url("proxy", s.Proxy, "http", "https", "socks5", "socks5h")
 	f.keyPair("tls", s.TLS.CertFile, s.TLS.KeyFile)
+	// Whoever sets tls expects it, and must not get plain text in silence. It also serves a token endpoint and a proxy.
+	overTLS := func(address string) bool { return strings.HasPrefix(strings.ToLower(address), "https://") }
+	f.when(s.TLS != ClientTLS{} && (scheme == "http" || scheme == "grpc") && !overTLS(s.OAuth.TokenURL) && !overTLS(s.Proxy),
+		"tls", "has no effect, since %s:// is plain text; write %[1]ss://", scheme)
 
 	seen := make(map[string]bool)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {

@@ -3,6 +3,8 @@ package config
 import (
 	"bytes"
 	"context"
+	"io/fs"
+	"os"
 	"time"
 )
 
@@ -15,9 +17,9 @@ const (
 // Watch calls changed each time the content at path has changed, and returns when ctx
 // ends. It reads the file once a second, so it also sees one that was renamed into
 // place or, as in Kubernetes, reached through a new symlink. It waits out a file
-// that cannot be read.
+// that cannot be read, and never reads a pipe or a device.
 func Watch(ctx context.Context, path string, changed func()) {
-	known, _ := readFile(path)
+	known, _ := readRegular(path)
 	pending := known
 	for delay := pollEvery; ; {
 		select {
@@ -26,7 +28,7 @@ func Watch(ctx context.Context, path string, changed func()) {
 		case <-time.After(delay):
 		}
 		delay = pollEvery
-		switch now, err := readFile(path); {
+		switch now, err := readRegular(path); {
 		case err != nil || bytes.Equal(now, known):
 			pending = known
 		case bytes.Equal(now, pending):
@@ -36,4 +38,12 @@ func Watch(ctx context.Context, path string, changed func()) {
 			pending, delay = now, settle
 		}
 	}
+}
+
+// readRegular refuses what a read could wait on for good, or take another reader's input from.
+func readRegular(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fs.ErrInvalid
+	}
+	return readFile(path)
 }
