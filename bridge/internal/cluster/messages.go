@@ -25,7 +25,7 @@ func (r *request) fields(c *codec) {
 	for _, v := range []*string{&r.Server, &r.Method, &r.LogLevel, &r.State} {
 		text(c, v)
 	}
-	for _, v := range []*bool{&r.Merged, &r.OneWay, &r.Aside, &r.Typed, &r.Progress, &r.Lenient, &r.Abandon, &r.listens} {
+	for _, v := range []*bool{&r.Merged, &r.OneWay, &r.Aside, &r.Typed, &r.Progress, &r.Lenient, &r.Continued, &r.Abandon, &r.listens} {
 		flag(c, v)
 	}
 	for _, v := range []*rawjson.Object{&r.Params, &r.Meta, &r.Answers} {

@@ -95,7 +95,7 @@ func (l *Limits) Wrap(next waist.Handler) waist.Handler {
 			}
 			defer l.bytes.give(size)
 		}
-		if s.local != nil && !req.Caller.Forwarded {
+		if s.local != nil && !req.Caller.Forwarded && !req.Continued {
 			if err := l.checkRate(ctx, s.local, principal); err != nil {
 				return waist.Result{}, err
 			}

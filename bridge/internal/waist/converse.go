@@ -22,6 +22,8 @@ const (
 	// MaxQuestions is how many questions one call may have open.
 	MaxQuestions = 64
 
+	// maxRefusals is how often a later round may find no room.
+	maxRefusals    = 30
 	abandonTimeout = 2 * time.Second
 	// emptyRoundPause spaces out the rounds of a server that only says "call again".
 	emptyRoundPause = 50 * time.Millisecond
@@ -33,15 +35,15 @@ const (
 func Converse(h Handler, ask AskFunc) Handler {
 	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
 		req.Ask = ask
-		for round := range MaxRounds {
-			result, err := h.Handle(ctx, req.Clone())
-			if err != nil && round > 0 {
+		for range MaxRounds {
+			result, err := handleRound(ctx, h, req)
+			if err != nil && req.Continued {
 				return Result{}, Midway(err)
 			}
 			if err != nil || result.Type() != InputRequired {
 				return result, err
 			}
-			req.State = result.Body.Get("requestState").Text()
+			req.State, req.Continued = result.Body.Get("requestState").Text(), true
 			if req.Answers, err = AskAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
 				Abandon(ctx, h, req)
 				return Result{}, AsError(err).Ran()
@@ -50,6 +52,21 @@ func Converse(h Handler, ask AskFunc) Handler {
 		Abandon(ctx, h, req)
 		return Result{}, Errorf(BadServerReply, "the server asked for input more than %d times in one call", MaxRounds).Ran()
 	})
+}
+
+// handleRound sends a later round again while there is no room for it, as a caller that held
+// the request state itself could.
+func handleRound(ctx context.Context, h Handler, req *Request) (Result, error) {
+	for refusals := 0; ; refusals++ {
+		result, err := h.Handle(ctx, req.Clone())
+		if !req.Continued || !Is(err, TooManyCalls) || AsError(err).MayHaveRun || refusals == maxRefusals {
+			return result, err
+		}
+		if err := Sleep(ctx, max(AsError(err).RetryAfter, emptyRoundPause)); err != nil {
+			Abandon(ctx, h, req)
+			return Result{}, err
+		}
+	}
 }
 
 // MayBeAsked reports whether r's caller declared what a question needs. A legacy client,

@@ -71,6 +71,9 @@ type Request struct {
 	Lenient bool
 	// State is requestState; "" for none.
 	State string
+	// Continued marks a later round of a call whose caller answers in place, which the rate
+	// limit has counted already. [Converse] sets it.
+	Continued bool
 	// Abandon gives up the call that State names instead of going on with it.
 	// The request then ends with [Cancelled].
 	Abandon bool

@@ -1,0 +1,44 @@
+package limits
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// asksOnce is a server that needs one answer.
+var asksOnce = waist.HandlerFunc(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	if req.State != "" {
+		return waist.Result{}, nil
+	}
+	return waist.Result{Body: rawjson.Value(`{"resultType":"input_required","requestState":"s","inputRequests":{"1":{}}}`).Object()}, nil
+})
+
+func TestACallIsNotRefusedHalfway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := open(t, config.Limits{RequestsPerMinute: 1, MaxCalls: 1}, "")
+		start := time.Now()
+		// While the question is open, another caller takes the only room for a while.
+		ask := func(ctx context.Context, _ rawjson.Value) (rawjson.Value, error) {
+			go func() { _ = during(ctx, l, request("b", waist.CallTool, 0), func() { time.Sleep(5 * time.Second) }) }()
+			synctest.Wait()
+			return rawjson.EmptyObject, nil
+		}
+		_, err := waist.Converse(l.Wrap(asksOnce), ask).Handle(t.Context(), request("a", waist.CallTool, 0))
+		if took := time.Since(start); err != nil || took < 5*time.Second {
+			t.Errorf("got %v after %v", err, took)
+		}
+		time.Sleep(10 * time.Second)
+		// A state that the caller holds can be sent any number of times, so it counts.
+		again := request("a", waist.CallTool, 0)
+		again.State = "s"
+		if _, err := waist.Converse(l.Wrap(asksOnce), ask).Handle(t.Context(), again); !waist.Is(err, waist.RateLimited) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
