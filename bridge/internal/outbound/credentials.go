@@ -108,7 +108,8 @@ func (c *Credentials) Renewable(forwarded http.Header) bool {
 func (c *Credentials) Refused() { c.token.Store(nil) }
 
 func (c *Credentials) current(ctx context.Context) (*token, error) {
-	if t := c.token.Load(); t != nil && before(t.renewAt) {
+	// While another call renews it, a token that is still good will do.
+	if t := c.token.Load(); t != nil && (before(t.renewAt) || len(c.turn) > 0 && before(t.expiry)) {
 		return t, nil
 	}
 	select {

@@ -72,6 +72,9 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 	c.Refused()
 	expect(nil, "Bearer t2")
 	age()
+	c.turn <- struct{}{} // as a renewal that hangs does
+	expect(nil, "Bearer t2")
+	<-c.turn
 	expect(nil, "Bearer t3")
 	age()
 	down.Store(true)
