@@ -2,13 +2,14 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -19,8 +20,8 @@ type Report struct {
 	State string `json:"state"`
 	// Transport is stdio, http or grpc.
 	Transport string `json:"transport"`
-	// Revision is the MCP revision in use.
-	Revision string `json:"revision,omitempty"`
+	// ProtocolVersion is the MCP revision in use.
+	ProtocolVersion string `json:"protocolVersion,omitempty"`
 	// ListChanged is the server's tools.listChanged; nil if it does not state it.
 	ListChanged *bool `json:"listChanged,omitempty"`
 	// Tools is how many tools it offers to a caller that declares no capabilities.
@@ -59,7 +60,7 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 				page, err = ask(server.Name, waist.ListTools, rawjson.M("cursor", cursor))
 			}
 			if e := waist.AsError(err); e.Status().RPC != waist.CodeMethodNotFound { // which only says that it has no tools
-				report.State, report.Error = "failed", b.redact(e.Message)
+				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
 			}
 		})
 	}
@@ -73,7 +74,7 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 			if server.Name != reports[i].Name {
 				continue
 			}
-			reports[i].Revision = server.JSON.Get("protocolVersion").Text()
+			reports[i].ProtocolVersion = server.JSON.Get("protocolVersion").Text()
 			if stated := server.JSON.Get("capabilities", "tools", "listChanged"); stated.IsBool() {
 				reports[i].ListChanged = new(stated.IsTrue())
 			}
@@ -88,15 +89,16 @@ func (b *Bridge) warn(warnings []string) {
 	}
 }
 
-func (b *Bridge) redact(text string) string {
-	for _, secret := range *b.secrets.Load() {
-		text = strings.ReplaceAll(text, secret, "[redacted]")
-	}
-	return text
-}
-
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
 // and the files that those import. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
-	return typed.Files(ctx, b.fleet, waist.Operator)
+	files, warnings, err = typed.Files(ctx, b.fleet, waist.Operator)
+	// Both may quote a server's error.
+	for i, warning := range warnings {
+		warnings[i] = telemetry.Redact(warning, *b.secrets.Load())
+	}
+	if err != nil && ctx.Err() == nil {
+		err = errors.New(telemetry.Redact(err.Error(), *b.secrets.Load()))
+	}
+	return files, warnings, err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -17,10 +16,9 @@ import (
 // forInspection makes a config fit for a command that only looks at the servers: it
 // shares nothing with a running bridge, and logs only what is wrong.
 func forInspection(cfg *bridge.Config) error {
-	if err := cfg.Validate(); err != nil {
+	if err := leaveCluster(cfg); err != nil {
 		return err
 	}
-	cfg.Cluster.Redis = ""
 	cfg.Log.Level = cmp.Or(cfg.Log.Level, "warn")
 	return nil
 }
@@ -41,12 +39,10 @@ func checkCommand() *cobra.Command {
 		reports, err := b.Check(cmd.Context())
 		stopNow(b)
 		if err != nil {
-			return err
+			return orInterrupted(cmd.Context(), err)
 		}
 		if *asJSON {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			err = encoder.Encode(map[string]any{"servers": reports})
+			err = printJSON(cmd.OutOrStdout(), map[string]any{"servers": reports}, "  ")
 		} else {
 			err = printReports(cmd.OutOrStdout(), reports)
 		}
@@ -69,7 +65,7 @@ func anyFailed(reports []bridge.Report) error {
 }
 
 func printReports(out io.Writer, reports []bridge.Report) error {
-	rows := []string{"SERVER\tSTATE\tTRANSPORT\tREVISION\tLISTCHANGED\tTOOLS"}
+	rows := []string{"SERVER\tSTATE\tTRANSPORT\tPROTOCOL\tLISTCHANGED\tTOOLS"}
 	var problems string
 	for _, r := range reports {
 		listChanged, tools := "not stated", strconv.Itoa(r.Tools)
@@ -80,7 +76,7 @@ func printReports(out io.Writer, reports []bridge.Report) error {
 			listChanged, tools = "-", "-"
 			problems += "\n" + oneLine(r.Error) + "\n"
 		}
-		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.Revision, "-")), listChanged, tools}, "\t"))
+		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.ProtocolVersion, "-")), listChanged, tools}, "\t"))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, err := io.WriteString(table, strings.Join(rows, "\n")+"\n"+problems)

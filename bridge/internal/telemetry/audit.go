@@ -33,9 +33,6 @@ func (a *audit) write(ctx context.Context, e *ended) {
 	if e.err != nil {
 		record.AddAttrs(slog.Bool("may_have_run", e.err.MayHaveRun))
 	}
-	if e.caller.Forwarded {
-		record.AddAttrs(slog.Bool("forwarded", true))
-	}
 	if id := traceID(e.req); id != "" {
 		record.AddAttrs(slog.String("trace_id", id))
 	}

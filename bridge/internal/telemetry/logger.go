@@ -75,6 +75,14 @@ func (s *scrubber) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+// Redact hides the secrets in a text that is not for the log, as the log would.
+func Redact(text string, secrets []string) string {
+	for _, secret := range spellingsOf(secrets) {
+		text = strings.ReplaceAll(text, string(secret), string(redacted))
+	}
+	return text
+}
+
 // spellingsOf returns each secret as it is, as in a URL, and quoted once or twice: it
 // may be in JSON that is itself a value in the line. A server's stderr is logged
 // line by line, so each line of a secret is one too.

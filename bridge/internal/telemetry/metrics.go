@@ -16,7 +16,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
-// other stands for every label value that is not in a known set. No server can have this name.
+// other stands for every label value that is not in a known set.
 const other = "(other)"
 
 var (

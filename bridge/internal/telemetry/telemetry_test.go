@@ -203,3 +203,14 @@ func BenchmarkCall(b *testing.B) {
 		})
 	}
 }
+
+func TestTheStandardVariablesTurnTracingOff(t *testing.T) {
+	for name, value := range map[string]string{"OTEL_SDK_DISABLED": "TRUE", "OTEL_TRACES_EXPORTER": "none"} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, value)
+			if tracing, err := newTracing(config.Tracing{Endpoint: "http://127.0.0.1:1"}, nil); tracing != nil || err != nil {
+				t.Errorf("got %v, %v", tracing, err)
+			}
+		})
+	}
+}
