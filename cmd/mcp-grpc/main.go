@@ -17,18 +17,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/demo"
 )
 
-// exitError is an error with an exit status of its own. With a nil err nothing is printed.
-type exitError struct {
-	status int
-	err    error
-}
-
-func (e exitError) Error() string { return fmt.Sprint(e.err) }
-func (e exitError) Unwrap() error { return e.err }
-
-// exitUsage is the exit status for a wrong command line.
-const exitUsage = 2
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := rootCommand()
@@ -37,7 +25,7 @@ func main() {
 	if err == nil {
 		return
 	}
-	exit := exitError{status: 1, err: err}
+	exit := exitError{status: exitFailed, err: err}
 	if ran == root { // there is no such command
 		exit.status = exitUsage
 	}
@@ -51,10 +39,12 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "mcp-grpc",
 		Short:         "Serve MCP servers as typed gRPC and REST, and reach them over gRPC",
-		Version:       bridge.Version(),
+		Version:       versionText(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if cmd.Flags().Lookup("config") != nil && cmd.Flags().NArg() > 0 {
 			err = fmt.Errorf("%w; a server's command comes after --", err)
@@ -63,14 +53,41 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), demoCommand(), versionCommand())
 	root.AddCommand(toolsCommand(), callCommand(), watchCommand())
+	addBuiltins(root)
 	return root
+}
+
+// addBuiltins adds cobra's help and completion, which would take a wrong word for a success.
+func addBuiltins(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				if _, _, err := root.Find(args); err != nil {
+					return exitError{exitUsage, err}
+				}
+				return nil
+			}
+		case "completion":
+			var shells []string
+			for _, shell := range cmd.Commands() {
+				shells, shell.Args = append(shells, shell.Name()), noArgs
+			}
+			cmd.Args = cobra.ArbitraryArgs
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return exitError{exitUsage, fmt.Errorf("name one of these shells: %s", strings.Join(shells, ", "))}
+			}
+		}
+	}
 }
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
 		Short: "Run the demo MCP server on stdio",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return unlessStopped(cmd.Context(), demo.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout()))
 		},
@@ -81,18 +98,14 @@ func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version and the MCP revisions spoken",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "mcp-grpc %s\nMCP revisions: %s\n", bridge.Version(), strings.Join(bridge.Revisions(), ", "))
+			_, err := fmt.Fprint(cmd.OutOrStdout(), versionText())
 			return err
 		},
 	}
 }
 
-// unlessStopped drops the error of work that a signal ended.
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() == nil {
-		return err
-	}
-	return nil
+func versionText() string {
+	return fmt.Sprintf("mcp-grpc %s\nMCP revisions: %s\n", bridge.Version(), strings.Join(bridge.Revisions(), ", "))
 }

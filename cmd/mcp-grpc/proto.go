@@ -50,11 +50,11 @@ func protoCommand() *cobra.Command {
 		defer stopNow(b)
 		reports, err := b.Check(cmd.Context()) // which waits for slow servers
 		if err != nil {
-			return err
+			return orInterrupted(cmd.Context(), err)
 		}
 		files, warnings, err := b.ProtoFiles(cmd.Context())
 		if err != nil {
-			return err
+			return orInterrupted(cmd.Context(), err)
 		}
 		for _, warning := range warnings {
 			cmd.PrintErrln("warning:", printable(warning))

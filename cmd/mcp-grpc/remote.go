@@ -20,16 +20,6 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// The exit statuses of the commands that talk to a running bridge, beside 1 and exitUsage.
-const (
-	exitToolFailed  = 3
-	exitNotFound    = 4
-	exitUnreachable = 5
-	exitDenied      = 6
-	exitTimeout     = 7
-	exitInterrupted = 130
-)
-
 // maxListedTools stops a list that never ends.
 const maxListedTools = 100_000
 
@@ -55,12 +45,7 @@ func addRemote(cmd *cobra.Command) *remote {
 	f.StringVar(&r.options.KeyFile, "key-file", "", "read that certificate's key from `FILE`")
 	_ = cmd.RegisterFlagCompletionFunc("server", r.completeServer) // fails only for an unknown flag
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return exitError{exitUsage, fmt.Errorf("unexpected %q; see %s --help", args[0], cmd.CommandPath())}
-		}
-		return nil
-	}
+	cmd.Args = noArgs
 	return r
 }
 
@@ -85,10 +70,7 @@ func (r *remote) use(interrupt context.Context, work func(context.Context, *grpc
 	if r.session != "" {
 		ctx = client.WithSession(ctx, r.session)
 	}
-	if err = work(ctx, conn); err != nil && interrupt.Err() != nil {
-		return exitError{exitInterrupted, errors.New("interrupted")}
-	}
-	return r.explain(err)
+	return orInterrupted(interrupt, r.explain(work(ctx, conn)))
 }
 
 // explain turns a gRPC status into words and an exit status.
@@ -97,7 +79,7 @@ func (r *remote) explain(err error) error {
 	if err == nil || !isStatus {
 		return err
 	}
-	exit, text, detail := 1, s.Message(), client.ErrorOf(err)
+	exit, text, detail := exitFailed, s.Message(), client.ErrorOf(err)
 	switch s.Code() {
 	case codes.InvalidArgument:
 		exit = exitUsage

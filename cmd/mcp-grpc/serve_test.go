@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,7 +78,17 @@ func TestBadCommandLines(t *testing.T) {
 		"check --env NOT_SET_ANYWHERE -- x":    "1 NOT_SET_ANYWHERE: that variable is not set",
 		"serve npx -y x":                       "2 comes after --",
 		"srve":                                 "2 Did you mean this?",
-		"proto":                                "2 --out DIR is required",
+		"completion bsh":                       "2 bash, fish, powershell, zsh",
+		"completion":                           "2 name one of these shells",
+		"completion bash x":                    `2 unexpected "x"`,
+		"completion bash":                      "0 __start_mcp-grpc",
+		"help srve":                            "2 Did you mean this?",
+		"help serve":                           "0 --advertise",
+		"version x":                            `2 unexpected "x"`,
+		"demo x":                               `2 unexpected "x"`,
+		"--version":                            "0 MCP revisions:",
+		"check --ca-file ca.pem --url grpc://127.0.0.1:1": "1 write grpcs://",
+		"proto": "2 --out DIR is required",
 	} {
 		output, status := execute(t, "", strings.Fields(args)...)
 		if code, says, _ := strings.Cut(want, " "); fmt.Sprint(status) != code || !strings.Contains(output, says) {
@@ -155,8 +167,43 @@ func TestCheckReportsEachServerAndNoSecret(t *testing.T) {
 		t.Errorf("status %d: %s", status, table)
 	}
 	report, status := execute(t, "", "check", "--json")
-	if wantAll(t, report, `"name": "demo"`, `"listChanged": true`); status != 0 {
+	if wantAll(t, report, `"name": "demo"`, `"listChanged": true`, `"protocolVersion": "2026-07-28"`); status != 0 {
 		t.Errorf("status %d", status)
+	}
+}
+
+func TestAServerThatRepeatsItsSecret(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"bad key %s"}}`, url.QueryEscape(r.Header.Get("X-Api-Key")))
+	}))
+	defer server.Close()
+	for _, command := range [][]string{{"check"}, {"proto", "--out", t.TempDir()}} {
+		output, _ := execute(t, "", append(command, "--url", server.URL, "-H", "X-Api-Key: s3cr3t/0123456789")...)
+		if wantAll(t, output, "bad key [redacted]"); strings.Contains(output, "s3cr3t") {
+			t.Error(output)
+		}
+	}
+}
+
+func TestCommandsThatDoNotListenRunBesideAReplica(t *testing.T) {
+	t.Parallel()
+	c := terminalAt(t, "")
+	c.env = []string{"MCP_GRPC_GRPC=:50051", "MCP_GRPC_CLUSTER_KEY=0123456789abcdef"}
+	c.run("", "check").ends(0, "ready")
+	c.run("", "stdio").ends(0)
+	c.env = []string{"MCP_GRPC_CLUSTER_KEY=short"}
+	c.run("", "check").ends(exitFailed, "at least 16")
+}
+
+func TestAnInterruptedCheck(t *testing.T) {
+	t.Parallel()
+	for _, command := range [][]string{{"check"}, {"proto", "--out", t.TempDir()}} {
+		r := terminalAt(t, "").run("", append(command, "--log-level", "debug", "--", "sh", "-c", "echo waiting >&2; cat >/dev/null")...)
+		r.errOut.Await(t, "waiting")
+		r.interrupt().ends(exitInterrupted, "interrupted")
 	}
 }
 

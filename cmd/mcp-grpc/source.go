@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -165,6 +166,17 @@ func (s *source) start(adjust func(*bridge.Config) error) (*bridge.Bridge, error
 		b.Logger().Warn(warning)
 	}
 	return b, nil
+}
+
+// leaveCluster checks the config of a command that listens nowhere, and keeps it from the shared
+// rate limits. It may run beside a replica, with its variables but without its --advertise.
+func leaveCluster(cfg *bridge.Config) error {
+	if len(cfg.Cluster.Keys) > 0 {
+		cfg.Cluster.Advertise = cmp.Or(cfg.Cluster.Advertise, "127.0.0.1:0")
+	}
+	err := cfg.Validate()
+	cfg.Cluster.Redis = ""
+	return err
 }
 
 func override[T any](flags *pflag.FlagSet, name string, setting *T, value T) {

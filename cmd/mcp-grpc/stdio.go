@@ -25,7 +25,7 @@ func stdioCommand() *cobra.Command {
 			server.Lazy = true
 			server.AllowCallerRoots = server.AllowCallerRoots || !src.flags.Changed("allow-caller-roots")
 		})
-		return nil
+		return leaveCluster(cfg)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		b, err := src.start(adjust)

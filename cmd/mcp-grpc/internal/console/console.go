@@ -14,16 +14,14 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 )
 
 const (
 	maxLineBytes = 1 << 20
-	barSteps     = 1000
 	barWidth     = 24
-	// barMargin is the columns of the bar's line that its label cannot use.
-	barMargin = barWidth + 12
+	// eraseLine also takes any ^C that was echoed after the bar.
+	eraseLine = "\r\x1b[K"
 )
 
 // ErrInterrupted is Ctrl-C at a prompt.
@@ -35,11 +33,10 @@ type Console struct {
 	input   *input
 	draws   bool // out is a terminal
 
-	mu      sync.Mutex
-	bar     *progressbar.ProgressBar
-	bounded bool           // the bar has a total
-	editor  *term.Terminal // set while a line is being edited
-	asking  bool
+	mu     sync.Mutex
+	drawn  bool           // the last line is the bar
+	editor *term.Terminal // set while a line is being edited
+	asking bool
 }
 
 // New returns a console that reads answers from in and writes to out.
@@ -79,25 +76,14 @@ func (c *Console) Progress(done, total float64, label string) {
 		fmt.Fprintln(c.out, "progress:", label)
 		return
 	}
-	if c.bar == nil || c.bounded != (total > 0) {
-		c.clear()
-		steps := -1 // a spinner
-		if c.bounded = total > 0; c.bounded {
-			steps = barSteps
-		}
-		c.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(c.out), progressbar.OptionSetWidth(barWidth),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
-			progressbar.OptionShowDescriptionAtLineEnd(), progressbar.OptionSetSpinnerChangeInterval(0))
+	if share := done / total; total > 0 && share >= 0 { // and so not NaN
+		filled := int(barWidth * min(share, 1))
+		label = "[" + strings.Repeat("#", filled) + strings.Repeat(" ", barWidth-filled) + "] " + label
 	}
 	// A line that wraps cannot be redrawn. No character is wider than it is long in bytes.
 	width, _ := c.size()
-	c.bar.Describe(strings.ToValidUTF8(label[:min(len(label), max(0, width-barMargin))], ""))
-	// A bar that cannot be drawn is no reason to fail a call. A full one would never be drawn again.
-	if c.bounded {
-		_ = c.bar.Set(min(max(int(min(done/total, 1)*barSteps), 0), barSteps-1))
-	} else {
-		_ = c.bar.Add(1)
-	}
+	fmt.Fprint(c.out, eraseLine+strings.ToValidUTF8(label[:min(len(label), width-1)], ""))
+	c.drawn = true
 }
 
 // Clear takes the bar away.
@@ -108,9 +94,9 @@ func (c *Console) Clear() {
 }
 
 func (c *Console) clear() {
-	if c.bar != nil {
-		fmt.Fprint(c.out, "\r\x1b[K") // the whole line, with any ^C that was echoed after the bar
-		c.bar = nil
+	if c.drawn {
+		fmt.Fprint(c.out, eraseLine)
+		c.drawn = false
 	}
 }
 
