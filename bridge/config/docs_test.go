@@ -22,7 +22,11 @@ import (
 
 var update = flag.Bool("update", false, "write docs/config.schema.json")
 
-const schemaPath, manualPath = "../../docs/config.schema.json", "../../docs/config.md"
+const (
+	schemaPath   = "../../docs/config.schema.json"
+	manualPath   = "../../docs/config.md"
+	securityPath = "../../docs/security.md" // which describes rules
+)
 
 type object = map[string]any
 
@@ -128,14 +132,14 @@ func TestSchemaFollowsTheTypes(t *testing.T) {
 }
 
 func TestManualNamesEveryKeyAndVariable(t *testing.T) {
-	manual, m := readDoc(t, manualPath), newSchemaMaker(t)
+	manual, m := readDoc(t, manualPath)+readDoc(t, securityPath), newSchemaMaker(t)
 	m.document(t)
 	for _, o := range overrides {
 		m.keys = append(m.keys, o.name)
 	}
 	for _, key := range m.keys {
 		if !regexp.MustCompile("[`.]" + key + "[`.]").MatchString(manual) {
-			t.Errorf("docs/config.md lacks %s", key)
+			t.Errorf("the manual lacks %s", key)
 		}
 	}
 }
@@ -157,7 +161,7 @@ func TestManualSamplesLoad(t *testing.T) {
 	if check("mcpServers: {a: {command: x, timeout: 30}}") == nil || check("auht: {}") == nil {
 		t.Error("the schema accepts a wrong config")
 	}
-	samples := regexp.MustCompile("(?s)```(yaml|json)\n(.*?)```").FindAllStringSubmatch(readDoc(t, manualPath), -1)
+	samples := regexp.MustCompile("(?s)```(yaml|json)\n(.*?)```").FindAllStringSubmatch(readDoc(t, manualPath)+readDoc(t, securityPath), -1)
 	if len(samples) == 0 {
 		t.Fatal("no samples found")
 	}
