@@ -61,7 +61,7 @@ func (s *settings) byJWT(a arrival, raw string) (identity, error) {
 	}
 	switch public := s.site.publicURL; {
 	case token.audience.Contains(s.jwt.Audience):
-	case public != "" && token.audience.Contains(public):
+	case public != "" && (token.audience.Contains(public) || token.audience.Contains(public+"/")): // as a URL parser spells an origin
 	case public != "" && a.http != nil && under(a.http.URL.Path, "/mcp") && token.audience.Contains(public+a.http.URL.EscapedPath()):
 	default:
 		return identity{}, unauthenticated("the bearer token is for the audience %.100q, not %q", token.audience[:min(len(token.audience), 3)], s.jwt.Audience)

@@ -122,6 +122,9 @@ func TestATokenForAPublishedResourceIsGoodThere(t *testing.T) {
 	try("https://mcp.test/mcp/a", "/mcp", 401)
 	try("https://mcp.test/mcp", "/mcp", 200)
 	try("https://mcp.test", "/mcp/a", 200)
+	try("https://mcp.test/", "/mcp/a", 200)
+	try("https://mcp.test/mcp/a", "/v1/servers/a/tools", 401)
+	try("https://mcp.test/v1/servers", "/v1/servers", 401)
 	try("https://other.test/mcp", "/mcp", 401)
 }
 

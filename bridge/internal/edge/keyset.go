@@ -26,8 +26,8 @@ const (
 	maxFetchBytes = 1 << 20
 )
 
-// keySet is the issuer's public keys. That of go-oidc would fetch once for every forged
-// token, and trust a withdrawn key until it did.
+// keySet is the issuer's public keys. Forged tokens cannot make it fetch often, and it
+// drops a withdrawn key even if no token names a new one.
 type keySet struct {
 	issuer  string
 	address string // of the keys; "" if the issuer's metadata is to say
