@@ -42,3 +42,23 @@ func TestACallIsNotRefusedHalfway(t *testing.T) {
 		}
 	})
 }
+
+func TestACallThatFindsNoRoomAgainIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := open(t, config.Limits{MaxCalls: 1}, "")
+		ask := func(ctx context.Context, _ rawjson.Value) (rawjson.Value, error) {
+			go func() { _ = during(ctx, l, request("b", waist.CallTool, 0), func() { <-t.Context().Done() }) }()
+			synctest.Wait()
+			return rawjson.EmptyObject, nil
+		}
+		var abandoned bool
+		server := waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+			abandoned = abandoned || req.Abandon
+			return asksOnce(ctx, req)
+		})
+		_, err := waist.Converse(l.Wrap(server), ask).Handle(t.Context(), request("a", waist.CallTool, 0))
+		if err == nil || !waist.AsError(err).MayHaveRun || !abandoned {
+			t.Errorf("got %v; abandoned: %v", err, abandoned)
+		}
+	})
+}

@@ -59,10 +59,13 @@ func Converse(h Handler, ask AskFunc) Handler {
 func handleRound(ctx context.Context, h Handler, req *Request) (Result, error) {
 	for refusals := 0; ; refusals++ {
 		result, err := h.Handle(ctx, req.Clone())
-		if !req.Continued || !Is(err, TooManyCalls) || AsError(err).MayHaveRun || refusals == maxRefusals {
+		if !req.Continued || !Is(err, TooManyCalls) || AsError(err).MayHaveRun {
 			return result, err
 		}
-		if err := Sleep(ctx, max(AsError(err).RetryAfter, emptyRoundPause)); err != nil {
+		if refusals < maxRefusals {
+			err = Sleep(ctx, max(AsError(err).RetryAfter, emptyRoundPause))
+		}
+		if err != nil {
 			Abandon(ctx, h, req)
 			return Result{}, err
 		}
