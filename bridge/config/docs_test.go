@@ -166,6 +166,9 @@ func TestManualSamplesLoad(t *testing.T) {
 		t.Fatal("no samples found")
 	}
 	for _, sample := range samples {
+		if !strings.Contains(sample[2], "mcpServers") { // it shows only settings
+			sample[2] += "mcpServers: {a: {command: x}}\n"
+		}
 		c, warnings, err := parse("c."+sample[1], []byte(sample[2]), func(name string) (string, bool) { return name + "-value", true }, noFiles)
 		for _, s := range c.Servers {
 			if s.Problem != "" {
