@@ -92,7 +92,7 @@ func (r Reader) content(blocks rawjson.Value, m *pb.CallToolResult) bool {
 		}
 		block := new(pb.ContentBlock)
 		if s := plainText(v); s != nil {
-			block.Kind = &pb.ContentBlock_Text{Text: &pb.TextContent{Text: text(s)}}
+			block.Kind = &pb.ContentBlock_Text{Text: &pb.TextContent{Text: sharedText(s)}}
 		} else {
 			r.Read(v.Object(), block)
 		}

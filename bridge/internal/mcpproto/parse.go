@@ -7,16 +7,15 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 )
 
-// MaxStructDepth is how deeply JSON may nest in a Struct or Value. Each level costs
+// maxStructDepth is how deeply JSON may nest in a Struct or Value. Each level costs
 // up to three of the 100 nested messages that the C++, Java and Python runtimes
 // accept, and the messages around a Struct take up to 16.
-const MaxStructDepth = 25
+const maxStructDepth = 25
 
 // maxSafeInteger is the last integer up to which doubles hold them all.
 const maxSafeInteger = 1<<53 - 1
@@ -51,7 +50,7 @@ func (p *parser) value(depth int) *structpb.Value {
 	case '"':
 		return structpb.NewStringValue(p.string())
 	case '{', '[':
-		if p.at++; depth == MaxStructDepth {
+		if p.at++; depth == maxStructDepth {
 			return nil
 		}
 		if c == '{' {
@@ -115,16 +114,15 @@ func (p *parser) string() string {
 		}
 	}
 	p.at++
-	return text(p.text[start:p.at])
+	return sharedText(p.text[start:p.at])
 }
 
-// text is [rawjson.Value.Text] for a string that may be large: it copies only once.
-func text(v rawjson.Value) string {
+// sharedText is [rawjson.Value.Text] for a string that may be large: it may share v's memory.
+func sharedText(v rawjson.Value) string {
 	if bytes.IndexByte(v, '\\') < 0 {
 		return shared(v[1 : len(v)-1])
 	}
-	unquoted, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // the error only reports a replaced character
-	return unsafe.String(unsafe.SliceData(unquoted), len(unquoted))   // nothing else holds unquoted
+	return v.Text()
 }
 
 // shared returns part of a value as a string. A large part is not copied: values never change.

@@ -43,7 +43,7 @@ var memberNames = map[string]string{
 	"abandon": "", "content_is_list": "", "mode_omitted": "", "enum_names": "", "options": "", "fields": "",
 	"RequestContext.meta": "", "RequestContext.roots": "", "RequestContext.json_only": "",
 	"RequestContext.merged": "", "RequestContext.progress": "",
-	"ElicitRequest.form": "", "ElicitRequest.url": "",
+	"ElicitRequest.form": "", "ElicitRequest.url": "", "JsonRpcError.protocol_version": "",
 	"WatchSessionRequest.session_id": "", "CloseSessionRequest.session_id": "",
 }
 
@@ -109,8 +109,9 @@ type member struct {
 
 // plan is how one kind of message converts.
 type plan struct {
-	members      []*member
-	byName       map[string]*member
+	members []*member
+	byName  map[string]*member
+	// extra and exact are nil in the bridge's own messages, which have no unknown members.
 	extra, exact protoreflect.FieldDescriptor
 	// serverInfo is set for a result, which takes it out of _meta.
 	serverInfo protoreflect.FieldDescriptor

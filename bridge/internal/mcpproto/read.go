@@ -21,7 +21,7 @@ type Reader struct {
 	JSONOnly bool
 }
 
-// Read fills m, which must be empty, from o. It keeps none of o's memory.
+// Read fills m, which must be empty, from o. Large strings in m share o's memory.
 func (r Reader) Read(o rawjson.Object, m proto.Message) {
 	switch m := m.(type) {
 	case *pb.CallToolResponse:
@@ -94,11 +94,13 @@ func (r Reader) members(o rawjson.Object, message proto.Message, rough ...rawjso
 			rough = append(rough, found)
 		}
 	}
-	if extra == nil {
+	switch {
+	case p.extra == nil:
+	case extra == nil:
 		keepExact(m, rough)
-		return
+	default:
+		keep(m, p.extra, extra, rough)
 	}
-	keep(m, p.extra, extra, rough)
 }
 
 // keep puts members into a Struct field, and those that it cannot hold into exact_json.
@@ -200,7 +202,7 @@ func (r Reader) single(fd protoreflect.FieldDescriptor, empty protoreflect.Value
 		}
 		return protoreflect.ValueOfMessage(m.ProtoReflect()), fit
 	case kind == protoreflect.StringKind && v.IsString():
-		return protoreflect.ValueOfString(text(v)), exactly
+		return protoreflect.ValueOfString(sharedText(v)), exactly
 	case kind == protoreflect.BoolKind && v.IsBool():
 		return protoreflect.ValueOfBool(v.IsTrue()), exactly
 	case kind == protoreflect.DoubleKind && v.IsNumber():
@@ -271,7 +273,7 @@ func parseInteger(v rawjson.Value) (int64, bool) {
 func parseBase64(v rawjson.Value) ([]byte, bool) {
 	encoded := []byte(v[1 : len(v)-1])
 	if bytes.IndexByte(encoded, '\\') >= 0 {
-		encoded = []byte(text(v))
+		encoded = []byte(v.Text())
 	}
 	encoded = bytes.TrimRight(encoded, "=\r\n")
 	data := make([]byte, base64.RawStdEncoding.DecodedLen(len(encoded)))

@@ -11,6 +11,12 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
+// With this metadata on its reply to Discover, a server asks for arguments_json alone.
+const (
+	ArgumentsHeader = "mcp-grpc-arguments"
+	ArgumentsAsText = "json"
+)
+
 // Request is the request message of any RPC that stands for a method of the waist.
 type Request interface {
 	proto.Message
@@ -23,7 +29,7 @@ type Request interface {
 func ToRequest(method string, m Request) (*waist.Request, error) {
 	params, err := write(m)
 	if err != nil {
-		return nil, Invalid(err)
+		return nil, invalid(err)
 	}
 	req := &waist.Request{Method: method, Server: m.GetServer(), Merged: m.GetContext().GetMerged()}
 	if req.Server == "-" {
@@ -48,16 +54,16 @@ func ToRequest(method string, m Request) (*waist.Request, error) {
 			req.Params = append(req.Params, member)
 		}
 		if err != nil {
-			return nil, Invalid(err)
+			return nil, invalid(err)
 		}
 	}
 	if req.Abandon && req.State == "" {
-		return nil, Invalid(problem("needs the requestState of the call to give up").in("abandon"))
+		return nil, invalid(problem("needs the requestState of the call to give up").in("abandon"))
 	}
 	if roots := m.GetContext().GetRoots(); roots != nil {
 		offered, err := write(roots)
 		if err != nil {
-			return nil, Invalid(err.in("context.roots"))
+			return nil, invalid(err.in("context.roots"))
 		}
 		req.Roots = offered.Get("roots")
 	}
@@ -86,8 +92,8 @@ func setMeta(req *waist.Request, meta rawjson.Value) *FieldError {
 	return nil
 }
 
-// Invalid returns the error for a request with a field that has no JSON.
-func Invalid(err *FieldError) *waist.Error {
+// invalid returns the error for a request with a field that has no JSON.
+func invalid(err *FieldError) *waist.Error {
 	reason := waist.InvalidRequest
 	if strings.HasPrefix(err.Field, "inputResponses.") {
 		reason = waist.InvalidAnswer

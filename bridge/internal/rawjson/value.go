@@ -13,6 +13,7 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -147,7 +148,7 @@ func (v Value) Text() string {
 		return string(v[1 : len(v)-1])
 	}
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // the error only reports a replaced character
-	return string(text)
+	return unsafe.String(unsafe.SliceData(text), len(text))       // nothing else holds text
 }
 
 // Int returns a whole number, however it is spelt (3, 3.0, 3e0).

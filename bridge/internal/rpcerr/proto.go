@@ -28,7 +28,7 @@ func ToProto(e *waist.Error) *pb.Error {
 		m.Reason = pb.ErrorReason_ERROR_REASON_INTERNAL
 	}
 	if e.RPC != nil {
-		m.JsonRpc = &pb.JsonRpcError{Revision: e.RPC.Revision}
+		m.JsonRpc = &pb.JsonRpcError{ProtocolVersion: e.RPC.Revision}
 		mcpproto.Reader{}.Read(e.RPC.JSON().Object(), m.JsonRpc)
 	}
 	for _, v := range e.Violations {
@@ -69,7 +69,7 @@ func FromProto(m *pb.Error) *waist.Error {
 		if object, err := mcpproto.Write(rpc); err == nil { // bad data must not hide the error
 			e.RPC = waist.ParseRPCError(object.JSON())
 		}
-		e.RPC.Revision = rpc.GetRevision()
+		e.RPC.Revision = rpc.GetProtocolVersion()
 	}
 	for _, v := range m.GetViolations() {
 		e.Violations = append(e.Violations, waist.Violation{Field: v.GetField(), Description: v.GetDescription()})

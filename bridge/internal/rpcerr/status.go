@@ -17,9 +17,9 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// MaxTrailerBytes bounds what a status takes on the wire. Java and C clients drop
+// maxTrailerBytes bounds what a status takes on the wire. Java and C clients drop
 // trailers past 8 KiB, and the rest of that is left for other metadata.
-const MaxTrailerBytes = 7 << 10
+const maxTrailerBytes = 7 << 10
 
 // statusError is a status that remembers its error, so that a front which calls
 // the services in-process gets that back uncut.
@@ -35,7 +35,7 @@ func (e statusError) GRPCStatus() *status.Status {
 	code, m := e.whole.Status().GRPC, ToProto(e.whole)
 	s := newStatus(code, m)
 	for _, cut := range cuts {
-		if trailerBytes(s) <= MaxTrailerBytes {
+		if trailerBytes(s) <= maxTrailerBytes {
 			break
 		}
 		cut(m)
@@ -46,7 +46,7 @@ func (e statusError) GRPCStatus() *status.Status {
 }
 
 // ToStatus returns err as a gRPC status with an Error detail, cut to
-// [MaxTrailerBytes]. Nil, and what is a status already, come back as they are.
+// [maxTrailerBytes]. Nil, and what is a status already, come back as they are.
 func ToStatus(err error) error {
 	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus || err == nil {
 		return err
@@ -84,7 +84,7 @@ var cuts = []func(*pb.Error){
 	func(m *pb.Error) { shorten(m, 1024, 16, 200) },
 	func(m *pb.Error) {
 		if rpc := m.JsonRpc; rpc != nil {
-			m.JsonRpc = &pb.JsonRpcError{Code: rpc.Code, Message: rpc.Message, Revision: rpc.Revision}
+			m.JsonRpc = &pb.JsonRpcError{Code: rpc.Code, Message: rpc.Message, ProtocolVersion: rpc.ProtocolVersion}
 		}
 	},
 	func(m *pb.Error) { shorten(m, 400, 4, 100) },
@@ -94,7 +94,7 @@ var cuts = []func(*pb.Error){
 func shorten(m *pb.Error, messageBytes, items, textBytes int) {
 	m.Message, m.Server = clip(m.Message, messageBytes), clip(m.Server, textBytes)
 	if rpc := m.JsonRpc; rpc != nil {
-		rpc.Message, rpc.Revision = clip(rpc.Message, messageBytes), clip(rpc.Revision, textBytes)
+		rpc.Message, rpc.ProtocolVersion = clip(rpc.Message, messageBytes), clip(rpc.ProtocolVersion, textBytes)
 	}
 	m.Violations, m.Suggestions = m.Violations[:min(items, len(m.Violations))], m.Suggestions[:min(items, len(m.Suggestions))]
 	for _, v := range m.Violations {
@@ -139,13 +139,26 @@ func FromStatus(err error) *waist.Error {
 	if !isStatus || err == nil {
 		return waist.AsError(err)
 	}
+	return read(s, Detail(err))
+}
+
+// FromStream reads the Error that is a stream's last message, and the status that follows it.
+func FromStream(last *pb.Error, end error) *waist.Error {
+	if s, isStatus := status.FromError(end); isStatus && end != nil && s.Code() != codes.Canceled {
+		return read(s, last)
+	}
+	return FromProto(last) // the status never came
+}
+
+// read prefers m, which may be nil, and falls back on the code for a reason that is not known here.
+func read(s *status.Status, m *pb.Error) *waist.Error {
 	e := &waist.Error{Reason: cmp.Or(plainReasons[s.Code()], waist.ServerError), Message: cmp.Or(s.Message(), s.Code().String())}
 	switch s.Code() {
 	case codes.InvalidArgument, codes.NotFound, codes.PermissionDenied, codes.Unimplemented, codes.Unauthenticated:
 	default:
 		e.MayHaveRun = true
 	}
-	if m := Detail(err); m != nil {
+	if m != nil {
 		plain := e
 		e = FromProto(m)
 		e.Message = cmp.Or(e.Message, plain.Message)

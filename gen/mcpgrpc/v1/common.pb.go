@@ -10,8 +10,10 @@
 // Four rules hold in every file.
 //
 // 1. Not stated is not false. A member that MCP makes optional has presence here: an `optional`
-//    scalar, a message, or an enum whose zero value means "not stated". JSON null reads as not
-//    stated, except in a google.protobuf.Value.
+//    scalar, a message, or an enum whose zero value means "not stated". A list or map has none, so
+//    `exact_json` notes one that was there but empty. JSON null reads as not stated, except in a
+//    google.protobuf.Value. Where a field's comment gives no meaning for "not stated", there is no
+//    default: the sender said nothing.
 //
 // 2. Nothing is dropped. Members that MCP does not define travel in the `extra` field of their
 //    message. So does a member that does not fit its field, such as an enum value from a newer
@@ -284,20 +286,22 @@ func (LogLevel) EnumDescriptor() ([]byte, []int) {
 // What any request may carry. All of it is optional.
 type RequestContext struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What the caller can be asked. Unset: nothing. Servers may list other tools for other
-	// capabilities.
+	// What the caller can be asked. Unset: what its session declared, or else nothing. Servers may
+	// list other tools for other capabilities.
 	Capabilities *ClientCapabilities `protobuf:"bytes,1,opt,name=capabilities,proto3" json:"capabilities,omitempty"`
-	// The caller's name and version, for the server's logs.
+	// The caller's name and version, for the server's logs. Unset: its session's, if it has one.
 	ClientInfo *Implementation `protobuf:"bytes,2,opt,name=client_info,json=clientInfo,proto3" json:"client_info,omitempty"`
 	// The least severe level of log to send on a streaming call. Unspecified: no logs.
 	LogLevel LogLevel `protobuf:"varint,3,opt,name=log_level,json=logLevel,proto3,enum=mcpgrpc.v1.LogLevel" json:"log_level,omitempty"`
 	// The other members of the request's `_meta`.
 	Meta *structpb.Struct `protobuf:"bytes,4,opt,name=meta,proto3" json:"meta,omitempty"`
-	// The directories that the caller offers to the server. Unset: those in the bridge's config; an
-	// empty list offers none. They count only where the config allows a caller's roots.
+	// The directories that the caller offers to the server. Unset: its session's, or else those in
+	// the bridge's config. An empty list offers none. They count only where the config allows a
+	// caller's roots.
 	Roots *ListRootsResult `protobuf:"bytes,5,opt,name=roots,proto3" json:"roots,omitempty"`
 	// Fill only the `..._json` twins of the reply, and not the Struct or Value beside each. It is the
-	// fastest path, and keeps the order of members.
+	// fastest path, and keeps the order of members. A server written against this contract may ignore
+	// it.
 	JsonOnly bool `protobuf:"varint,6,opt,name=json_only,json=jsonOnly,proto3" json:"json_only,omitempty"`
 	// With `server` empty, present all servers as one: where several are configured, a tool or prompt
 	// is named `server__name` and a resource is read from its owner.
@@ -1018,7 +1022,8 @@ func (x *SamplingCapability) GetExactJson() string {
 // A caller's support for roots.
 type RootsCapability struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Before 2026-07-28: whether the caller announces changes to its roots.
+	// Before 2026-07-28: whether the caller announces changes to its roots. Not stated: it may or may
+	// not.
 	ListChanged *bool `protobuf:"varint,1,opt,name=list_changed,json=listChanged,proto3,oneof" json:"list_changed,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`

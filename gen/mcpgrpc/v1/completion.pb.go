@@ -31,7 +31,7 @@ type CompleteRequest struct {
 	Ref *Reference `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	// The argument.
 	Argument *CompletionArgument `protobuf:"bytes,3,opt,name=argument,proto3" json:"argument,omitempty"`
-	// What is filled in already: MCP's `context`.
+	// What is filled in already: MCP's `context`. Unset: nothing.
 	CompletionContext *CompletionContext `protobuf:"bytes,4,opt,name=completion_context,json=completionContext,proto3" json:"completion_context,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
 	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
@@ -598,7 +598,7 @@ type Completion struct {
 	Values []string `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
 	// How many there are in all, if that is known.
 	Total *int32 `protobuf:"varint,2,opt,name=total,proto3,oneof" json:"total,omitempty"`
-	// There are more than these.
+	// There are more than these. Not stated: not known.
 	HasMore *bool `protobuf:"varint,3,opt,name=has_more,json=hasMore,proto3,oneof" json:"has_more,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`

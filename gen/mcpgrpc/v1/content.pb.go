@@ -675,7 +675,7 @@ type ResourceContents struct {
 	Uri string `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
 	// Its media type.
 	MimeType *string `protobuf:"bytes,2,opt,name=mime_type,json=mimeType,proto3,oneof" json:"mime_type,omitempty"`
-	// The contents.
+	// The contents. Unset: the server sent neither, or one that did not fit and is in `extra`.
 	//
 	// Types that are valid to be assigned to Body:
 	//

@@ -325,7 +325,7 @@ type ElicitForm struct {
 	Fields []*FormField `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
 	// The names of the fields that must be filled in.
 	Required []string `protobuf:"bytes,2,rep,name=required,proto3" json:"required,omitempty"`
-	// The JSON Schema dialect, MCP's `$schema`.
+	// The JSON Schema dialect, MCP's `$schema`. Unset: 2020-12.
 	Dialect *string `protobuf:"bytes,3,opt,name=dialect,proto3,oneof" json:"dialect,omitempty"`
 	// The request named no mode, as none did before 2025-11-25. It means the same.
 	ModeOmitted bool `protobuf:"varint,4,opt,name=mode_omitted,json=modeOmitted,proto3" json:"mode_omitted,omitempty"`
@@ -414,7 +414,7 @@ type FormField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its key in ElicitResult.content.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Its label.
+	// Its label. Unset: show `name`.
 	Title *string `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
 	// Help for the user.
 	Description *string `protobuf:"bytes,3,opt,name=description,proto3,oneof" json:"description,omitempty"`
@@ -620,9 +620,9 @@ func (*FormField_Unknown) isFormField_Kind() {}
 // A field that takes text.
 type StringField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The fewest characters.
+	// The fewest characters. Unset: no bound.
 	MinLength *int32 `protobuf:"varint,1,opt,name=min_length,json=minLength,proto3,oneof" json:"min_length,omitempty"`
-	// The most characters.
+	// The most characters. Unset: no bound.
 	MaxLength *int32 `protobuf:"varint,2,opt,name=max_length,json=maxLength,proto3,oneof" json:"max_length,omitempty"`
 	// What the text must be.
 	Format StringFormat `protobuf:"varint,3,opt,name=format,proto3,enum=mcpgrpc.v1.StringFormat" json:"format,omitempty"`
@@ -711,9 +711,9 @@ func (x *StringField) GetExactJson() string {
 // A field that takes a number.
 type NumberField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The least value allowed.
+	// The least value allowed. Unset: no bound.
 	Minimum *float64 `protobuf:"fixed64,1,opt,name=minimum,proto3,oneof" json:"minimum,omitempty"`
-	// The greatest value allowed.
+	// The greatest value allowed. Unset: no bound.
 	Maximum *float64 `protobuf:"fixed64,2,opt,name=maximum,proto3,oneof" json:"maximum,omitempty"`
 	// The value to show at first.
 	Default *float64 `protobuf:"fixed64,3,opt,name=default,proto3,oneof" json:"default,omitempty"`
@@ -942,9 +942,9 @@ type MultiSelectField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The options, in order.
 	Options []*SelectOption `protobuf:"bytes,1,rep,name=options,proto3" json:"options,omitempty"`
-	// The fewest to choose.
+	// The fewest to choose. Unset: no bound.
 	MinItems *int32 `protobuf:"varint,2,opt,name=min_items,json=minItems,proto3,oneof" json:"min_items,omitempty"`
-	// The most to choose.
+	// The most to choose. Unset: no bound.
 	MaxItems *int32 `protobuf:"varint,3,opt,name=max_items,json=maxItems,proto3,oneof" json:"max_items,omitempty"`
 	// The values that are chosen at first.
 	Default []string `protobuf:"bytes,4,rep,name=default,proto3" json:"default,omitempty"`
@@ -1088,14 +1088,16 @@ func (x *SelectOption) GetTitle() string {
 //
 // - form, accepted: `content` is required ({} will do) and is checked against the form.
 // - form, declined or cancelled: `content` is never passed on.
-// - url: `content` must be unset.
+// - url: `content` must be unset, whatever the action.
+// - a mode that this contract lacks: `content` is passed on unchecked, if accepted.
 //
 // A refused answer names its field, and leaves the question open.
 type ElicitResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the user did. Required.
 	Action ElicitAction `protobuf:"varint,1,opt,name=action,proto3,enum=mcpgrpc.v1.ElicitAction" json:"action,omitempty"`
-	// The value of each field by name: a string, a number, a boolean or a list of strings.
+	// The value of each field by name: a string, a number, a boolean or a list of strings. Unset
+	// differs from {}, which is a form with nothing filled in.
 	Content *structpb.Struct `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
 	// MCP's `_meta`.
 	Meta *structpb.Struct `protobuf:"bytes,100,opt,name=meta,proto3" json:"meta,omitempty"`

@@ -32,7 +32,8 @@ const (
 	ErrorReason_ERROR_REASON_UNSPECIFIED ErrorReason = 0
 	// The server answered with the JSON-RPC error in `json_rpc`. Its code decides the status:
 	// INVALID_ARGUMENT for -32600 and -32602, UNIMPLEMENTED for -32601, NOT_FOUND for -32002,
-	// INTERNAL for -32603, and UNKNOWN for a code of the server's own.
+	// FAILED_PRECONDITION for -32042, INTERNAL for -32700, -32603, -32020 and -32022, and UNKNOWN for
+	// any other. There is no `json_rpc` if a gRPC server failed with a status of its own.
 	ErrorReason_ERROR_REASON_SERVER_ERROR ErrorReason = 1
 	// The request is malformed. INVALID_ARGUMENT, 400.
 	ErrorReason_ERROR_REASON_INVALID_REQUEST ErrorReason = 2
@@ -88,7 +89,7 @@ const (
 	ErrorReason_ERROR_REASON_SERVER_BUSY ErrorReason = 26
 	// The caller is past its rate; see `retry_after`. RESOURCE_EXHAUSTED, 429.
 	ErrorReason_ERROR_REASON_RATE_LIMITED ErrorReason = 27
-	// The caller has too many calls open. RESOURCE_EXHAUSTED, 429.
+	// Too many calls, streams or bytes are in progress. RESOURCE_EXHAUSTED, 429.
 	ErrorReason_ERROR_REASON_TOO_MANY_CALLS ErrorReason = 28
 	// The caller fell too far behind on a stream; open it again. RESOURCE_EXHAUSTED, 429.
 	ErrorReason_ERROR_REASON_SLOW_READER ErrorReason = 29
@@ -98,7 +99,8 @@ const (
 	ErrorReason_ERROR_REASON_CANCELLED ErrorReason = 31
 	// Credentials are missing or not valid. UNAUTHENTICATED, 401.
 	ErrorReason_ERROR_REASON_UNAUTHENTICATED ErrorReason = 32
-	// The caller may not do this. PERMISSION_DENIED, 403.
+	// The origin or host is foreign, or a remote server refused the request. What the bridge's rules
+	// hide is not found instead. PERMISSION_DENIED, 403.
 	ErrorReason_ERROR_REASON_PERMISSION_DENIED ErrorReason = 33
 	// This replica is stopping; try another. UNAVAILABLE, 503.
 	ErrorReason_ERROR_REASON_SHUTTING_DOWN ErrorReason = 34
@@ -217,8 +219,11 @@ func (ErrorReason) EnumDescriptor() ([]byte, []int) {
 	return file_mcpgrpc_v1_error_proto_rawDescGZIP(), []int{0}
 }
 
-// Why a request failed. It is a detail of every gRPC status and REST error that the bridge returns.
-// A stream sends it whole as its last message, and then ends with the status.
+// Why a request failed. It is a detail of each gRPC status and REST error that the bridge makes. A
+// stream that has a field for it sends it whole as its last message, and then ends with the status.
+//
+// A status with no Error comes from gRPC itself or from a proxy, as when the connection is lost or
+// a message is too large. The request may then have run, even if the code is UNAVAILABLE.
 //
 // A tool that ran and failed is not an Error: see CallToolResult.is_error.
 type Error struct {
@@ -351,7 +356,7 @@ type JsonRpcError struct {
 	Data *structpb.Value `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	// The MCP revision that the error was written in, which decides what some codes mean. Empty:
 	// 2026-07-28.
-	Revision string `protobuf:"bytes,4,opt,name=revision,proto3" json:"revision,omitempty"`
+	ProtocolVersion string `protobuf:"bytes,4,opt,name=protocol_version,json=protocolVersion,proto3" json:"protocol_version,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
 	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
@@ -411,9 +416,9 @@ func (x *JsonRpcError) GetData() *structpb.Value {
 	return nil
 }
 
-func (x *JsonRpcError) GetRevision() string {
+func (x *JsonRpcError) GetProtocolVersion() string {
 	if x != nil {
-		return x.Revision
+		return x.ProtocolVersion
 	}
 	return ""
 }
@@ -561,12 +566,12 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vsuggestions\x18\a \x03(\tR\vsuggestions\x12:\n" +
 	"\vretry_after\x18\b \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x12\x1c\n" +
-	"\ttruncated\x18\t \x01(\bR\ttruncated\"\xd2\x01\n" +
+	"\ttruncated\x18\t \x01(\bR\ttruncated\"\xe1\x01\n" +
 	"\fJsonRpcError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12*\n" +
-	"\x04data\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x04data\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\tR\brevision\x12-\n" +
+	"\x04data\x18\x03 \x01(\v2\x16.google.protobuf.ValueR\x04data\x12)\n" +
+	"\x10protocol_version\x18\x04 \x01(\tR\x0fprotocolVersion\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
 	"exact_json\x18f \x01(\tR\texactJson\"C\n" +

@@ -30,7 +30,7 @@ type InputRequired struct {
 	// The questions, by key. With none, just call again.
 	InputRequests map[string]*InputRequest `protobuf:"bytes,1,rep,name=input_requests,json=inputRequests,proto3" json:"input_requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// An opaque token to send back unchanged. It expires, and holds only for the same caller and
-	// request.
+	// request. The bridge always sets it; a server written against this contract need not.
 	RequestState *string `protobuf:"bytes,2,opt,name=request_state,json=requestState,proto3,oneof" json:"request_state,omitempty"`
 	// The server's name and version, if its `_meta` gave them.
 	ServerInfo *Implementation `protobuf:"bytes,99,opt,name=server_info,json=serverInfo,proto3" json:"server_info,omitempty"`

@@ -392,7 +392,7 @@ type ListPromptsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The prompts.
 	Prompts []*Prompt `protobuf:"bytes,1,rep,name=prompts,proto3" json:"prompts,omitempty"`
-	// The cursor of the next page. Unset: this is the last.
+	// The cursor of the next page. Unset or empty: this is the last.
 	NextCursor *string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3,oneof" json:"next_cursor,omitempty"`
 	// How long this may be cached. Unset or zero: it is stale at once.
 	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -517,7 +517,7 @@ type GetPromptRequest struct {
 	// After `input_required`: the answers, under the keys of their questions.
 	InputResponses map[string]*InputResponse `protobuf:"bytes,4,rep,name=input_responses,json=inputResponses,proto3" json:"input_responses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// After `input_required`: its token, unchanged. The rest of the request must be the same as
-	// before.
+	// before. Unset: a new call.
 	RequestState *string `protobuf:"bytes,5,opt,name=request_state,json=requestState,proto3,oneof" json:"request_state,omitempty"`
 	// Give up the call that `request_state` names, and free what waits for it. The request ends as
 	// CANCELLED.

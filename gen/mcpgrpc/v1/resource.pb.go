@@ -391,7 +391,7 @@ type ListResourcesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The resources.
 	Resources []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
-	// The cursor of the next page. Unset: this is the last.
+	// The cursor of the next page. Unset or empty: this is the last.
 	NextCursor *string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3,oneof" json:"next_cursor,omitempty"`
 	// How long this may be cached. Unset or zero: it is stale at once.
 	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -591,7 +591,7 @@ type ListResourceTemplatesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The templates.
 	ResourceTemplates []*ResourceTemplate `protobuf:"bytes,1,rep,name=resource_templates,json=resourceTemplates,proto3" json:"resource_templates,omitempty"`
-	// The cursor of the next page. Unset: this is the last.
+	// The cursor of the next page. Unset or empty: this is the last.
 	NextCursor *string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3,oneof" json:"next_cursor,omitempty"`
 	// How long this may be cached. Unset or zero: it is stale at once.
 	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -714,7 +714,7 @@ type ReadResourceRequest struct {
 	// After `input_required`: the answers, under the keys of their questions.
 	InputResponses map[string]*InputResponse `protobuf:"bytes,3,rep,name=input_responses,json=inputResponses,proto3" json:"input_responses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// After `input_required`: its token, unchanged. The rest of the request must be the same as
-	// before.
+	// before. Unset: a new call.
 	RequestState *string `protobuf:"bytes,4,opt,name=request_state,json=requestState,proto3,oneof" json:"request_state,omitempty"`
 	// Give up the call that `request_state` names, and free what waits for it. The request ends as
 	// CANCELLED.

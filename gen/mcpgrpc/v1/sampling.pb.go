@@ -147,7 +147,7 @@ type CreateMessageRequest struct {
 	SystemPrompt *string `protobuf:"bytes,3,opt,name=system_prompt,json=systemPrompt,proto3,oneof" json:"system_prompt,omitempty"`
 	// Advice on which model to use.
 	ModelPreferences *ModelPreferences `protobuf:"bytes,4,opt,name=model_preferences,json=modelPreferences,proto3" json:"model_preferences,omitempty"`
-	// The sampling temperature.
+	// The sampling temperature. Unset: the caller decides.
 	Temperature *float64 `protobuf:"fixed64,5,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
 	// Text that ends the output.
 	StopSequences []string `protobuf:"bytes,6,rep,name=stop_sequences,json=stopSequences,proto3" json:"stop_sequences,omitempty"`
@@ -155,7 +155,7 @@ type CreateMessageRequest struct {
 	IncludeContext IncludeContext `protobuf:"varint,7,opt,name=include_context,json=includeContext,proto3,enum=mcpgrpc.v1.IncludeContext" json:"include_context,omitempty"`
 	// Tools that the model may use. Sent only to callers that declare SamplingCapability.tools.
 	Tools []*Tool `protobuf:"bytes,8,rep,name=tools,proto3" json:"tools,omitempty"`
-	// Whether the model must use them.
+	// Whether the model must use them. Unset: it decides.
 	ToolChoice *ToolChoice `protobuf:"bytes,9,opt,name=tool_choice,json=toolChoice,proto3" json:"tool_choice,omitempty"`
 	// Settings for the model's provider.
 	Metadata *structpb.Struct `protobuf:"bytes,10,opt,name=metadata,proto3" json:"metadata,omitempty"`

@@ -147,11 +147,7 @@ type ListServersRequest struct {
 	// Only the server with this name. Empty or "-": all.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
-	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
-	// Members of the MCP params that have no field.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Context       *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -198,20 +194,6 @@ func (x *ListServersRequest) GetContext() *RequestContext {
 		return x.Context
 	}
 	return nil
-}
-
-func (x *ListServersRequest) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *ListServersRequest) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
 }
 
 // The servers.
@@ -275,14 +257,10 @@ type Server struct {
 	ServerInfo *Implementation `protobuf:"bytes,5,opt,name=server_info,json=serverInfo,proto3" json:"server_info,omitempty"`
 	// What it offers, once known.
 	Capabilities *ServerCapabilities `protobuf:"bytes,6,opt,name=capabilities,proto3" json:"capabilities,omitempty"`
-	// Why it failed.
+	// Why it failed. Unset: no failure is known.
 	Error *string `protobuf:"bytes,7,opt,name=error,proto3,oneof" json:"error,omitempty"`
 	// How often it was started again.
-	Restarts int32 `protobuf:"varint,8,opt,name=restarts,proto3" json:"restarts,omitempty"`
-	// Members that have no field, or do not fit theirs.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Restarts      int32 `protobuf:"varint,8,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,20 +349,6 @@ func (x *Server) GetRestarts() int32 {
 		return x.Restarts
 	}
 	return 0
-}
-
-func (x *Server) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *Server) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
 }
 
 // Names the server to describe.
@@ -709,8 +673,9 @@ func (x *ServerCapabilities) GetExactJson() string {
 // A server has tools. With this message unset it has none, so there are four states in all.
 type ToolsCapability struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether the server will announce changes to its list of tools: true, false, or not stated. It
-	// does not say that the list has changed; WatchTools does, in all three cases.
+	// Whether the server will announce changes to its list of tools. True: it will. False: it will
+	// not. Not stated: it may or may not, so test for presence, since a getter reads that as false.
+	// It does not say that the list has changed; WatchTools does, in all three cases.
 	ListChanged *bool `protobuf:"varint,1,opt,name=list_changed,json=listChanged,proto3,oneof" json:"list_changed,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
@@ -774,9 +739,9 @@ func (x *ToolsCapability) GetExactJson() string {
 // A server has resources.
 type ResourcesCapability struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether it will announce changes to its list of resources.
+	// Whether it will announce changes to its list of resources. Not stated: it may or may not.
 	ListChanged *bool `protobuf:"varint,1,opt,name=list_changed,json=listChanged,proto3,oneof" json:"list_changed,omitempty"`
-	// Whether it will announce changes to single resources.
+	// Whether it will announce changes to single resources. Not stated: it is not offered.
 	Subscribe *bool `protobuf:"varint,2,opt,name=subscribe,proto3,oneof" json:"subscribe,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
@@ -847,7 +812,7 @@ func (x *ResourcesCapability) GetExactJson() string {
 // A server has prompts.
 type PromptsCapability struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Whether it will announce changes to its list of prompts.
+	// Whether it will announce changes to its list of prompts. Not stated: it may or may not.
 	ListChanged *bool `protobuf:"varint,1,opt,name=list_changed,json=listChanged,proto3,oneof" json:"list_changed,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
@@ -913,15 +878,12 @@ var File_mcpgrpc_v1_server_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_server_proto_rawDesc = "" +
 	"\n" +
 	"\x17mcpgrpc/v1/server.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\"\xb0\x01\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\"b\n" +
 	"\x12ListServersRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x124\n" +
-	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"C\n" +
+	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\"C\n" +
 	"\x13ListServersResponse\x12,\n" +
-	"\aservers\x18\x01 \x03(\v2\x12.mcpgrpc.v1.ServerR\aservers\"\xdb\x03\n" +
+	"\aservers\x18\x01 \x03(\v2\x12.mcpgrpc.v1.ServerR\aservers\"\x8d\x03\n" +
 	"\x06Server\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.mcpgrpc.v1.ServerStateR\x05state\x129\n" +
@@ -931,10 +893,7 @@ const file_mcpgrpc_v1_server_proto_rawDesc = "" +
 	"serverInfo\x12B\n" +
 	"\fcapabilities\x18\x06 \x01(\v2\x1e.mcpgrpc.v1.ServerCapabilitiesR\fcapabilities\x12\x19\n" +
 	"\x05error\x18\a \x01(\tH\x01R\x05error\x88\x01\x01\x12\x1a\n" +
-	"\brestarts\x18\b \x01(\x05R\brestarts\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJsonB\x13\n" +
+	"\brestarts\x18\b \x01(\x05R\brestartsB\x13\n" +
 	"\x11_protocol_versionB\b\n" +
 	"\x06_error\"\xad\x01\n" +
 	"\x0fDiscoverRequest\x12\x16\n" +
@@ -1036,50 +995,48 @@ var file_mcpgrpc_v1_server_proto_goTypes = []any{
 	(*ResourcesCapability)(nil), // 9: mcpgrpc.v1.ResourcesCapability
 	(*PromptsCapability)(nil),   // 10: mcpgrpc.v1.PromptsCapability
 	(*RequestContext)(nil),      // 11: mcpgrpc.v1.RequestContext
-	(*structpb.Struct)(nil),     // 12: google.protobuf.Struct
-	(*Implementation)(nil),      // 13: mcpgrpc.v1.Implementation
+	(*Implementation)(nil),      // 12: mcpgrpc.v1.Implementation
+	(*structpb.Struct)(nil),     // 13: google.protobuf.Struct
 	(*durationpb.Duration)(nil), // 14: google.protobuf.Duration
 	(CacheScope)(0),             // 15: mcpgrpc.v1.CacheScope
 	(*TasksCapability)(nil),     // 16: mcpgrpc.v1.TasksCapability
 }
 var file_mcpgrpc_v1_server_proto_depIdxs = []int32{
 	11, // 0: mcpgrpc.v1.ListServersRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	12, // 1: mcpgrpc.v1.ListServersRequest.extra:type_name -> google.protobuf.Struct
-	4,  // 2: mcpgrpc.v1.ListServersResponse.servers:type_name -> mcpgrpc.v1.Server
-	0,  // 3: mcpgrpc.v1.Server.state:type_name -> mcpgrpc.v1.ServerState
-	1,  // 4: mcpgrpc.v1.Server.transport:type_name -> mcpgrpc.v1.ServerTransport
-	13, // 5: mcpgrpc.v1.Server.server_info:type_name -> mcpgrpc.v1.Implementation
-	7,  // 6: mcpgrpc.v1.Server.capabilities:type_name -> mcpgrpc.v1.ServerCapabilities
-	12, // 7: mcpgrpc.v1.Server.extra:type_name -> google.protobuf.Struct
-	11, // 8: mcpgrpc.v1.DiscoverRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	12, // 9: mcpgrpc.v1.DiscoverRequest.extra:type_name -> google.protobuf.Struct
-	7,  // 10: mcpgrpc.v1.DiscoverResponse.capabilities:type_name -> mcpgrpc.v1.ServerCapabilities
-	14, // 11: mcpgrpc.v1.DiscoverResponse.ttl:type_name -> google.protobuf.Duration
-	15, // 12: mcpgrpc.v1.DiscoverResponse.cache_scope:type_name -> mcpgrpc.v1.CacheScope
-	13, // 13: mcpgrpc.v1.DiscoverResponse.server_info:type_name -> mcpgrpc.v1.Implementation
-	12, // 14: mcpgrpc.v1.DiscoverResponse.meta:type_name -> google.protobuf.Struct
-	12, // 15: mcpgrpc.v1.DiscoverResponse.extra:type_name -> google.protobuf.Struct
-	8,  // 16: mcpgrpc.v1.ServerCapabilities.tools:type_name -> mcpgrpc.v1.ToolsCapability
-	9,  // 17: mcpgrpc.v1.ServerCapabilities.resources:type_name -> mcpgrpc.v1.ResourcesCapability
-	10, // 18: mcpgrpc.v1.ServerCapabilities.prompts:type_name -> mcpgrpc.v1.PromptsCapability
-	12, // 19: mcpgrpc.v1.ServerCapabilities.completions:type_name -> google.protobuf.Struct
-	12, // 20: mcpgrpc.v1.ServerCapabilities.logging:type_name -> google.protobuf.Struct
-	12, // 21: mcpgrpc.v1.ServerCapabilities.extensions:type_name -> google.protobuf.Struct
-	12, // 22: mcpgrpc.v1.ServerCapabilities.experimental:type_name -> google.protobuf.Struct
-	16, // 23: mcpgrpc.v1.ServerCapabilities.tasks:type_name -> mcpgrpc.v1.TasksCapability
-	12, // 24: mcpgrpc.v1.ServerCapabilities.extra:type_name -> google.protobuf.Struct
-	12, // 25: mcpgrpc.v1.ToolsCapability.extra:type_name -> google.protobuf.Struct
-	12, // 26: mcpgrpc.v1.ResourcesCapability.extra:type_name -> google.protobuf.Struct
-	12, // 27: mcpgrpc.v1.PromptsCapability.extra:type_name -> google.protobuf.Struct
-	2,  // 28: mcpgrpc.v1.ServerService.ListServers:input_type -> mcpgrpc.v1.ListServersRequest
-	5,  // 29: mcpgrpc.v1.ServerService.Discover:input_type -> mcpgrpc.v1.DiscoverRequest
-	3,  // 30: mcpgrpc.v1.ServerService.ListServers:output_type -> mcpgrpc.v1.ListServersResponse
-	6,  // 31: mcpgrpc.v1.ServerService.Discover:output_type -> mcpgrpc.v1.DiscoverResponse
-	30, // [30:32] is the sub-list for method output_type
-	28, // [28:30] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	4,  // 1: mcpgrpc.v1.ListServersResponse.servers:type_name -> mcpgrpc.v1.Server
+	0,  // 2: mcpgrpc.v1.Server.state:type_name -> mcpgrpc.v1.ServerState
+	1,  // 3: mcpgrpc.v1.Server.transport:type_name -> mcpgrpc.v1.ServerTransport
+	12, // 4: mcpgrpc.v1.Server.server_info:type_name -> mcpgrpc.v1.Implementation
+	7,  // 5: mcpgrpc.v1.Server.capabilities:type_name -> mcpgrpc.v1.ServerCapabilities
+	11, // 6: mcpgrpc.v1.DiscoverRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	13, // 7: mcpgrpc.v1.DiscoverRequest.extra:type_name -> google.protobuf.Struct
+	7,  // 8: mcpgrpc.v1.DiscoverResponse.capabilities:type_name -> mcpgrpc.v1.ServerCapabilities
+	14, // 9: mcpgrpc.v1.DiscoverResponse.ttl:type_name -> google.protobuf.Duration
+	15, // 10: mcpgrpc.v1.DiscoverResponse.cache_scope:type_name -> mcpgrpc.v1.CacheScope
+	12, // 11: mcpgrpc.v1.DiscoverResponse.server_info:type_name -> mcpgrpc.v1.Implementation
+	13, // 12: mcpgrpc.v1.DiscoverResponse.meta:type_name -> google.protobuf.Struct
+	13, // 13: mcpgrpc.v1.DiscoverResponse.extra:type_name -> google.protobuf.Struct
+	8,  // 14: mcpgrpc.v1.ServerCapabilities.tools:type_name -> mcpgrpc.v1.ToolsCapability
+	9,  // 15: mcpgrpc.v1.ServerCapabilities.resources:type_name -> mcpgrpc.v1.ResourcesCapability
+	10, // 16: mcpgrpc.v1.ServerCapabilities.prompts:type_name -> mcpgrpc.v1.PromptsCapability
+	13, // 17: mcpgrpc.v1.ServerCapabilities.completions:type_name -> google.protobuf.Struct
+	13, // 18: mcpgrpc.v1.ServerCapabilities.logging:type_name -> google.protobuf.Struct
+	13, // 19: mcpgrpc.v1.ServerCapabilities.extensions:type_name -> google.protobuf.Struct
+	13, // 20: mcpgrpc.v1.ServerCapabilities.experimental:type_name -> google.protobuf.Struct
+	16, // 21: mcpgrpc.v1.ServerCapabilities.tasks:type_name -> mcpgrpc.v1.TasksCapability
+	13, // 22: mcpgrpc.v1.ServerCapabilities.extra:type_name -> google.protobuf.Struct
+	13, // 23: mcpgrpc.v1.ToolsCapability.extra:type_name -> google.protobuf.Struct
+	13, // 24: mcpgrpc.v1.ResourcesCapability.extra:type_name -> google.protobuf.Struct
+	13, // 25: mcpgrpc.v1.PromptsCapability.extra:type_name -> google.protobuf.Struct
+	2,  // 26: mcpgrpc.v1.ServerService.ListServers:input_type -> mcpgrpc.v1.ListServersRequest
+	5,  // 27: mcpgrpc.v1.ServerService.Discover:input_type -> mcpgrpc.v1.DiscoverRequest
+	3,  // 28: mcpgrpc.v1.ServerService.ListServers:output_type -> mcpgrpc.v1.ListServersResponse
+	6,  // 29: mcpgrpc.v1.ServerService.Discover:output_type -> mcpgrpc.v1.DiscoverResponse
+	28, // [28:30] is the sub-list for method output_type
+	26, // [26:28] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_mcpgrpc_v1_server_proto_init() }

@@ -32,7 +32,9 @@ type ServerServiceClient interface {
 	// ListServers lists the servers that the caller may see, with their state. It starts none and
 	// never waits.
 	ListServers(ctx context.Context, in *ListServersRequest, opts ...grpc.CallOption) (*ListServersResponse, error)
-	// Discover returns what a server says of itself, starting it if need be.
+	// Discover returns what a server says of itself, starting it if need be. A server written against
+	// this contract may reply with the metadata `mcp-grpc-arguments: json`. The bridge then sends it
+	// `arguments_json` in place of `arguments`, which is faster and keeps the order of members.
 	Discover(ctx context.Context, in *DiscoverRequest, opts ...grpc.CallOption) (*DiscoverResponse, error)
 }
 
@@ -73,7 +75,9 @@ type ServerServiceServer interface {
 	// ListServers lists the servers that the caller may see, with their state. It starts none and
 	// never waits.
 	ListServers(context.Context, *ListServersRequest) (*ListServersResponse, error)
-	// Discover returns what a server says of itself, starting it if need be.
+	// Discover returns what a server says of itself, starting it if need be. A server written against
+	// this contract may reply with the metadata `mcp-grpc-arguments: json`. The bridge then sends it
+	// `arguments_json` in place of `arguments`, which is faster and keeps the order of members.
 	Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error)
 	mustEmbedUnimplementedServerServiceServer()
 }

@@ -10,7 +10,6 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
-	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,7 +22,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Asks for a session. The capabilities, client info and roots in `context` hold for all of it.
+// Asks for a session. The capabilities, client info and roots in `context` hold for each of its
+// requests that states none.
 type CreateSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server that the session is for. Empty or "-": all.
@@ -35,11 +35,7 @@ type CreateSessionRequest struct {
 	// empty state. Not stated: every later call fails with SESSION_LOST.
 	Renew *bool `protobuf:"varint,3,opt,name=renew,proto3,oneof" json:"renew,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
-	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
-	// Members of the MCP params that have no field.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Context       *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,31 +98,13 @@ func (x *CreateSessionRequest) GetContext() *RequestContext {
 	return nil
 }
 
-func (x *CreateSessionRequest) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *CreateSessionRequest) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
-}
-
 // A new session.
 type CreateSessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its id. It is opaque, and holds only for the caller that created it.
 	SessionId string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// How long it lasts with no call and no watch.
-	IdleTimeout *durationpb.Duration `protobuf:"bytes,2,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
-	// Members that have no field, or do not fit theirs.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	IdleTimeout   *durationpb.Duration `protobuf:"bytes,2,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,20 +151,6 @@ func (x *CreateSessionResponse) GetIdleTimeout() *durationpb.Duration {
 		return x.IdleTimeout
 	}
 	return nil
-}
-
-func (x *CreateSessionResponse) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *CreateSessionResponse) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
 }
 
 // Names the session to watch. Logs come only if `context` has a log level.
@@ -446,26 +410,20 @@ var File_mcpgrpc_v1_session_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_session_proto_rawDesc = "" +
 	"\n" +
 	"\x18mcpgrpc/v1/session.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x16mcpgrpc/v1/error.proto\x1a\x1dmcpgrpc/v1/notification.proto\"\x8b\x02\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x16mcpgrpc/v1/error.proto\x1a\x1dmcpgrpc/v1/notification.proto\"\xbd\x01\n" +
 	"\x14CreateSessionRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12#\n" +
 	"\n" +
 	"concurrent\x18\x02 \x01(\bH\x00R\n" +
 	"concurrent\x88\x01\x01\x12\x19\n" +
 	"\x05renew\x18\x03 \x01(\bH\x01R\x05renew\x88\x01\x01\x124\n" +
-	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJsonB\r\n" +
+	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontextB\r\n" +
 	"\v_concurrentB\b\n" +
-	"\x06_renew\"\xc2\x01\n" +
+	"\x06_renew\"t\n" +
 	"\x15CreateSessionResponse\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12<\n" +
-	"\fidle_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vidleTimeout\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"\x82\x01\n" +
+	"\fidle_timeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\vidleTimeout\"\x82\x01\n" +
 	"\x13WatchSessionRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1d\n" +
 	"\n" +
@@ -509,31 +467,28 @@ var file_mcpgrpc_v1_session_proto_goTypes = []any{
 	(*CloseSessionRequest)(nil),   // 4: mcpgrpc.v1.CloseSessionRequest
 	(*CloseSessionResponse)(nil),  // 5: mcpgrpc.v1.CloseSessionResponse
 	(*RequestContext)(nil),        // 6: mcpgrpc.v1.RequestContext
-	(*structpb.Struct)(nil),       // 7: google.protobuf.Struct
-	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
-	(*Notification)(nil),          // 9: mcpgrpc.v1.Notification
-	(*Error)(nil),                 // 10: mcpgrpc.v1.Error
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*Notification)(nil),          // 8: mcpgrpc.v1.Notification
+	(*Error)(nil),                 // 9: mcpgrpc.v1.Error
 }
 var file_mcpgrpc_v1_session_proto_depIdxs = []int32{
-	6,  // 0: mcpgrpc.v1.CreateSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	7,  // 1: mcpgrpc.v1.CreateSessionRequest.extra:type_name -> google.protobuf.Struct
-	8,  // 2: mcpgrpc.v1.CreateSessionResponse.idle_timeout:type_name -> google.protobuf.Duration
-	7,  // 3: mcpgrpc.v1.CreateSessionResponse.extra:type_name -> google.protobuf.Struct
-	6,  // 4: mcpgrpc.v1.WatchSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	9,  // 5: mcpgrpc.v1.WatchSessionResponse.notification:type_name -> mcpgrpc.v1.Notification
-	10, // 6: mcpgrpc.v1.WatchSessionResponse.error:type_name -> mcpgrpc.v1.Error
-	6,  // 7: mcpgrpc.v1.CloseSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	0,  // 8: mcpgrpc.v1.SessionService.CreateSession:input_type -> mcpgrpc.v1.CreateSessionRequest
-	2,  // 9: mcpgrpc.v1.SessionService.WatchSession:input_type -> mcpgrpc.v1.WatchSessionRequest
-	4,  // 10: mcpgrpc.v1.SessionService.CloseSession:input_type -> mcpgrpc.v1.CloseSessionRequest
-	1,  // 11: mcpgrpc.v1.SessionService.CreateSession:output_type -> mcpgrpc.v1.CreateSessionResponse
-	3,  // 12: mcpgrpc.v1.SessionService.WatchSession:output_type -> mcpgrpc.v1.WatchSessionResponse
-	5,  // 13: mcpgrpc.v1.SessionService.CloseSession:output_type -> mcpgrpc.v1.CloseSessionResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	6, // 0: mcpgrpc.v1.CreateSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	7, // 1: mcpgrpc.v1.CreateSessionResponse.idle_timeout:type_name -> google.protobuf.Duration
+	6, // 2: mcpgrpc.v1.WatchSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	8, // 3: mcpgrpc.v1.WatchSessionResponse.notification:type_name -> mcpgrpc.v1.Notification
+	9, // 4: mcpgrpc.v1.WatchSessionResponse.error:type_name -> mcpgrpc.v1.Error
+	6, // 5: mcpgrpc.v1.CloseSessionRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	0, // 6: mcpgrpc.v1.SessionService.CreateSession:input_type -> mcpgrpc.v1.CreateSessionRequest
+	2, // 7: mcpgrpc.v1.SessionService.WatchSession:input_type -> mcpgrpc.v1.WatchSessionRequest
+	4, // 8: mcpgrpc.v1.SessionService.CloseSession:input_type -> mcpgrpc.v1.CloseSessionRequest
+	1, // 9: mcpgrpc.v1.SessionService.CreateSession:output_type -> mcpgrpc.v1.CreateSessionResponse
+	3, // 10: mcpgrpc.v1.SessionService.WatchSession:output_type -> mcpgrpc.v1.WatchSessionResponse
+	5, // 11: mcpgrpc.v1.SessionService.CloseSession:output_type -> mcpgrpc.v1.CloseSessionResponse
+	9, // [9:12] is the sub-list for method output_type
+	6, // [6:9] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_mcpgrpc_v1_session_proto_init() }

@@ -27,7 +27,7 @@ type ListenRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The server. Empty or "-": all servers.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
-	// Which ones.
+	// Which ones. Unset: none.
 	Notifications *SubscriptionFilter `protobuf:"bytes,2,opt,name=notifications,proto3" json:"notifications,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
 	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`

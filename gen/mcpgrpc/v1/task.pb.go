@@ -104,7 +104,7 @@ type Task struct {
 	LastUpdatedAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last_updated_at,json=lastUpdatedAt,proto3" json:"last_updated_at,omitempty"`
 	// How long after `created_at` it is kept. Unset: without limit.
 	Ttl *durationpb.Duration `protobuf:"bytes,6,opt,name=ttl,proto3" json:"ttl,omitempty"`
-	// How often to call GetTask.
+	// How often to call GetTask. Unset: the caller decides.
 	PollInterval *durationpb.Duration `protobuf:"bytes,7,opt,name=poll_interval,json=pollInterval,proto3" json:"poll_interval,omitempty"`
 	// The open questions, while input is required. Answer with UpdateTask.
 	InputRequests map[string]*InputRequest `protobuf:"bytes,8,rep,name=input_requests,json=inputRequests,proto3" json:"input_requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -255,7 +255,7 @@ func (x *Task) GetExactJson() string {
 // Names the task to get.
 type GetTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The server. Empty or "-": the only one.
+	// The server. Empty or "-": the one that has the task.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// The task.
 	TaskId string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -383,7 +383,7 @@ func (x *GetTaskResponse) GetTask() *Task {
 // Answers to a task's questions.
 type UpdateTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The server. Empty or "-": the only one.
+	// The server. Empty or "-": the one that has the task.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// The task.
 	TaskId string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -547,7 +547,7 @@ func (x *UpdateTaskResponse) GetExactJson() string {
 // Names the task to stop.
 type CancelTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The server. Empty or "-": the only one.
+	// The server. Empty or "-": the one that has the task.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// The task.
 	TaskId string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
@@ -702,16 +702,12 @@ func (x *CancelTaskResponse) GetExactJson() string {
 // Names the task to follow.
 type WatchTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The server. Empty or "-": the only one.
+	// The server. Empty or "-": the one that has the task.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// The task.
 	TaskId string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
-	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
-	// Members of the MCP params that have no field.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Context       *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -765,20 +761,6 @@ func (x *WatchTaskRequest) GetContext() *RequestContext {
 		return x.Context
 	}
 	return nil
-}
-
-func (x *WatchTaskRequest) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *WatchTaskRequest) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
 }
 
 // One message of a task's stream.
@@ -937,14 +919,11 @@ const file_mcpgrpc_v1_task_proto_rawDesc = "" +
 	"\x04meta\x18d \x01(\v2\x17.google.protobuf.StructR\x04meta\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"\xc7\x01\n" +
+	"exact_json\x18f \x01(\tR\texactJson\"y\n" +
 	"\x10WatchTaskRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x124\n" +
-	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"o\n" +
+	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\"o\n" +
 	"\x11WatchTaskResponse\x12&\n" +
 	"\x04task\x18\x01 \x01(\v2\x10.mcpgrpc.v1.TaskH\x00R\x04task\x12)\n" +
 	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorH\x00R\x05errorB\a\n" +
@@ -1032,24 +1011,23 @@ var file_mcpgrpc_v1_task_proto_depIdxs = []int32{
 	17, // 23: mcpgrpc.v1.CancelTaskResponse.meta:type_name -> google.protobuf.Struct
 	17, // 24: mcpgrpc.v1.CancelTaskResponse.extra:type_name -> google.protobuf.Struct
 	18, // 25: mcpgrpc.v1.WatchTaskRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	17, // 26: mcpgrpc.v1.WatchTaskRequest.extra:type_name -> google.protobuf.Struct
-	1,  // 27: mcpgrpc.v1.WatchTaskResponse.task:type_name -> mcpgrpc.v1.Task
-	19, // 28: mcpgrpc.v1.WatchTaskResponse.error:type_name -> mcpgrpc.v1.Error
-	20, // 29: mcpgrpc.v1.Task.InputRequestsEntry.value:type_name -> mcpgrpc.v1.InputRequest
-	21, // 30: mcpgrpc.v1.UpdateTaskRequest.InputResponsesEntry.value:type_name -> mcpgrpc.v1.InputResponse
-	2,  // 31: mcpgrpc.v1.TaskService.GetTask:input_type -> mcpgrpc.v1.GetTaskRequest
-	4,  // 32: mcpgrpc.v1.TaskService.UpdateTask:input_type -> mcpgrpc.v1.UpdateTaskRequest
-	6,  // 33: mcpgrpc.v1.TaskService.CancelTask:input_type -> mcpgrpc.v1.CancelTaskRequest
-	8,  // 34: mcpgrpc.v1.TaskService.WatchTask:input_type -> mcpgrpc.v1.WatchTaskRequest
-	3,  // 35: mcpgrpc.v1.TaskService.GetTask:output_type -> mcpgrpc.v1.GetTaskResponse
-	5,  // 36: mcpgrpc.v1.TaskService.UpdateTask:output_type -> mcpgrpc.v1.UpdateTaskResponse
-	7,  // 37: mcpgrpc.v1.TaskService.CancelTask:output_type -> mcpgrpc.v1.CancelTaskResponse
-	9,  // 38: mcpgrpc.v1.TaskService.WatchTask:output_type -> mcpgrpc.v1.WatchTaskResponse
-	35, // [35:39] is the sub-list for method output_type
-	31, // [31:35] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	1,  // 26: mcpgrpc.v1.WatchTaskResponse.task:type_name -> mcpgrpc.v1.Task
+	19, // 27: mcpgrpc.v1.WatchTaskResponse.error:type_name -> mcpgrpc.v1.Error
+	20, // 28: mcpgrpc.v1.Task.InputRequestsEntry.value:type_name -> mcpgrpc.v1.InputRequest
+	21, // 29: mcpgrpc.v1.UpdateTaskRequest.InputResponsesEntry.value:type_name -> mcpgrpc.v1.InputResponse
+	2,  // 30: mcpgrpc.v1.TaskService.GetTask:input_type -> mcpgrpc.v1.GetTaskRequest
+	4,  // 31: mcpgrpc.v1.TaskService.UpdateTask:input_type -> mcpgrpc.v1.UpdateTaskRequest
+	6,  // 32: mcpgrpc.v1.TaskService.CancelTask:input_type -> mcpgrpc.v1.CancelTaskRequest
+	8,  // 33: mcpgrpc.v1.TaskService.WatchTask:input_type -> mcpgrpc.v1.WatchTaskRequest
+	3,  // 34: mcpgrpc.v1.TaskService.GetTask:output_type -> mcpgrpc.v1.GetTaskResponse
+	5,  // 35: mcpgrpc.v1.TaskService.UpdateTask:output_type -> mcpgrpc.v1.UpdateTaskResponse
+	7,  // 36: mcpgrpc.v1.TaskService.CancelTask:output_type -> mcpgrpc.v1.CancelTaskResponse
+	9,  // 37: mcpgrpc.v1.TaskService.WatchTask:output_type -> mcpgrpc.v1.WatchTaskResponse
+	34, // [34:38] is the sub-list for method output_type
+	30, // [30:34] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_mcpgrpc_v1_task_proto_init() }

@@ -84,7 +84,7 @@ type Tool struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name to call it by. Empty only if the server's entry is malformed.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A name to show. Unset: show `name`.
+	// A name to show. Unset: show the title in `annotations`, or else `name`.
 	Title *string `protobuf:"bytes,2,opt,name=title,proto3,oneof" json:"title,omitempty"`
 	// What it does, written for a model.
 	Description *string `protobuf:"bytes,3,opt,name=description,proto3,oneof" json:"description,omitempty"`
@@ -94,16 +94,16 @@ type Tool struct {
 	// The JSON text of `input_schema`. It is set as well where a number would change, and alone under
 	// `json_only` or where the JSON is very deep.
 	InputSchemaJson string `protobuf:"bytes,5,opt,name=input_schema_json,json=inputSchemaJson,proto3" json:"input_schema_json,omitempty"`
-	// The JSON Schema of its structured content. Unset: it promises none.
+	// The JSON Schema of its structured content. With neither this nor its twin, it promises none.
 	OutputSchema *structpb.Struct `protobuf:"bytes,6,opt,name=output_schema,json=outputSchema,proto3" json:"output_schema,omitempty"`
 	// The JSON text of `output_schema`. It is set as well where a number would change, and alone
 	// under `json_only` or where the JSON is very deep.
 	OutputSchemaJson string `protobuf:"bytes,7,opt,name=output_schema_json,json=outputSchemaJson,proto3" json:"output_schema_json,omitempty"`
-	// Hints on how it behaves.
+	// Hints on how it behaves. Unset: each has its default.
 	Annotations *ToolAnnotations `protobuf:"bytes,8,opt,name=annotations,proto3" json:"annotations,omitempty"`
 	// Icons to show.
 	Icons []*Icon `protobuf:"bytes,9,rep,name=icons,proto3" json:"icons,omitempty"`
-	// In revision 2025-11-25: whether it runs as a task.
+	// In revision 2025-11-25: whether it runs as a task. Unset: never.
 	Execution *ToolExecution `protobuf:"bytes,10,opt,name=execution,proto3" json:"execution,omitempty"`
 	// In a list from the bridge: the server that has it.
 	Server string `protobuf:"bytes,11,opt,name=server,proto3" json:"server,omitempty"`
@@ -416,7 +416,8 @@ type CallToolResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The result for a model or a person. It may be empty.
 	Content []*ContentBlock `protobuf:"bytes,1,rep,name=content,proto3" json:"content,omitempty"`
-	// The result for a program: any JSON, matching the tool's output schema if it has one.
+	// The result for a program: any JSON, matching the tool's output schema if it has one. With
+	// neither this nor its twin there is none, which differs from a JSON null.
 	StructuredContent *structpb.Value `protobuf:"bytes,2,opt,name=structured_content,json=structuredContent,proto3" json:"structured_content,omitempty"`
 	// The JSON text of `structured_content`. It is set as well where a number would change, and alone
 	// under `json_only` or where the JSON is very deep.

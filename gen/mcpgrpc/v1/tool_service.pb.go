@@ -110,7 +110,7 @@ type ListToolsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The tools.
 	Tools []*Tool `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
-	// The cursor of the next page. Unset: this is the last.
+	// The cursor of the next page. Unset or empty: this is the last.
 	NextCursor *string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3,oneof" json:"next_cursor,omitempty"`
 	// How long this may be cached. Unset or zero: it is stale at once.
 	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
@@ -241,11 +241,7 @@ type GetToolRequest struct {
 	// The tool.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
-	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
-	// Members of the MCP params that have no field.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Context       *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,20 +297,6 @@ func (x *GetToolRequest) GetContext() *RequestContext {
 	return nil
 }
 
-func (x *GetToolRequest) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *GetToolRequest) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
-}
-
 // One tool.
 type GetToolResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -367,14 +349,10 @@ type WatchToolsRequest struct {
 	// The server. Empty or "-": all servers.
 	Server string `protobuf:"bytes,1,opt,name=server,proto3" json:"server,omitempty"`
 	// The revision that the caller already has. If it is current, the first message is an empty
-	// change and not a snapshot.
+	// change and not a snapshot. Unset: it has none.
 	Revision *string `protobuf:"bytes,2,opt,name=revision,proto3,oneof" json:"revision,omitempty"`
 	// Capabilities, client info, log level and `_meta`.
-	Context *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
-	// Members of the MCP params that have no field.
-	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
-	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
-	ExactJson     string `protobuf:"bytes,102,opt,name=exact_json,json=exactJson,proto3" json:"exact_json,omitempty"`
+	Context       *RequestContext `protobuf:"bytes,100,opt,name=context,proto3" json:"context,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,20 +406,6 @@ func (x *WatchToolsRequest) GetContext() *RequestContext {
 		return x.Context
 	}
 	return nil
-}
-
-func (x *WatchToolsRequest) GetExtra() *structpb.Struct {
-	if x != nil {
-		return x.Extra
-	}
-	return nil
-}
-
-func (x *WatchToolsRequest) GetExactJson() string {
-	if x != nil {
-		return x.ExactJson
-	}
-	return ""
 }
 
 // How the list differs from what the watcher last got.
@@ -616,7 +580,7 @@ type CallToolRequest struct {
 	// The tool.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// The arguments. Whole numbers reach the server as integers. For numbers past 2^53, use
-	// `arguments_json`.
+	// `arguments_json`. With neither, there are no arguments.
 	Arguments *structpb.Struct `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
 	// The arguments as the text of a JSON object, which keeps every digit. Set this or `arguments`,
 	// not both.
@@ -624,7 +588,7 @@ type CallToolRequest struct {
 	// After `input_required`: the answers, under the keys of their questions.
 	InputResponses map[string]*InputResponse `protobuf:"bytes,5,rep,name=input_responses,json=inputResponses,proto3" json:"input_responses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// After `input_required`: its token, unchanged. The rest of the request must be the same as
-	// before.
+	// before. Unset: a new call.
 	RequestState *string `protobuf:"bytes,6,opt,name=request_state,json=requestState,proto3,oneof" json:"request_state,omitempty"`
 	// Give up the call that `request_state` names, and free what waits for it. The request ends as
 	// CANCELLED.
@@ -1599,23 +1563,17 @@ const file_mcpgrpc_v1_tool_service_proto_rawDesc = "" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
 	"exact_json\x18f \x01(\tR\texactJsonB\x0e\n" +
-	"\f_next_cursor\"\xc0\x01\n" +
+	"\f_next_cursor\"r\n" +
 	"\x0eGetToolRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x124\n" +
-	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"7\n" +
+	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\"7\n" +
 	"\x0fGetToolResponse\x12$\n" +
-	"\x04tool\x18\x01 \x01(\v2\x10.mcpgrpc.v1.ToolR\x04tool\"\xdd\x01\n" +
+	"\x04tool\x18\x01 \x01(\v2\x10.mcpgrpc.v1.ToolR\x04tool\"\x8f\x01\n" +
 	"\x11WatchToolsRequest\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1f\n" +
 	"\brevision\x18\x02 \x01(\tH\x00R\brevision\x88\x01\x01\x124\n" +
-	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontext\x12-\n" +
-	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
-	"\n" +
-	"exact_json\x18f \x01(\tR\texactJsonB\v\n" +
+	"\acontext\x18d \x01(\v2\x1a.mcpgrpc.v1.RequestContextR\acontextB\v\n" +
 	"\t_revision\"\xd1\x02\n" +
 	"\x12WatchToolsResponse\x12\x1a\n" +
 	"\bsnapshot\x18\x01 \x01(\bR\bsnapshot\x12&\n" +
@@ -1760,64 +1718,62 @@ var file_mcpgrpc_v1_tool_service_proto_depIdxs = []int32{
 	18, // 7: mcpgrpc.v1.ListToolsResponse.meta:type_name -> google.protobuf.Struct
 	18, // 8: mcpgrpc.v1.ListToolsResponse.extra:type_name -> google.protobuf.Struct
 	17, // 9: mcpgrpc.v1.GetToolRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	18, // 10: mcpgrpc.v1.GetToolRequest.extra:type_name -> google.protobuf.Struct
-	19, // 11: mcpgrpc.v1.GetToolResponse.tool:type_name -> mcpgrpc.v1.Tool
-	17, // 12: mcpgrpc.v1.WatchToolsRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	18, // 13: mcpgrpc.v1.WatchToolsRequest.extra:type_name -> google.protobuf.Struct
-	19, // 14: mcpgrpc.v1.WatchToolsResponse.added:type_name -> mcpgrpc.v1.Tool
-	19, // 15: mcpgrpc.v1.WatchToolsResponse.changed:type_name -> mcpgrpc.v1.Tool
-	6,  // 16: mcpgrpc.v1.WatchToolsResponse.removed:type_name -> mcpgrpc.v1.ToolName
-	22, // 17: mcpgrpc.v1.WatchToolsResponse.missing_servers:type_name -> mcpgrpc.v1.MissingServer
-	24, // 18: mcpgrpc.v1.WatchToolsResponse.error:type_name -> mcpgrpc.v1.Error
-	18, // 19: mcpgrpc.v1.CallToolRequest.arguments:type_name -> google.protobuf.Struct
-	16, // 20: mcpgrpc.v1.CallToolRequest.input_responses:type_name -> mcpgrpc.v1.CallToolRequest.InputResponsesEntry
-	17, // 21: mcpgrpc.v1.CallToolRequest.context:type_name -> mcpgrpc.v1.RequestContext
-	18, // 22: mcpgrpc.v1.CallToolRequest.extra:type_name -> google.protobuf.Struct
-	25, // 23: mcpgrpc.v1.CallToolResponse.result:type_name -> mcpgrpc.v1.CallToolResult
-	26, // 24: mcpgrpc.v1.CallToolResponse.input_required:type_name -> mcpgrpc.v1.InputRequired
-	27, // 25: mcpgrpc.v1.CallToolResponse.task:type_name -> mcpgrpc.v1.Task
-	28, // 26: mcpgrpc.v1.CallToolResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
-	25, // 27: mcpgrpc.v1.CallToolStreamResponse.result:type_name -> mcpgrpc.v1.CallToolResult
-	26, // 28: mcpgrpc.v1.CallToolStreamResponse.input_required:type_name -> mcpgrpc.v1.InputRequired
-	27, // 29: mcpgrpc.v1.CallToolStreamResponse.task:type_name -> mcpgrpc.v1.Task
-	28, // 30: mcpgrpc.v1.CallToolStreamResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
-	29, // 31: mcpgrpc.v1.CallToolStreamResponse.progress:type_name -> mcpgrpc.v1.Progress
-	30, // 32: mcpgrpc.v1.CallToolStreamResponse.log:type_name -> mcpgrpc.v1.LogMessage
-	31, // 33: mcpgrpc.v1.CallToolStreamResponse.notification:type_name -> mcpgrpc.v1.Notification
-	24, // 34: mcpgrpc.v1.CallToolStreamResponse.error:type_name -> mcpgrpc.v1.Error
-	7,  // 35: mcpgrpc.v1.CallToolInteractiveRequest.call:type_name -> mcpgrpc.v1.CallToolRequest
-	13, // 36: mcpgrpc.v1.CallToolInteractiveRequest.answer:type_name -> mcpgrpc.v1.Answer
-	25, // 37: mcpgrpc.v1.CallToolInteractiveResponse.result:type_name -> mcpgrpc.v1.CallToolResult
-	27, // 38: mcpgrpc.v1.CallToolInteractiveResponse.task:type_name -> mcpgrpc.v1.Task
-	28, // 39: mcpgrpc.v1.CallToolInteractiveResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
-	12, // 40: mcpgrpc.v1.CallToolInteractiveResponse.question:type_name -> mcpgrpc.v1.Question
-	14, // 41: mcpgrpc.v1.CallToolInteractiveResponse.withdrawn:type_name -> mcpgrpc.v1.QuestionWithdrawn
-	15, // 42: mcpgrpc.v1.CallToolInteractiveResponse.refused:type_name -> mcpgrpc.v1.AnswerRefused
-	29, // 43: mcpgrpc.v1.CallToolInteractiveResponse.progress:type_name -> mcpgrpc.v1.Progress
-	30, // 44: mcpgrpc.v1.CallToolInteractiveResponse.log:type_name -> mcpgrpc.v1.LogMessage
-	31, // 45: mcpgrpc.v1.CallToolInteractiveResponse.notification:type_name -> mcpgrpc.v1.Notification
-	24, // 46: mcpgrpc.v1.CallToolInteractiveResponse.error:type_name -> mcpgrpc.v1.Error
-	32, // 47: mcpgrpc.v1.Question.request:type_name -> mcpgrpc.v1.InputRequest
-	33, // 48: mcpgrpc.v1.Answer.response:type_name -> mcpgrpc.v1.InputResponse
-	24, // 49: mcpgrpc.v1.AnswerRefused.error:type_name -> mcpgrpc.v1.Error
-	33, // 50: mcpgrpc.v1.CallToolRequest.InputResponsesEntry.value:type_name -> mcpgrpc.v1.InputResponse
-	0,  // 51: mcpgrpc.v1.ToolService.ListTools:input_type -> mcpgrpc.v1.ListToolsRequest
-	2,  // 52: mcpgrpc.v1.ToolService.GetTool:input_type -> mcpgrpc.v1.GetToolRequest
-	4,  // 53: mcpgrpc.v1.ToolService.WatchTools:input_type -> mcpgrpc.v1.WatchToolsRequest
-	7,  // 54: mcpgrpc.v1.ToolService.CallTool:input_type -> mcpgrpc.v1.CallToolRequest
-	7,  // 55: mcpgrpc.v1.ToolService.CallToolStream:input_type -> mcpgrpc.v1.CallToolRequest
-	10, // 56: mcpgrpc.v1.ToolService.CallToolInteractive:input_type -> mcpgrpc.v1.CallToolInteractiveRequest
-	1,  // 57: mcpgrpc.v1.ToolService.ListTools:output_type -> mcpgrpc.v1.ListToolsResponse
-	3,  // 58: mcpgrpc.v1.ToolService.GetTool:output_type -> mcpgrpc.v1.GetToolResponse
-	5,  // 59: mcpgrpc.v1.ToolService.WatchTools:output_type -> mcpgrpc.v1.WatchToolsResponse
-	8,  // 60: mcpgrpc.v1.ToolService.CallTool:output_type -> mcpgrpc.v1.CallToolResponse
-	9,  // 61: mcpgrpc.v1.ToolService.CallToolStream:output_type -> mcpgrpc.v1.CallToolStreamResponse
-	11, // 62: mcpgrpc.v1.ToolService.CallToolInteractive:output_type -> mcpgrpc.v1.CallToolInteractiveResponse
-	57, // [57:63] is the sub-list for method output_type
-	51, // [51:57] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	19, // 10: mcpgrpc.v1.GetToolResponse.tool:type_name -> mcpgrpc.v1.Tool
+	17, // 11: mcpgrpc.v1.WatchToolsRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	19, // 12: mcpgrpc.v1.WatchToolsResponse.added:type_name -> mcpgrpc.v1.Tool
+	19, // 13: mcpgrpc.v1.WatchToolsResponse.changed:type_name -> mcpgrpc.v1.Tool
+	6,  // 14: mcpgrpc.v1.WatchToolsResponse.removed:type_name -> mcpgrpc.v1.ToolName
+	22, // 15: mcpgrpc.v1.WatchToolsResponse.missing_servers:type_name -> mcpgrpc.v1.MissingServer
+	24, // 16: mcpgrpc.v1.WatchToolsResponse.error:type_name -> mcpgrpc.v1.Error
+	18, // 17: mcpgrpc.v1.CallToolRequest.arguments:type_name -> google.protobuf.Struct
+	16, // 18: mcpgrpc.v1.CallToolRequest.input_responses:type_name -> mcpgrpc.v1.CallToolRequest.InputResponsesEntry
+	17, // 19: mcpgrpc.v1.CallToolRequest.context:type_name -> mcpgrpc.v1.RequestContext
+	18, // 20: mcpgrpc.v1.CallToolRequest.extra:type_name -> google.protobuf.Struct
+	25, // 21: mcpgrpc.v1.CallToolResponse.result:type_name -> mcpgrpc.v1.CallToolResult
+	26, // 22: mcpgrpc.v1.CallToolResponse.input_required:type_name -> mcpgrpc.v1.InputRequired
+	27, // 23: mcpgrpc.v1.CallToolResponse.task:type_name -> mcpgrpc.v1.Task
+	28, // 24: mcpgrpc.v1.CallToolResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
+	25, // 25: mcpgrpc.v1.CallToolStreamResponse.result:type_name -> mcpgrpc.v1.CallToolResult
+	26, // 26: mcpgrpc.v1.CallToolStreamResponse.input_required:type_name -> mcpgrpc.v1.InputRequired
+	27, // 27: mcpgrpc.v1.CallToolStreamResponse.task:type_name -> mcpgrpc.v1.Task
+	28, // 28: mcpgrpc.v1.CallToolStreamResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
+	29, // 29: mcpgrpc.v1.CallToolStreamResponse.progress:type_name -> mcpgrpc.v1.Progress
+	30, // 30: mcpgrpc.v1.CallToolStreamResponse.log:type_name -> mcpgrpc.v1.LogMessage
+	31, // 31: mcpgrpc.v1.CallToolStreamResponse.notification:type_name -> mcpgrpc.v1.Notification
+	24, // 32: mcpgrpc.v1.CallToolStreamResponse.error:type_name -> mcpgrpc.v1.Error
+	7,  // 33: mcpgrpc.v1.CallToolInteractiveRequest.call:type_name -> mcpgrpc.v1.CallToolRequest
+	13, // 34: mcpgrpc.v1.CallToolInteractiveRequest.answer:type_name -> mcpgrpc.v1.Answer
+	25, // 35: mcpgrpc.v1.CallToolInteractiveResponse.result:type_name -> mcpgrpc.v1.CallToolResult
+	27, // 36: mcpgrpc.v1.CallToolInteractiveResponse.task:type_name -> mcpgrpc.v1.Task
+	28, // 37: mcpgrpc.v1.CallToolInteractiveResponse.unknown_result:type_name -> mcpgrpc.v1.UnknownResult
+	12, // 38: mcpgrpc.v1.CallToolInteractiveResponse.question:type_name -> mcpgrpc.v1.Question
+	14, // 39: mcpgrpc.v1.CallToolInteractiveResponse.withdrawn:type_name -> mcpgrpc.v1.QuestionWithdrawn
+	15, // 40: mcpgrpc.v1.CallToolInteractiveResponse.refused:type_name -> mcpgrpc.v1.AnswerRefused
+	29, // 41: mcpgrpc.v1.CallToolInteractiveResponse.progress:type_name -> mcpgrpc.v1.Progress
+	30, // 42: mcpgrpc.v1.CallToolInteractiveResponse.log:type_name -> mcpgrpc.v1.LogMessage
+	31, // 43: mcpgrpc.v1.CallToolInteractiveResponse.notification:type_name -> mcpgrpc.v1.Notification
+	24, // 44: mcpgrpc.v1.CallToolInteractiveResponse.error:type_name -> mcpgrpc.v1.Error
+	32, // 45: mcpgrpc.v1.Question.request:type_name -> mcpgrpc.v1.InputRequest
+	33, // 46: mcpgrpc.v1.Answer.response:type_name -> mcpgrpc.v1.InputResponse
+	24, // 47: mcpgrpc.v1.AnswerRefused.error:type_name -> mcpgrpc.v1.Error
+	33, // 48: mcpgrpc.v1.CallToolRequest.InputResponsesEntry.value:type_name -> mcpgrpc.v1.InputResponse
+	0,  // 49: mcpgrpc.v1.ToolService.ListTools:input_type -> mcpgrpc.v1.ListToolsRequest
+	2,  // 50: mcpgrpc.v1.ToolService.GetTool:input_type -> mcpgrpc.v1.GetToolRequest
+	4,  // 51: mcpgrpc.v1.ToolService.WatchTools:input_type -> mcpgrpc.v1.WatchToolsRequest
+	7,  // 52: mcpgrpc.v1.ToolService.CallTool:input_type -> mcpgrpc.v1.CallToolRequest
+	7,  // 53: mcpgrpc.v1.ToolService.CallToolStream:input_type -> mcpgrpc.v1.CallToolRequest
+	10, // 54: mcpgrpc.v1.ToolService.CallToolInteractive:input_type -> mcpgrpc.v1.CallToolInteractiveRequest
+	1,  // 55: mcpgrpc.v1.ToolService.ListTools:output_type -> mcpgrpc.v1.ListToolsResponse
+	3,  // 56: mcpgrpc.v1.ToolService.GetTool:output_type -> mcpgrpc.v1.GetToolResponse
+	5,  // 57: mcpgrpc.v1.ToolService.WatchTools:output_type -> mcpgrpc.v1.WatchToolsResponse
+	8,  // 58: mcpgrpc.v1.ToolService.CallTool:output_type -> mcpgrpc.v1.CallToolResponse
+	9,  // 59: mcpgrpc.v1.ToolService.CallToolStream:output_type -> mcpgrpc.v1.CallToolStreamResponse
+	11, // 60: mcpgrpc.v1.ToolService.CallToolInteractive:output_type -> mcpgrpc.v1.CallToolInteractiveResponse
+	55, // [55:61] is the sub-list for method output_type
+	49, // [49:55] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_mcpgrpc_v1_tool_service_proto_init() }

@@ -32,7 +32,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Lists, watches and calls tools. A server written against this contract needs only ListTools and
-// CallTool.
+// CallTool. It gets `arguments`, or `arguments_json` where a Struct cannot hold them exactly.
 type ToolServiceClient interface {
 	// ListTools returns one page of tools.
 	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
@@ -46,8 +46,8 @@ type ToolServiceClient interface {
 	// CallToolStream is CallTool with progress and logs before the outcome.
 	CallToolStream(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CallToolStreamResponse], error)
 	// CallToolInteractive is CallToolStream with questions answered in place. Send the call first,
-	// and then an answer to each question. Closing the sending side while a question is open ends the
-	// call.
+	// and then an answer to each question. Once the sending side is closed, a question that has no
+	// answer ends the call with INPUT_NEEDED.
 	CallToolInteractive(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallToolInteractiveRequest, CallToolInteractiveResponse], error)
 }
 
@@ -145,7 +145,7 @@ type ToolService_CallToolInteractiveClient = grpc.BidiStreamingClient[CallToolIn
 // for forward compatibility.
 //
 // Lists, watches and calls tools. A server written against this contract needs only ListTools and
-// CallTool.
+// CallTool. It gets `arguments`, or `arguments_json` where a Struct cannot hold them exactly.
 type ToolServiceServer interface {
 	// ListTools returns one page of tools.
 	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
@@ -159,8 +159,8 @@ type ToolServiceServer interface {
 	// CallToolStream is CallTool with progress and logs before the outcome.
 	CallToolStream(*CallToolRequest, grpc.ServerStreamingServer[CallToolStreamResponse]) error
 	// CallToolInteractive is CallToolStream with questions answered in place. Send the call first,
-	// and then an answer to each question. Closing the sending side while a question is open ends the
-	// call.
+	// and then an answer to each question. Once the sending side is closed, a question that has no
+	// answer ends the call with INPUT_NEEDED.
 	CallToolInteractive(grpc.BidiStreamingServer[CallToolInteractiveRequest, CallToolInteractiveResponse]) error
 	mustEmbedUnimplementedToolServiceServer()
 }

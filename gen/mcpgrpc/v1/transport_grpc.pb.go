@@ -31,7 +31,11 @@ const (
 type TransportServiceClient interface {
 	// Connect carries JSON-RPC messages both ways, in any revision of MCP. The metadata
 	// `mcp-grpc-server` names the server; without it, all servers appear as one. The stream is a
-	// session, and ends with it.
+	// session of its own, which ends with it. Requests of revision 2026-07-28 run instead in the
+	// session that `mcp-grpc-session` metadata names, if there is one.
+	//
+	// For a method that has no RPC, "mcpgrpc/abandon": true in `_meta`, with the `requestState`, is
+	// what CallToolRequest.abandon is for a tool.
 	Connect(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Frame, Frame], error)
 }
 
@@ -65,7 +69,11 @@ type TransportService_ConnectClient = grpc.BidiStreamingClient[Frame, Frame]
 type TransportServiceServer interface {
 	// Connect carries JSON-RPC messages both ways, in any revision of MCP. The metadata
 	// `mcp-grpc-server` names the server; without it, all servers appear as one. The stream is a
-	// session, and ends with it.
+	// session of its own, which ends with it. Requests of revision 2026-07-28 run instead in the
+	// session that `mcp-grpc-session` metadata names, if there is one.
+	//
+	// For a method that has no RPC, "mcpgrpc/abandon": true in `_meta`, with the `requestState`, is
+	// what CallToolRequest.abandon is for a tool.
 	Connect(grpc.BidiStreamingServer[Frame, Frame]) error
 	mustEmbedUnimplementedTransportServiceServer()
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*pb.ListServersResponse, error) {
-	all := &pb.ListServersRequest{Context: m.GetContext(), Extra: m.GetExtra(), ExactJson: m.GetExactJson()}
+	all := &pb.ListServersRequest{Context: m.GetContext()}
 	_, list, err := page[pb.ListServersResponse](ctx, s, waist.ListServers, all)
 	if err != nil {
 		return nil, err
