@@ -19,6 +19,7 @@ import (
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
@@ -108,6 +109,9 @@ func convertible(m proto.Message) error {
 	}
 	if !mcpproto.Mirrors(m.ProtoReflect().Descriptor()) {
 		return wrap(m, errors.New("it does not stand for a JSON object of MCP"))
+	}
+	if _, dynamic := m.(*dynamicpb.Message); dynamic {
+		return wrap(m, errors.New("it must be of the generated type, not a dynamic message"))
 	}
 	return nil
 }

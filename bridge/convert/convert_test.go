@@ -3,11 +3,13 @@ package convert_test
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/convert"
@@ -106,6 +108,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"fields[0]: is empty":            &mcpgrpcv1.ElicitForm{Fields: []*mcpgrpcv1.FormField{nil}},
 		"mode of its request":            &mcpgrpcv1.ElicitResult{},
 		"does not stand for":             &mcpgrpcv1.WatchToolsResponse{},
+		"generated type":                 dynamicpb.NewMessage(new(mcpgrpcv1.Tool).ProtoReflect().Descriptor()),
 		"is nil":                         (*mcpgrpcv1.Tool)(nil),
 	} {
 		if _, err := convert.ToJSON(m); err == nil || !strings.Contains(err.Error(), want) {
@@ -119,9 +122,31 @@ func TestErrorsNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestViolationsAreBounded(t *testing.T) {
+	content := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	for i := range 1000 {
+		content.Fields[strconv.Itoa(i)] = structpb.NewNullValue()
+	}
+	_, err := convert.ElicitResultToJSON(&mcpgrpcv1.ElicitResult{Action: mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT, Content: content}, nil)
+	if wrong, ok := errors.AsType[*convert.AnswerError](err); !ok || len(wrong.Violations) != 32 {
+		t.Errorf("got %.100v", err)
+	}
+}
+
+func TestOnlyTheCheckedValueOfARepeatedFieldGoesOn(t *testing.T) {
+	got, err := convert.ElicitResultToJSON(&mcpgrpcv1.ElicitResult{ExactJson: `{"action":"accept","content":{"a":{},"a":1}}`}, nil)
+	if string(got) != `{"action":"accept","content":{"a":1}}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestElicitResultTable(t *testing.T) {
 	form := new(mcpgrpcv1.ElicitRequest)
 	if err := convert.FromJSON([]byte(`{"requestedSchema":{"properties":{"age":{"type":"integer"}}}}`), form); err != nil {
+		t.Fatal(err)
+	}
+	later := new(mcpgrpcv1.ElicitRequest)
+	if err := convert.FromJSON([]byte(`{"mode":"voice"}`), later); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
@@ -141,6 +166,10 @@ func TestElicitResultTable(t *testing.T) {
 		{form, `{"action":"cancel","content":7}`, `{"action":"cancel"}`},
 		{urlRequest, `{"action":"accept","content":null}`, `{"action":"accept"}`},
 		{urlRequest, `{"action":"decline","content":{}}`, "content"},
+		{later, `{}`, "action"},
+		{later, `{"action":"accept"}`, `{"action":"accept"}`},
+		{later, `{"action":"accept","content":{"clip":{"ms":3}}}`, `{"action":"accept","content":{"clip":{"ms":3}}}`},
+		{later, `{"action":"decline","content":{"clip":1}}`, `{"action":"decline"}`},
 	} {
 		check := func(data []byte, err error) {
 			if wrong, ok := errors.AsType[*convert.AnswerError](err); ok && wrong.Violations[0].GetField() == c.out {

@@ -21,8 +21,9 @@ import (
 //	url   any                 absent or null  the action alone
 //	url   any                 present         error
 //
-// A request that is nil or has no mode means a form whose fields are not known. A
-// wrong answer gives an [*AnswerError].
+// A request that is nil or has no mode means a form whose fields are not known. In a mode
+// that the contract lacks, which is in the request's Extra, accepted content is kept unchecked.
+// A wrong answer gives an [*AnswerError].
 func ElicitResultFromJSON(data []byte, request *mcpgrpcv1.ElicitRequest) (*mcpgrpcv1.ElicitResult, error) {
 	result := new(mcpgrpcv1.ElicitResult)
 	object, err := parseObject(data, result)
@@ -52,14 +53,11 @@ func ElicitResultToJSON(result *mcpgrpcv1.ElicitResult, request *mcpgrpcv1.Elici
 }
 
 func check(result rawjson.Object, request *mcpgrpcv1.ElicitRequest) (rawjson.Value, error) {
-	var schema rawjson.Value
-	if form := request.GetForm(); form != nil {
-		var err error
-		if schema, err = ToJSON(form); err != nil {
-			return nil, err
-		}
+	params, err := mcpproto.Write(request)
+	if err != nil {
+		return nil, wrap(request, err)
 	}
-	checked, violations := answer.Elicit(request.GetUrl() != nil, schema, result.JSON())
+	checked, violations := answer.Elicit(params.JSON(), result.JSON())
 	if violations == nil {
 		return checked, nil
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
+// maxViolations is how many wrong fields of one answer are named.
+const maxViolations = 32
+
 // Gist returns as much of a question, {method, params}, as [Check] needs.
 func Gist(question rawjson.Value) rawjson.Value {
 	params := question.Get("params")
@@ -41,12 +44,11 @@ func Check(question, answer rawjson.Value) (rawjson.Value, []waist.Violation) {
 	}
 	switch question.Get("method").Text() {
 	case waist.AskElicit:
-		params := question.Get("params")
-		return Elicit(params.Get("mode").Is("url"), params.Get("requestedSchema"), answer)
+		return Elicit(question.Get("params"), answer)
 	case waist.AskSampling:
 		return answer, checkSampling(answer)
 	case waist.AskRoots:
-		return answer, CheckRoots(answer.Get("roots"))
+		return answer, checkRoots(answer.Get("roots"))
 	}
 	return answer, nil
 }
@@ -76,17 +78,14 @@ func Refusal(key string, violations []waist.Violation) *waist.Error {
 	return waist.Violated(waist.InvalidAnswer, "the answer to question "+string(rawjson.String(key))+" was refused, and the question is still open", violations)
 }
 
-// Elicit checks an ElicitResult, which can only be read knowing the mode of its
-// request. The requested schema may be nil.
-//
-//	mode  action              content         outcome
-//	any   missing or unknown  any             error
-//	form  accept              an object       kept, and checked against the schema
-//	form  accept              absent or null  error
-//	form  decline, cancel     any             the action alone
-//	url   any                 absent or null  the action alone
-//	url   any                 present         error
-func Elicit(url bool, requested, result rawjson.Value) (rawjson.Value, []waist.Violation) {
+// isForm reports whether an elicitation's mode is form, as one that is not stated is.
+func isForm(mode rawjson.Value) bool { return !mode.Stated() || mode.Is("form") }
+
+// Elicit checks an ElicitResult, which can only be read knowing the params of its request.
+// The table is at convert.ElicitResultFromJSON.
+func Elicit(params, result rawjson.Value) (rawjson.Value, []waist.Violation) {
+	mode, requested := params.Get("mode"), params.Get("requestedSchema")
+	url := mode.Is("url")
 	object := result.Object()
 	action, content := object.Get("action"), object.Get("content")
 	switch {
@@ -96,12 +95,16 @@ func Elicit(url bool, requested, result rawjson.Value) (rawjson.Value, []waist.V
 		return nil, wrong("content", "must be absent: a url question takes no content")
 	case url || !action.Is("accept"):
 		return object.Without("content").JSON(), nil
+	case !isForm(mode): // a mode of a later revision, whose content only the server can judge
+		return object.JSON(), nil
 	case !content.IsObject():
 		return nil, wrong("content", "must be an object when a form is accepted; {} will do for a form with no required field")
 	}
+	fields := content.Object()
+	content = fields.JSON() // so that of a repeated name the server gets only the value that was checked
 	var violations []waist.Violation
-	for _, field := range content.Object() {
-		if !isFormValue(field.Value) {
+	for _, field := range fields {
+		if len(violations) < maxViolations && !isFormValue(field.Value) {
 			violations = append(violations, wrong("content."+field.Name, "must be a string, a number, a boolean or a list of strings")...)
 		}
 	}
@@ -114,7 +117,7 @@ func Elicit(url bool, requested, result rawjson.Value) (rawjson.Value, []waist.V
 	if violations != nil {
 		return nil, violations
 	}
-	return object.JSON(), nil
+	return object.With("content", content).JSON(), nil
 }
 
 // Forgive mends what MCP clients are known to get wrong in an answer: they leave
@@ -125,14 +128,14 @@ func Forgive(question, answer rawjson.Value) rawjson.Value {
 		return answer
 	case question.Get("params", "mode").Is("url"):
 		return answer.Object().Without("content").JSON()
-	case !answer.Get("content").Stated():
+	case isForm(question.Get("params", "mode")) && !answer.Get("content").Stated():
 		return answer.Object().With("content", rawjson.EmptyObject).JSON()
 	}
 	return answer
 }
 
-// CheckRoots checks an array of MCP Root objects.
-func CheckRoots(roots rawjson.Value) []waist.Violation {
+// checkRoots checks an array of MCP Root objects.
+func checkRoots(roots rawjson.Value) []waist.Violation {
 	if !roots.IsArray() {
 		return wrong("roots", "must be a list: the question asks for roots")
 	}
