@@ -1,24 +1,40 @@
 package client
 
 import (
+	"encoding/json"
+	"reflect"
+
 	"google.golang.org/protobuf/types/known/structpb"
 
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
+// maxSafeInteger is the last integer up to which doubles hold them all.
+const maxSafeInteger = 1<<53 - 1
+
 // Submit returns the answer that fills in a form. Values are strings, numbers, booleans and
-// lists of strings.
+// lists of strings. With an integer that a double would round, or a [json.Number], the
+// answer has the content as ExactJson too.
 func Submit(values map[string]any) (*mcpgrpcv1.InputResponse, error) {
 	plain := make(map[string]any, len(values))
+	mayRound := false
 	for name, value := range values {
-		if texts, ok := value.([]string); ok { // structpb takes only []any
-			list := make([]any, len(texts))
-			for i, text := range texts {
+		plain[name] = value
+		switch value := value.(type) {
+		case []string: // structpb takes only []any
+			list := make([]any, len(value))
+			for i, text := range value {
 				list[i] = text
 			}
-			value = list
+			plain[name] = list
+		case int, int64:
+			n := reflect.ValueOf(value).Int()
+			mayRound = mayRound || n > maxSafeInteger || n < -maxSafeInteger
+		case uint, uint64:
+			mayRound = mayRound || reflect.ValueOf(value).Uint() > maxSafeInteger
+		case json.Number:
+			mayRound = true
 		}
-		plain[name] = value
 	}
 	content, err := structpb.NewStruct(plain)
 	if err != nil {
@@ -26,6 +42,13 @@ func Submit(values map[string]any) (*mcpgrpcv1.InputResponse, error) {
 	}
 	answer := elicited(mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT)
 	answer.GetElicit().Content = content
+	if mayRound {
+		exact, err := json.Marshal(map[string]any{"content": plain})
+		if err != nil {
+			return nil, err
+		}
+		answer.GetElicit().ExactJson = string(exact)
+	}
 	return answer, nil
 }
 

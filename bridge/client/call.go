@@ -52,13 +52,15 @@ type interactiveStream = grpc.BidiStreamingClient[mcpgrpcv1.CallToolInteractiveR
 // tasks. A tool that ran and failed is a result too: see its IsError. No callback runs after
 // Call has returned.
 //
-// With an Answer callback, a request that declares no capabilities declares forms.
+// With an Answer callback, a request that declares no capabilities declares forms. In a
+// session it has the session's instead.
 func Call(ctx context.Context, conn grpc.ClientConnInterface, req *mcpgrpcv1.CallToolRequest, on Callbacks) (*mcpgrpcv1.CallToolResponse, error) {
-	if on.Answer != nil && req.GetContext().GetCapabilities() == nil {
-		req = proto.CloneOf(req)
-		proto.Merge(req, &mcpgrpcv1.CallToolRequest{Context: &mcpgrpcv1.RequestContext{Capabilities: &mcpgrpcv1.ClientCapabilities{
+	if on.Answer != nil && req.GetContext().GetCapabilities() == nil && !inSession(ctx) {
+		declaring := &mcpgrpcv1.CallToolRequest{Context: &mcpgrpcv1.RequestContext{Capabilities: &mcpgrpcv1.ClientCapabilities{
 			Elicitation: &mcpgrpcv1.ElicitationCapability{Form: &structpb.Struct{}},
-		}}})
+		}}}
+		proto.Merge(declaring, req)
+		req = declaring
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -3,6 +3,7 @@ package client_test
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -11,8 +12,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/client"
+	"github.com/mcp-grpc/mcp-grpc/bridge/convert"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
@@ -124,6 +127,35 @@ func TestHowACallEnds(t *testing.T) {
 	_, err = call(ctx, "reply", `{"text": "\"error\": {\"code\": 7, \"message\": \"`+long+`\"}"}`, client.Callbacks{})
 	if detail := client.ErrorOf(err); detail.GetTruncated() || detail.GetJsonRpc().GetMessage() != long {
 		t.Errorf("a long error was cut: %.100v", err)
+	}
+}
+
+func TestAnAnswerKeepsEveryDigit(t *testing.T) {
+	for _, age := range []any{int64(9007199254740993), uint64(9007199254740993), json.Number("9007199254740993")} {
+		answer, err := client.Submit(map[string]any{"age": age, "likes": []string{}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := convert.ToJSON(answer); !strings.Contains(string(got), `{"age":9007199254740993,"likes":[]}`) {
+			t.Errorf("a %T became %s, %v", age, got, err)
+		}
+	}
+	if answer, err := client.Submit(map[string]any{"age": 36, "height": 1.7}); err != nil || answer.GetElicit().GetExactJson() != "" {
+		t.Errorf("got %v, %v", answer, err)
+	}
+}
+
+func TestACallInASessionHasItsCapabilities(t *testing.T) {
+	ctx, conn := harness.Context(t), dial(t, harness.Start(t, harness.One(harness.Server(harness.Modern))).GRPC)
+	session, err := pb.NewSessionServiceClient(conn).CreateSession(ctx, &pb.CreateSessionRequest{Context: &pb.RequestContext{
+		Capabilities: &pb.ClientCapabilities{Elicitation: &pb.ElicitationCapability{Url: new(structpb.Struct)}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := client.Call(client.WithSession(ctx, session.GetSessionId()), conn, &pb.CallToolRequest{Name: "ask", ArgumentsJson: `{"kinds": "url"}`},
+		answering(func(context.Context, client.Question) (*pb.InputResponse, error) { return client.Visit(), nil })); err != nil {
+		t.Error(err)
 	}
 }
 

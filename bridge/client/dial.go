@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -33,6 +34,7 @@ var serviceConfig string
 func ServiceConfig() string { return serviceConfig }
 
 const (
+	sessionKey             = "mcp-grpc-session"
 	defaultMaxMessageBytes = 64 << 20
 	// envelopeBytes is the room for what gRPC's message adds to the server's.
 	envelopeBytes  = 1 << 20
@@ -55,6 +57,7 @@ type Options struct {
 
 // Dial returns a connection to the bridge at address, which connects on first use. The address
 // is grpcs://HOST:PORT for TLS, grpc://HOST:PORT for plain text, or any gRPC target.
+// In the first two the port may be left out, for 443 and 50051.
 //
 // A token leaves this machine in plain text only if the address says grpc://.
 // The options in more come last, and so override Dial's own.
@@ -75,6 +78,12 @@ func Dial(address string, o Options, more ...grpc.DialOption) (*grpc.ClientConn,
 		return nil, fmt.Errorf("the token would travel in plain text: write grpcs://%s for TLS, or grpc://%[1]s to allow it", target)
 	case strings.ContainsFunc(o.Token, func(r rune) bool { return r < ' ' || r > '~' }):
 		return nil, errors.New("the token has a character that a header cannot carry")
+	case o.MaxMessageBytes < 0:
+		return nil, errors.New("MaxMessageBytes is negative")
+	case plain:
+		target = dnsTarget(target, "50051")
+	case secure:
+		target = dnsTarget(target, "443")
 	}
 	transport := insecure.NewCredentials()
 	if secure || hasFiles {
@@ -106,8 +115,20 @@ func Dial(address string, o Options, more ...grpc.DialOption) (*grpc.ClientConn,
 func WithSession(ctx context.Context, id string) context.Context {
 	md, _ := metadata.FromOutgoingContext(ctx)
 	md = md.Copy()
-	md.Set("mcp-grpc-session", id)
+	md.Set(sessionKey, id)
 	return metadata.NewOutgoingContext(ctx, md)
+}
+
+func inSession(ctx context.Context) bool {
+	md, _ := metadata.FromOutgoingContext(ctx)
+	ids := md.Get(sessionKey)
+	return len(ids) > 0 && ids[0] != ""
+}
+
+// dnsTarget returns the gRPC target for the host of a URL, whose port may be left out.
+func dnsTarget(host, defaultPort string) string {
+	u := url.URL{Host: host}
+	return "dns:///" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort))
 }
 
 func isLocal(target string) bool {

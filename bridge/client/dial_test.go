@@ -52,6 +52,7 @@ func TestDialChecksItsOptions(t *testing.T) {
 		{"", client.Options{}, "no address"},
 		{"http://localhost:1", client.Options{}, "no address"},
 		{"grpc://localhost:1/demo", client.Options{}, "no address"},
+		{"localhost:1", client.Options{MaxMessageBytes: -1}, "negative"},
 		{"localhost:1", client.Options{Token: "a\nb"}, "header"},
 		{"grpc://localhost:1", client.Options{CAFile: junk}, "need TLS"},
 		{"localhost:1", client.Options{CAFile: junk}, "no PEM"},
@@ -65,6 +66,16 @@ func TestDialChecksItsOptions(t *testing.T) {
 		}
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("Dial(%q, %+v) = %v, want %q", c.address, c.options, err, c.want)
+		}
+	}
+}
+
+func TestDefaultPorts(t *testing.T) {
+	for address, want := range map[string]string{
+		"grpc://bridge.invalid": "dns:///bridge.invalid:50051", "grpcs://[::1]/": "dns:///[::1]:443", "grpc://unix:1": "dns:///unix:1",
+	} {
+		if got := dial(t, address).CanonicalTarget(); got != want {
+			t.Errorf("%s is %s, want %s", address, got, want)
 		}
 	}
 }
