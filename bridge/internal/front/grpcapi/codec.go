@@ -2,6 +2,7 @@ package grpcapi
 
 import (
 	"google.golang.org/grpc/encoding"
+	_ "google.golang.org/grpc/encoding/gzip" // so that callers may compress
 	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -31,9 +32,11 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	if value == nil {
 		return c.CodecV2.Marshal(v)
 	}
-	result.StructuredContent = nil
-	rest, err := proto.Marshal(result)
-	result.StructuredContent = value
+	// A copy, since an interceptor may share the response.
+	rest, err := proto.Marshal(&pb.CallToolResult{
+		Content: result.Content, StructuredContentJson: result.StructuredContentJson, IsError: result.IsError,
+		ServerInfo: result.ServerInfo, Meta: result.Meta, Extra: result.Extra, ExactJson: result.ExactJson,
+	})
 	if err != nil {
 		return nil, err
 	}
