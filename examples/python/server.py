@@ -3,6 +3,7 @@
 Start it, and give an MCP host the command `mcp-grpc stdio --url grpc://127.0.0.1:50052`.
 """
 
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,7 +28,9 @@ class Tools(tool_service_pb2_grpc.ToolServiceServicer):
     def CallTool(self, request: pb.CallToolRequest, context: grpc.ServicerContext) -> pb.CallToolResponse:
         if request.name != COUNT_WORDS.name:
             context.abort(grpc.StatusCode.NOT_FOUND, f"there is no tool {request.name!r}")
-        text = dict(request.arguments.items()).get("text")
+        # Arguments come as text where a Struct would round a number.
+        arguments = json.loads(request.arguments_json) if request.arguments_json else dict(request.arguments.items())
+        text = arguments.get("text")
         result = CallToolResult()
         if isinstance(text, str):
             result.content.add().text.text = f"{len(text.split())} words"

@@ -103,6 +103,8 @@ const (
 	MetaURLError = "mcpgrpc/urlElicitationError"
 	// MetaMissing is in the _meta of a merged MCP list that lacks some servers.
 	MetaMissing = "mcpgrpc/missingServers"
+	// MetaAbandon is [Request.Abandon] for a method that has no RPC: JSON-RPC has no way to say it.
+	MetaAbandon = "mcpgrpc/abandon"
 )
 
 // IsOwn reports whether method is one of the bridge's own.

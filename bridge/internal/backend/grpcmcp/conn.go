@@ -25,9 +25,9 @@ type conn struct {
 	info    backend.Info
 	// session is the id of the remote session, or "".
 	session string
-	// minimal marks a remote with no ServerService. It gets arguments as a Struct
+	// takesText marks a remote that has asked for arguments as text. Any other gets a Struct
 	// wherever that is exact, since it may never look at the twin.
-	minimal bool
+	takesText atomic.Bool
 
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -44,16 +44,9 @@ func (c *conn) Life() context.Context { return c.life }
 
 func (c *conn) Close() {
 	c.closing.Do(func() {
-		gone := c.life.Err() != nil
 		c.end(waist.Errorf(waist.ServerUnavailable, "the connection to %v was closed", c))
 		c.watcher.Wait()
-		if c.session != "" {
-			ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
-			defer cancel()
-			if _, err := c.typed(ctx, &waist.Request{Method: waist.CloseSession}); err != nil && !gone {
-				c.log.Debug("the remote session was not closed, and will expire", "error", err)
-			}
-		}
+		c.closeSession()
 		_ = c.channel.Close() // it fails only when closed twice
 	})
 }
@@ -96,8 +89,10 @@ func (c *conn) serve(ctx context.Context, req *waist.Request) (rawjson.Object, e
 		req.Method, req.Params = waist.Listen, waist.AllLists.Params()
 	case waist.IsOwn(req.Method):
 		return nil, waist.Errorf(waist.Unsupported, "%v does not offer %s", c, req.Method)
-	case req.OneWay || rpcs[req.Method] == nil:
+	case req.OneWay, rpcs[req.Method] == nil && c.session != "":
 		return c.raw(ctx, req)
+	case rpcs[req.Method] == nil:
+		return c.rawAlone(ctx, req)
 	}
 	return c.typed(ctx, req)
 }
@@ -138,6 +133,17 @@ func (c *conn) openSession(ctx context.Context) error {
 	}
 	c.session = created.Get("sessionId").Text()
 	return err
+}
+
+func (c *conn) closeSession() {
+	if c.session == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	if _, err := c.typed(ctx, &waist.Request{Method: waist.CloseSession}); err != nil && !waist.Is(err, waist.SessionNotFound) {
+		c.log.Debug("the remote session was not closed, and will expire", "error", err)
+	}
 }
 
 // watchSession keeps the remote session alive for as long as ours is, and learns of its end.

@@ -8,8 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"net/url"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +61,9 @@ func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logg
 	if s.Proxy != "" {
 		return nil, errors.New("proxy is for HTTP servers; a gRPC server is reached through HTTPS_PROXY")
 	}
+	if err := checkMetadata(s); err != nil {
+		return nil, err
+	}
 	security, port := insecure.NewCredentials(), "50051"
 	if u.Scheme == "grpcs" {
 		tlsConfig, err := outbound.TLS(s.TLS)
@@ -90,6 +96,24 @@ func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logg
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
 	}
 	return d, nil
+}
+
+var (
+	metadataKey   = regexp.MustCompile(`^[\w.-]+$`)
+	metadataValue = regexp.MustCompile(`^[ -~]*$`)
+)
+
+// checkMetadata refuses the headers that HTTP allows and gRPC does not.
+func checkMetadata(s config.Server) error {
+	for _, name := range append(slices.Sorted(maps.Keys(s.Headers)), s.ForwardHeaders...) {
+		switch {
+		case !metadataKey.MatchString(name), strings.HasPrefix(strings.ToLower(name), "grpc-"):
+			return fmt.Errorf(`the header %q cannot be gRPC metadata, whose names have only letters, digits and "-_.", and do not start with "grpc-"`, name)
+		case !metadataValue.MatchString(strings.TrimSpace(s.Headers[name])):
+			return fmt.Errorf("the header %q cannot be gRPC metadata, whose values have only printable ASCII", name)
+		}
+	}
+	return nil
 }
 
 // Dial implements [backend.Dialer].
@@ -128,7 +152,6 @@ func (c *conn) discover(ctx context.Context) (err error) {
 	if !waist.Is(err, waist.Unsupported) {
 		return err
 	}
-	c.minimal = true
 	var capabilities rawjson.Object
 	for _, probe := range []struct{ method, capability string }{
 		{waist.ListTools, "tools"}, {waist.ListPrompts, "prompts"}, {waist.ListResources, "resources"}, {waist.ListTemplates, "resources"},

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -22,15 +24,26 @@ import (
 // serverHeader names the server on a stream of TransportService.
 const serverHeader = "mcp-grpc-server"
 
-// errNoSuchRPC is gRPC's own refusal of a method, which no handler has seen.
-var errNoSuchRPC = waist.Errorf(waist.Unsupported, "the gRPC server does not offer this method")
+// statusPatience is how long the status may lag behind a stream's last message.
+const statusPatience = 250 * time.Millisecond
 
-func isMissingRPC(err error) bool {
-	return status.Code(err) == codes.Unimplemented && rpcerr.Detail(err) == nil
+// reply is the receiving side of one request.
+type reply struct {
+	grpc.ClientStream
+	cancel context.CancelFunc
+	// begun says that the remote has shown signs of work, so no later error is a refusal.
+	begun bool
 }
 
-// receiver reads the reply to a request. Its errors are statuses or the waist's.
-type receiver func(grpc.ClientStream) (rawjson.Object, error)
+// status reads what follows a stream's last message, so that the remote does not see
+// a finished call as cancelled.
+func (r *reply) status(example proto.Message) error {
+	defer time.AfterFunc(statusPatience, r.cancel).Stop()
+	return r.RecvMsg(newLike(example))
+}
+
+// receiver reads a reply. Its errors are statuses or the waist's.
+type receiver func(*reply) (rawjson.Object, error)
 
 // exchange sends m and reads the reply. It sends m again only after the remote has
 // refused a token that can be renewed. Its errors are [*waist.Error] values.
@@ -40,12 +53,15 @@ func (c *conn) exchange(ctx context.Context, req *waist.Request, path string, de
 		switch {
 		case e == nil:
 			return body, nil
-		case e.Reason != waist.Unauthenticated || e.MayHaveRun || c.opts.Header.Get("Authorization") != "":
+		case e.Reason != waist.Unauthenticated || c.opts.Header.Get("Authorization") != "":
 			return nil, e
 		}
 		c.credentials.Refused()
-		if renewed || !c.credentials.Renewable(c.opts.Header) {
-			// The caller's own credentials are not at fault, so it must not be told to renew them.
+		// The caller's own credentials are not at fault, so it must not be told to renew them.
+		switch {
+		case e.MayHaveRun:
+			return nil, waist.Errorf(waist.ServerDied, "%v refused the bridge's credentials during the call: %s", c, e.Message).Ran()
+		case renewed || !c.credentials.Renewable(c.opts.Header):
 			return nil, waist.Errorf(waist.ServerUnavailable, "%v refused the bridge's credentials: %s", c, e.Message)
 		}
 	}
@@ -78,9 +94,10 @@ func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, des
 		return nil, waist.Errorf(waist.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
 	}
 	var body rawjson.Object
+	r := &reply{ClientStream: stream, cancel: cancel}
 	switch err = stream.SendMsg(m); {
 	case err == nil, errors.Is(err, io.EOF): // after EOF the status tells why
-		body, err = receive(stream)
+		body, err = receive(r)
 	case isTooLarge(err):
 		return nil, waist.Errorf(waist.RequestTooLarge, "the request is larger than %d bytes", c.maxMessageBytes)
 	}
@@ -90,7 +107,11 @@ func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, des
 	case ctx.Err() != nil:
 		return nil, waist.Ended(ctx).Ran()
 	}
-	return nil, c.failure(req.Method, err)
+	e := c.failure(req.Method, path, err)
+	if (r.begun || e.MayHaveRun) && !waist.IsLongLived(req.Method) {
+		e = waist.Midway(e)
+	}
+	return nil, e
 }
 
 // notFound says what a plain NOT_FOUND is about.
@@ -101,7 +122,7 @@ var notFound = map[string]waist.Reason{
 }
 
 // failure reads the error of a request that has left.
-func (c *conn) failure(method string, err error) *waist.Error {
+func (c *conn) failure(method, path string, err error) *waist.Error {
 	e := rpcerr.FromStatus(err)
 	s, isStatus := status.FromError(err)
 	if !isStatus || rpcerr.Detail(err) != nil {
@@ -109,14 +130,14 @@ func (c *conn) failure(method string, err error) *waist.Error {
 	}
 	switch {
 	case s.Code() == codes.Unimplemented:
-		return errNoSuchRPC
+		e.Message = fmt.Sprintf("%v does not offer %s: %s", c, path[1:], e.Message)
 	case s.Code() == codes.Unavailable, s.Code() == codes.Canceled:
 		return waist.Errorf(waist.ServerDied, "%v was lost during the call: %s", c, e.Message).Ran()
 	case s.Code() == codes.NotFound:
 		if e.Reason = notFound[method]; e.Reason == "" {
 			e.Reason = waist.ServerError
 		}
-	case isTooLarge(err) && (strings.Contains(s.Message(), "send") || strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes))):
+	case isTooLarge(err) && (onSending.MatchString(s.Message()) || strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes))):
 		return waist.Errorf(waist.ReplyTooLarge, "the reply of %v is too large: %s", c, s.Message()).Ran()
 	case isTooLarge(err): // a limit on receiving that is not ours
 		e.Reason = waist.RequestTooLarge
@@ -124,8 +145,13 @@ func (c *conn) failure(method string, err error) *waist.Error {
 	return e
 }
 
-// isTooLarge recognises the size limits of gRPC, which have no code of their own.
+// The size limits of gRPC have no code of their own. These are the words of its runtimes.
+var (
+	tooLarge  = regexp.MustCompile(`message.* (larger than|exceeds maximum size)`)
+	onSending = regexp.MustCompile(`(?i)\bsen[dt]\b`)
+)
+
 func isTooLarge(err error) bool {
 	s := status.Convert(err)
-	return s.Code() == codes.ResourceExhausted && strings.Contains(s.Message(), "larger than max")
+	return s.Code() == codes.ResourceExhausted && tooLarge.MatchString(s.Message())
 }

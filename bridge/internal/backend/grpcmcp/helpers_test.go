@@ -47,13 +47,13 @@ func same(t *testing.T, what string, got rawjson.Value, want string) {
 }
 
 // serve starts a gRPC server on loopback and returns it with its URL.
-func serve(t *testing.T, register func(*grpc.Server)) (*grpc.Server, string) {
+func serve(t *testing.T, register func(*grpc.Server), opts ...grpc.ServerOption) (*grpc.Server, string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := grpc.NewServer(grpc.WaitForHandlers(true))
+	server := grpc.NewServer(append(opts, grpc.WaitForHandlers(true))...)
 	register(server)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

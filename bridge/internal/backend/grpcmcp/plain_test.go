@@ -108,6 +108,8 @@ func (s transport) Connect(stream grpc.BidiStreamingServer[pb.Frame, pb.Frame]) 
 	switch value(frame.GetJson()).Get("method").Text() {
 	case "vendor/notice":
 		return nil
+	case "vendor/ask":
+		return stream.Send(&pb.Frame{Json: `{"jsonrpc":"2.0","id":1,"result":{"resultType":"input_required","requestState":"s"}}`})
 	case "vendor/fail":
 		return stream.Send(&pb.Frame{Json: `{"jsonrpc":"2.0","id":1,"error":{"code":7,"message":"no"}}`})
 	}
@@ -118,7 +120,9 @@ func (s transport) Connect(stream grpc.BidiStreamingServer[pb.Frame, pb.Frame]) 
 func TestMethodWithNoRPC(t *testing.T) {
 	raw := transport{got: make(chan string, 2)}
 	_, url := serve(t, func(s *grpc.Server) {
-		bridge(nil)(s)
+		bridge(func(context.Context, *waist.Request) (waist.Result, error) {
+			return waist.Result{}, waist.Errorf(waist.Unsupported, "there are no sessions")
+		})(s)
 		pb.RegisterTransportServiceServer(s, raw)
 	})
 	conn := dial(t, url+"/far", backend.Options{})
@@ -144,6 +148,46 @@ func TestMethodWithNoRPC(t *testing.T) {
 	sent()
 	if _, err = conn.Handle(t.Context(), &waist.Request{Method: "vendor/notice", OneWay: true}); err != nil || value(sent()).Get("id") != nil {
 		t.Errorf("the notification had an id, or failed: %v", err)
+	}
+}
+
+func TestAbandoningAMethodWithNoRPC(t *testing.T) {
+	for name, session := range map[string]*waist.Session{"alone": nil, "in a session": {}} {
+		t.Run(name, func(t *testing.T) {
+			var closed atomic.Int32
+			raw := transport{got: make(chan string, 4)}
+			_, url := serve(t, func(s *grpc.Server) {
+				bridge(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+					switch req.Method {
+					case waist.CloseSession:
+						closed.Add(1)
+					case waist.WatchSession:
+						return waist.Result{}, waist.Errorf(waist.Unsupported, "there are no watches")
+					}
+					return waist.Result{Body: object(`{"sessionId":"id"}`)}, nil
+				})(s)
+				pb.RegisterTransportServiceServer(s, raw)
+			})
+			conn := dial(t, url, backend.Options{Session: session})
+			asked, err := conn.Handle(t.Context(), &waist.Request{Method: "vendor/ask"})
+			if err != nil || closed.Load() != 0 {
+				t.Fatalf("got %v, with %d sessions closed", err, closed.Load())
+			}
+			_, err = conn.Handle(t.Context(), &waist.Request{Method: "vendor/ask", State: asked.Body.Get("requestState").Text(), Abandon: true})
+			if fails(t, err, waist.Cancelled, true); len(raw.got) != 4 {
+				t.Fatal("the remote was not told")
+			}
+			var last string
+			for range 4 {
+				last = <-raw.got
+			}
+			if params := value(last).Get("params"); !params.Get("requestState").Is("s") || !params.Get("_meta", waist.MetaAbandon).IsTrue() {
+				t.Errorf("the remote got %s", last)
+			}
+			if (closed.Load() == 1) != (session == nil) {
+				t.Errorf("%d sessions were closed", closed.Load())
+			}
+		})
 	}
 }
 

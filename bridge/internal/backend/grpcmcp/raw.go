@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
@@ -16,11 +17,48 @@ import (
 // rawID is the id and the progress token of the one request on a raw stream.
 var rawID = rawjson.Int(1)
 
+// rawAlone is raw for a connection with no session. The remote would open one for the stream
+// and end it with the stream, and any question with it. So the call gets a session that lasts
+// through all its rounds, and whose id travels in the request state.
+func (c *conn) rawAlone(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+	// The call's own view of the channel. It has no life, and is never closed.
+	call := &conn{dialer: c.dialer, channel: c.channel, opts: backend.Options{
+		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots, Header: c.opts.Header, Session: new(waist.Session),
+	}}
+	resumed := req.State != ""
+	if resumed {
+		state, err := rawjson.Clean([]byte(req.State))
+		if err != nil {
+			return nil, waist.Errorf(waist.InvalidRequestState, "the request state is not from %v", c)
+		}
+		call.session, req.State = state.Get("session").Text(), state.Get("state").Text()
+	} else if err := call.openSession(ctx); err != nil {
+		return nil, err
+	}
+	body, err := call.raw(ctx, req)
+	switch {
+	case (waist.Result{Body: body}).Type() == waist.InputRequired:
+		state := rawjson.Obj(rawjson.M("session", rawjson.String(call.session)), rawjson.M("state", body.Get("requestState")))
+		return body.With("requestState", rawjson.String(string(state))), nil
+	case resumed && err != nil && !waist.AsError(err).MayHaveRun: // the answers can be sent again
+	default:
+		call.closeSession()
+	}
+	return body, err
+}
+
 // raw serves a method that has no RPC, on a stream of TransportService of its own.
 func (c *conn) raw(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
-	if req.Abandon { // JSON-RPC has no way to say it, so the remote's call expires
-		return nil, waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+	if !req.Abandon {
+		return c.sendFrame(ctx, req)
 	}
+	if c.session != "" { // a remote with no sessions is no bridge, and would take it for another round
+		_, _ = c.sendFrame(ctx, req) // if this fails, the call expires by itself
+	}
+	return nil, waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+}
+
+func (c *conn) sendFrame(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
 	m := &jsonrpc.Message{ID: rawID, Method: req.Method, Params: modernParams(req)}
 	if req.OneWay {
 		var cancel context.CancelFunc
@@ -30,7 +68,7 @@ func (c *conn) raw(ctx context.Context, req *waist.Request) (rawjson.Object, err
 	}
 	desc := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
 	return c.exchange(ctx, req, pb.TransportService_Connect_FullMethodName, desc, &pb.Frame{Json: string(m.JSON())},
-		func(s grpc.ClientStream) (rawjson.Object, error) { return readFrames(s, req) })
+		func(r *reply) (rawjson.Object, error) { return readFrames(r, req) })
 }
 
 func modernParams(req *waist.Request) rawjson.Object {
@@ -46,6 +84,9 @@ func modernParams(req *waist.Request) rawjson.Object {
 	if req.Progress {
 		meta = meta.With(waist.MetaProgressToken, rawID)
 	}
+	if req.Abandon {
+		meta = meta.With(waist.MetaAbandon, rawjson.True)
+	}
 	params := req.Params.With("_meta", meta.JSON())
 	if req.Answers != nil {
 		params = params.With("inputResponses", req.Answers.JSON())
@@ -56,13 +97,13 @@ func modernParams(req *waist.Request) rawjson.Object {
 	return params
 }
 
-func readFrames(s grpc.ClientStream, req *waist.Request) (rawjson.Object, error) {
+func readFrames(r *reply, req *waist.Request) (rawjson.Object, error) {
 	if req.OneWay {
-		_ = s.CloseSend() // it never fails; the remote ends the stream when it has read all
+		_ = r.CloseSend() // it never fails; the remote ends the stream when it has read all
 	}
-	for {
+	for ; ; r.begun = true {
 		frame := new(pb.Frame)
-		switch err := s.RecvMsg(frame); {
+		switch err := r.RecvMsg(frame); {
 		case errors.Is(err, io.EOF) && req.OneWay:
 			return nil, nil
 		case errors.Is(err, io.EOF):

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -70,22 +73,36 @@ func (c *conn) typed(ctx context.Context, req *waist.Request) (rawjson.Object, e
 	rpc := rpcs[req.Method]
 	m := c.message(req, rpc)
 	_, unaryOnly := c.unaryOnly.Load(req.Method)
+	var noStream bool
 	if rpc.unary.path == "" || rpc.stream.path != "" && req.Notify != nil && !unaryOnly {
-		body, err := c.exchange(ctx, req, rpc.stream.path, &grpc.StreamDesc{ServerStreams: true}, m, func(s grpc.ClientStream) (rawjson.Object, error) {
-			return readStream(s, req, rpc.stream.response)
+		body, err := c.exchange(ctx, req, rpc.stream.path, &grpc.StreamDesc{ServerStreams: true}, m, func(r *reply) (rawjson.Object, error) {
+			body, err := readStream(r, req, rpc.stream.response)
+			noStream = !r.begun && isMissingRPC(err)
+			return body, err
 		})
-		if !errors.Is(err, errNoSuchRPC) || rpc.unary.path == "" {
+		if !noStream || rpc.unary.path == "" {
 			return body, err
 		}
-		c.unaryOnly.Store(req.Method, true)
 	}
-	return c.exchange(ctx, req, rpc.unary.path, &grpc.StreamDesc{}, m, func(s grpc.ClientStream) (rawjson.Object, error) {
+	return c.exchange(ctx, req, rpc.unary.path, &grpc.StreamDesc{}, m, func(r *reply) (rawjson.Object, error) {
 		response := newLike(rpc.unary.response)
-		if err := s.RecvMsg(response); err != nil {
+		if err := r.RecvMsg(response); err != nil {
 			return nil, err
+		}
+		if noStream { // only now is it sure: a proxy that has lost its route lacks both forms
+			c.unaryOnly.Store(req.Method, true)
+		}
+		if req.Method == waist.Discover {
+			header, _ := r.Header() // it came before the response
+			c.takesText.Store(slices.Contains(header.Get(mcpproto.ArgumentsHeader), mcpproto.ArgumentsAsText))
 		}
 		return resultOf(response)
 	})
+}
+
+// isMissingRPC recognises gRPC's own refusal of a method, which no handler has seen.
+func isMissingRPC(err error) bool {
+	return status.Code(err) == codes.Unimplemented && rpcerr.Detail(err) == nil
 }
 
 func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
@@ -93,7 +110,7 @@ func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
 	if req.Method == waist.WatchSession {
 		req.Params = nil // its message has no room for any
 	}
-	mcpproto.Reader{JSONOnly: !c.minimal}.Request(req, m)
+	mcpproto.Reader{JSONOnly: c.takesText.Load()}.Request(req, m)
 	m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName("server"), protoreflect.ValueOfString(c.server))
 	context := m.GetContext()
 	context.JsonOnly, context.Merged, context.Progress = true, c.server == "", new(req.Progress)
@@ -107,16 +124,14 @@ func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
 }
 
 // readStream passes on a stream's notifications, and returns its result.
-func readStream(s grpc.ClientStream, req *waist.Request, example proto.Message) (rawjson.Object, error) {
-	for started := false; ; started = true {
+func readStream(r *reply, req *waist.Request, example proto.Message) (rawjson.Object, error) {
+	for ; ; r.begun = true {
 		response := newLike(example)
-		switch err := s.RecvMsg(response); {
+		switch err := r.RecvMsg(response); {
 		case errors.Is(err, io.EOF) && waist.IsLongLived(req.Method):
 			return rawjson.Object{}, nil
 		case errors.Is(err, io.EOF):
 			return nil, badReply(errors.New("the stream ended with no result"))
-		case started && isMissingRPC(err): // too late to mean that the call never ran
-			return nil, rpcerr.FromStatus(err).Ran()
 		case err != nil:
 			return nil, err
 		}
@@ -131,10 +146,9 @@ func readStream(s grpc.ClientStream, req *waist.Request, example proto.Message) 
 				req.Send(n.Method, n.Params)
 			}
 		case *pb.Error:
-			drain(s, example)
-			return nil, rpcerr.FromProto(event)
+			return nil, rpcerr.FromStream(event, r.status(example))
 		default:
-			drain(s, example)
+			_ = r.status(example) // the result stands, whatever follows it
 			if end, ok := event.(*pb.ListenResult); ok {
 				return resultOf(end)
 			}
@@ -142,10 +156,6 @@ func readStream(s grpc.ClientStream, req *waist.Request, example proto.Message) 
 		}
 	}
 }
-
-// drain reads the status that follows a stream's last message, so that the remote
-// does not see a finished call as cancelled.
-func drain(s grpc.ClientStream, example proto.Message) { _ = s.RecvMsg(newLike(example)) }
 
 func resultOf(response proto.Message) (rawjson.Object, error) {
 	task, isTask := response.(*pb.GetTaskResponse)
@@ -161,6 +171,9 @@ func resultOf(response proto.Message) (rawjson.Object, error) {
 	}
 	if isTask {
 		body = body.With("resultType", rawjson.String(waist.Complete))
+	}
+	if _, paged := response.(interface{ GetNextCursor() string }); paged && body.Get("nextCursor").Is("") {
+		body = body.Without("nextCursor") // in the contract it would ask for the first page again
 	}
 	if list, ok := response.(interface{ GetMissingServers() []*pb.MissingServer }); ok && len(list.GetMissingServers()) > 0 {
 		var missing rawjson.Object

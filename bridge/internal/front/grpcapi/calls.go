@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
@@ -12,6 +13,7 @@ import (
 )
 
 func (s *service) Discover(ctx context.Context, m *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
+	_ = grpc.SetHeader(ctx, metadata.Pairs(mcpproto.ArgumentsHeader, mcpproto.ArgumentsAsText)) // it fails only for REST, which has no use for it
 	return unary[pb.DiscoverResponse](ctx, s, waist.Discover, m)
 }
 

@@ -58,6 +58,7 @@ func readModern(t target, m *jsonrpc.Message, header string) (modernCall, error)
 		return modernCall{}, protocolError(waist.CodeInvalidParams, "inputResponses must be an object, and requestState a string")
 	}
 	req.Answers, req.State, req.Lenient = answers.Object(), state.Text(), true
+	req.Abandon = req.State != "" && !waist.IsKnown(m.Method) && meta.Get(waist.MetaAbandon).IsTrue()
 	return modernCall{m.ID, token, req}, nil
 }
 
