@@ -116,13 +116,13 @@ func (r Reader) formField(o rawjson.Object, m *pb.FormField) {
 		kind = &pb.MultiSelectField{Options: options}
 		m.Kind = &pb.FormField_MultiSelect{MultiSelect: kind.(*pb.MultiSelectField)}
 	case t.Is("string"):
-		kind = Part(m, "string")
+		kind = mutable(m, "string")
 	case t.Is("number"):
-		kind = Part(m, "number")
+		kind = mutable(m, "number")
 	case t.Is("integer"):
-		kind = Part(m, "integer")
+		kind = mutable(m, "integer")
 	case t.Is("boolean"):
-		kind = Part(m, "boolean")
+		kind = mutable(m, "boolean")
 	default:
 		keep(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 		return

@@ -120,9 +120,9 @@ func (r Reader) Request(req *waist.Request, m Request) {
 	if req.LogLevel != "" {
 		meta = meta.With(waist.MetaLogLevel, rawjson.String(req.LogLevel))
 	}
-	context := Part(m, "context").(*pb.RequestContext)
+	context := mutable(m, "context").(*pb.RequestContext)
 	r.members(meta, context)
 	if req.Roots != nil {
-		r.members(rawjson.Object{rawjson.M("roots", req.Roots)}, Part(context, "roots"))
+		r.members(rawjson.Object{rawjson.M("roots", req.Roots)}, mutable(context, "roots"))
 	}
 }

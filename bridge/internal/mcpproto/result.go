@@ -65,7 +65,7 @@ func (r Reader) outcome(o rawjson.Object, m protoreflect.Message) {
 	case kind == waist.InputRequired && field(m, "input_required") != nil:
 		name = "input_required"
 	}
-	r.Read(o, Part(m.Interface(), name))
+	r.Read(o, mutable(m.Interface(), name))
 }
 
 func writeOutcome(m proto.Message) (rawjson.Object, *FieldError) {
@@ -97,11 +97,11 @@ func (r Reader) Notification(n waist.Notification, m *pb.Notification) {
 func (r Reader) Event(n waist.Notification, m proto.Message) {
 	switch n.Method {
 	case waist.NoteProgress:
-		r.Read(n.Params, Part(m, "progress"))
+		r.Read(n.Params, mutable(m, "progress"))
 	case waist.NoteLog:
-		r.Read(n.Params, Part(m, "log"))
+		r.Read(n.Params, mutable(m, "log"))
 	default:
-		r.Notification(n, Part(m, "notification").(*pb.Notification))
+		r.Notification(n, mutable(m, "notification").(*pb.Notification))
 	}
 }
 

@@ -48,8 +48,8 @@ func field(m protoreflect.Message, name protoreflect.Name) protoreflect.FieldDes
 	return m.Descriptor().Fields().ByName(name)
 }
 
-// Part returns the message in m's field of the given name, which it sets if need be.
-func Part(m proto.Message, name protoreflect.Name) proto.Message {
+// mutable returns the message in m's field of the given name, which it sets if need be.
+func mutable(m proto.Message, name protoreflect.Name) proto.Message {
 	return m.ProtoReflect().Mutable(field(m.ProtoReflect(), name)).Message().Interface()
 }
 
@@ -82,9 +82,9 @@ func (r Reader) union(o rawjson.Object, m protoreflect.Message, u *union) {
 	case name == "", u.tag == "method" && params.Stated() && !params.IsObject():
 		keep(m, field(m, "unknown"), o, nil)
 	case u.tag == "type":
-		r.Read(o.Without("type"), Part(m.Interface(), name))
+		r.Read(o.Without("type"), mutable(m.Interface(), name))
 	default:
-		r.Read(params.Object(), Part(m.Interface(), name))
+		r.Read(params.Object(), mutable(m.Interface(), name))
 		var rough rawjson.Object
 		if isEmpty(params) {
 			rough = rawjson.Object{rawjson.M("params", params)}
@@ -122,13 +122,13 @@ func writeUnion(m protoreflect.Message, u *union) (rawjson.Object, *FieldError) 
 func (r Reader) inputResponse(o rawjson.Object, m *pb.InputResponse) {
 	switch {
 	case len(o) == 1 && answer.FailureOf(o.JSON()) != nil:
-		r.Read(o[0].Value.Object(), Part(m, "error"))
+		r.Read(o[0].Value.Object(), mutable(m, "error"))
 	case o.Get("action").Stated():
-		r.Read(o, Part(m, "elicit"))
+		r.Read(o, mutable(m, "elicit"))
 	case o.Get("roots").IsArray():
-		r.Read(o, Part(m, "list_roots"))
+		r.Read(o, mutable(m, "list_roots"))
 	case o.Get("role").Stated() && o.Get("model").Stated() && o.Get("content").Stated():
-		r.Read(o, Part(m, "create_message"))
+		r.Read(o, mutable(m, "create_message"))
 	default:
 		keep(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 	}

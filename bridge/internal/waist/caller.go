@@ -11,6 +11,9 @@ import (
 // SessionHeader is the gRPC metadata key and HTTP header that names a session.
 const SessionHeader = "mcp-grpc-session"
 
+// ServerHeader is the gRPC metadata key that names the server of a TransportService stream.
+const ServerHeader = "mcp-grpc-server"
+
 // Caller is what the edge learnt from a request's connection and headers. It is
 // not changed once made.
 type Caller struct {

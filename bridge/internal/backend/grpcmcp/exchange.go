@@ -21,9 +21,6 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// serverHeader names the server on a stream of TransportService.
-const serverHeader = "mcp-grpc-server"
-
 // statusPatience is how long the status may lag behind a stream's last message.
 const statusPatience = 250 * time.Millisecond
 
@@ -82,7 +79,7 @@ func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, des
 		md.Set(waist.SessionHeader, c.session)
 	}
 	if path == pb.TransportService_Connect_FullMethodName && c.server != "" {
-		md.Set(serverHeader, c.server)
+		md.Set(waist.ServerHeader, c.server)
 	}
 	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, md))
 	defer cancel()

@@ -8,11 +8,9 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
-
-// serverKey is the metadata that names the server of a TransportService stream.
-const serverKey = "mcp-grpc-server"
 
 // Register adds TransportService to a gRPC server.
 func (f *Front) Register(registrar grpc.ServiceRegistrar) {
@@ -31,7 +29,7 @@ func (s transportService) Connect(stream grpc.BidiStreamingServer[mcpgrpcv1.Fram
 		return rpcerr.ToStatus(err)
 	}
 	t := target{caller: caller}
-	if names := metadata.ValueFromIncomingContext(ctx, serverKey); len(names) > 0 && names[0] != "-" {
+	if names := metadata.ValueFromIncomingContext(ctx, waist.ServerHeader); len(names) > 0 && names[0] != "-" {
 		t.server = names[0]
 	}
 	read := func() ([]byte, error) {
