@@ -120,7 +120,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 
 	b.mcp = mcp.New(mcp.Options{
 		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,
-		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving.Done(),
+		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving,
 	})
 	if err := b.buildFronts(cfg); err != nil {
 		return nil, fmt.Errorf("setting up the fronts: %w", err)

@@ -12,7 +12,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -101,7 +100,7 @@ func refuse(w http.ResponseWriter, e *waist.Error) {
 	if e.Reason == waist.OwnerGone && !e.MayHaveRun {
 		status = http.StatusNotFound
 	}
-	httpio.WriteJSON(w, status, (&jsonrpc.Message{ID: rawjson.Null, Error: e.RPCError().JSON()}).JSON())
+	httpio.WriteJSON(w, status, (&jsonrpc.Message{Error: e.RPCError().JSON()}).JSON())
 }
 
 // serveTunnelled is the owner's side of tunnel.

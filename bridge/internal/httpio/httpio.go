@@ -1,4 +1,4 @@
-// Package httpio reads and writes the JSON of the REST fronts, within bounds.
+// Package httpio reads the requests and writes the responses of the HTTP fronts, within bounds.
 package httpio
 
 import (
@@ -20,31 +20,38 @@ const (
 	// A reader must take each chunk within writeTimeout, however large the reply.
 	writeTimeout = 30 * time.Second
 	chunk        = 256 << 10
-	// trusted is how much room a Content-Length alone may claim.
-	trusted = 1 << 20
 )
 
-// ReadObject returns a request's body, a JSON object whatever its Content-Type says.
-// An empty body is {}.
-func ReadObject(r *http.Request, maxBytes int) (rawjson.Value, error) {
+// ReadBody returns a request's body. It makes room for the stated length at once, which the
+// bridge's limits have set aside by then.
+func ReadBody(r *http.Request, maxBytes int) ([]byte, error) {
 	tooLarge := func() error {
-		return waist.Errorf(waist.RequestTooLarge, "the body is larger than the limit of %d bytes", maxBytes)
+		return waist.Errorf(waist.RequestTooLarge, "the body is larger than the limit of %d bytes (limits.maxMessageBytes)", maxBytes)
 	}
 	if r.ContentLength > int64(maxBytes) {
 		return nil, tooLarge()
 	}
 	if r.ContentLength == 0 {
-		return rawjson.EmptyObject, nil
+		return nil, nil
 	}
-	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, trusted)+bytes.MinRead))
+	body := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
 	_, err := body.ReadFrom(io.LimitReader(r.Body, int64(maxBytes)+1))
-	if _, capped := errors.AsType[*http.MaxBytesError](err); capped || body.Len() > maxBytes {
+	if _, capped := errors.AsType[*http.MaxBytesError](err); capped || body.Len() > maxBytes { // a program that mounts the bridge may cap it
 		return nil, tooLarge()
 	}
 	if err != nil {
-		return nil, waist.Errorf(waist.InvalidRequest, "reading the body: %v", err)
+		return nil, waist.Errorf(waist.InvalidRequest, "the body could not be read: %v", err)
 	}
-	text := bytes.TrimSpace(bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF"))) // Windows tools write this mark
+	return bytes.TrimSpace(bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF"))), nil // Windows tools write this mark
+}
+
+// ReadObject returns a request's body, a JSON object whatever its Content-Type says.
+// An empty body is {}.
+func ReadObject(r *http.Request, maxBytes int) (rawjson.Value, error) {
+	text, err := ReadBody(r, maxBytes)
+	if err != nil {
+		return nil, err
+	}
 	if len(text) == 0 {
 		return rawjson.EmptyObject, nil
 	}
@@ -111,11 +118,12 @@ func (w Writer) deadline(t time.Time) {
 	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(t) // a wrapped response may not support it, and still works
 }
 
+var jsonType, noSniff = []string{"application/json"}, []string{"nosniff"}
+
 // WriteJSON sends a whole reply.
 func WriteJSON(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	header := w.Header()
+	header["Content-Type"], header["X-Content-Type-Options"], header["Content-Length"] = jsonType, noSniff, []string{strconv.Itoa(len(body))}
 	w.WriteHeader(status)
 	_, _ = Writer{w}.Write(body) // the caller has left, and there is nobody else to tell
 }

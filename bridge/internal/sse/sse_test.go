@@ -82,7 +82,7 @@ func TestHeartbeatOnlyWhileQuietAndOpen(t *testing.T) {
 		time.Sleep(40 * time.Second)
 		s.Close()
 		time.Sleep(time.Minute)
-		if err := s.Event("", nil); !errors.Is(err, ErrClosed) || w.Body.String() != "data: x\n\n: keep-alive\n\n: keep-alive\n\n" {
+		if err := s.Event("", nil); !errors.Is(err, errClosed) || w.Body.String() != "data: x\n\n: keep-alive\n\n: keep-alive\n\n" {
 			t.Errorf("got %q, %v", w.Body, err)
 		}
 	})

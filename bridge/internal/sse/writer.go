@@ -3,28 +3,39 @@ package sse
 import (
 	"bytes"
 	"errors"
+	"mime"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
 )
 
-const (
-	heartbeatEvery = 15 * time.Second
-	// A reader must take each chunk within writeTimeout, however large the event.
-	writeTimeout = 30 * time.Second
-	chunk        = 256 << 10
-)
+// ContentType is the media type of an event stream.
+const ContentType = "text/event-stream"
 
-// ErrClosed reports a write after [Writer.Close].
-var ErrClosed = errors.New("the event stream is closed")
+const heartbeatEvery = 15 * time.Second
+
+var errClosed = errors.New("the event stream is closed")
+
+// Accepted reports whether a request's Accept header names event streams.
+func Accepted(request http.Header) bool {
+	for choice := range strings.SplitSeq(strings.Join(request.Values("Accept"), ","), ",") {
+		if kind, params, _ := mime.ParseMediaType(choice); kind == ContentType {
+			quality, err := strconv.ParseFloat(params["q"], 64)
+			return err != nil || quality > 0
+		}
+	}
+	return false
+}
 
 // Writer writes events to an HTTP response, and a comment every 15 seconds while
 // there are none. It is safe for concurrent use. After one write fails, all do.
 type Writer struct {
 	mu        sync.Mutex
-	w         http.ResponseWriter
-	control   *http.ResponseController
+	w         httpio.Writer
 	heartbeat *time.Timer
 	err       error
 }
@@ -32,12 +43,12 @@ type Writer struct {
 // NewWriter sends the headers of an event stream. The handler must call
 // [Writer.Close] before it returns.
 func NewWriter(w http.ResponseWriter) *Writer {
-	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Content-Type", ContentType)
 	w.Header().Set("Cache-Control", "no-cache, no-transform")
 	w.Header().Set("X-Accel-Buffering", "no") // nginx would hold events back
 	w.WriteHeader(http.StatusOK)
 
-	s := &Writer{w: w, control: http.NewResponseController(w)}
+	s := &Writer{w: httpio.Writer{ResponseWriter: w}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.heartbeat = time.AfterFunc(heartbeatEvery, s.beat)
@@ -76,7 +87,7 @@ func (s *Writer) Close() {
 	defer s.mu.Unlock()
 	s.heartbeat.Stop()
 	if s.err == nil {
-		s.err = ErrClosed
+		s.err = errClosed
 	}
 }
 
@@ -88,11 +99,8 @@ func (s *Writer) beat() {
 }
 
 func (s *Writer) write(text []byte) {
-	for len(text) > 0 && s.err == nil {
-		n := min(len(text), chunk)
-		s.deadline(time.Now().Add(writeTimeout))
-		_, s.err = s.w.Write(text[:n])
-		text = text[n:]
+	if s.err == nil {
+		_, s.err = s.w.Write(text)
 	}
 }
 
@@ -100,15 +108,7 @@ func (s *Writer) flush() {
 	if s.err != nil {
 		return
 	}
-	s.deadline(time.Now().Add(writeTimeout))
-	if err := s.control.Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
-		s.err = err
-		return
+	if s.err = s.w.FlushError(); s.err == nil {
+		s.heartbeat.Reset(heartbeatEvery)
 	}
-	s.deadline(time.Time{}) // on HTTP/2 one that passes resets even a quiet stream
-	s.heartbeat.Reset(heartbeatEvery)
-}
-
-func (s *Writer) deadline(t time.Time) {
-	_ = s.control.SetWriteDeadline(t) // a wrapped response may not support it, and still works
 }

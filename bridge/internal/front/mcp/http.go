@@ -1,21 +1,22 @@
 package mcp
 
 import (
-	"bytes"
-	"errors"
 	"net/http"
 	"slices"
+	"sync"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 // ServeHTTP serves Streamable HTTP in both eras, and the old HTTP+SSE. The route's wildcard
 // "server", if it has one, names the server.
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	reply := &responder{w: w}
+	reply := newResponder(w, r)
 	defer reply.close()
 	caller, err := f.Admit(r.Context())
 	if err != nil {
@@ -27,24 +28,32 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		t.server = ""
 	}
 	revision, session := r.Header.Get(mcpheader.Version), r.Header.Get(mcpheader.Session)
-	legacy := revision == "" || slices.Contains(waist.Revisions[1:], revision)
 	switch {
 	case r.Method == http.MethodPost:
-		f.post(reply, r, t, revision, legacy)
-	case r.Method == http.MethodGet && legacy && session != "":
+		f.post(reply, r, t, revision)
+	case !isKnownRevision(revision):
+		reply.refuse(nil, unsupportedVersion(rawjson.String(revision)))
+	case r.Method == http.MethodGet && session != "" && revision != waist.Modern:
 		f.watchHTTP(reply, r, t)
-	case r.Method == http.MethodDelete && legacy && session != "":
+	case r.Method == http.MethodDelete && session != "" && revision != waist.Modern:
 		f.deleteHTTP(reply, r, t)
-	case r.Method == http.MethodGet && session == "" && revision < withAudio && acceptsEvents(r):
+	case r.Method == http.MethodGet && session == "" && revision < withAudio && sse.Accepted(r.Header):
 		f.serveSSE(reply, r, t)
 	default:
 		w.Header().Set("Allow", http.MethodPost)
-		reply.finish(http.StatusMethodNotAllowed, refusal(nil, protocolError(waist.CodeInvalidRequest, "this is an MCP endpoint: POST a JSON-RPC message to it")).JSON())
+		reply.finish(http.StatusMethodNotAllowed, refusal(nil, errNotPosted).JSON(), nil)
 	}
 }
 
-func (f *Front) post(reply *responder, r *http.Request, t target, revision string, legacy bool) {
-	body, err := f.readBody(reply.w, r)
+var errNotPosted = protocolError(waist.CodeInvalidRequest, "this is an MCP endpoint: POST a JSON-RPC message to it")
+
+// isKnownRevision reports whether a version header is acceptable. Older clients send none.
+func isKnownRevision(header string) bool {
+	return header == "" || slices.Contains(waist.Revisions, header)
+}
+
+func (f *Front) post(reply *responder, r *http.Request, t target, revision string) {
+	body, err := httpio.ReadBody(r, f.MaxMessageBytes)
 	if err != nil {
 		reply.refuse(nil, err)
 		return
@@ -53,38 +62,24 @@ func (f *Front) post(reply *responder, r *http.Request, t target, revision strin
 		f.postSSE(reply, r, t, body)
 		return
 	}
-	messages, refusals, batch := parse(body)
-	switch {
-	case !batch && refusals != nil:
-		reply.finish(http.StatusBadRequest, refusals[0].JSON())
-	case !batch && statesVersion(messages[0]), !batch && !legacy && r.Header.Get(mcpheader.Session) == "" && messages[0].Method != "initialize":
-		f.postModern(reply, r, t, messages[0], revision)
-	case !batch && messages[0].Method == "initialize" && messages[0].IsRequest():
-		f.initializeHTTP(reply, r, t, messages[0])
-	case !legacy:
-		reply.refuse(nil, unsupportedVersion(rawjson.String(revision)))
+	in := parse(body)
+	if !in.batch && in.refusals != nil {
+		reply.finish(http.StatusBadRequest, in.refusals[0].JSON(), nil)
+		return
+	}
+	switch id := in.requestID(); {
+	case id != nil && statesVersion(in.messages[0]):
+		f.postModern(reply, r, t, in.messages[0], revision)
+	case id != nil && in.messages[0].Method == "initialize":
+		f.initializeHTTP(reply, r, t, in.messages[0])
+	case !isKnownRevision(revision):
+		reply.refuse(id, unsupportedVersion(rawjson.String(revision)))
+	case in.batch && revision == waist.Modern:
+		reply.refuse(nil, errNoBatches)
+	case !in.batch && (revision == waist.Modern || statesVersion(in.messages[0])):
+		f.postModern(reply, r, t, in.messages[0], revision)
 	default:
-		f.postLegacy(reply, r, t, messages, refusals, batch)
-	}
-}
-
-func (f *Front) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := func() error {
-		return waist.Errorf(waist.RequestTooLarge, "the request is past the limit of %d bytes (limits.maxMessageBytes)", f.MaxMessageBytes)
-	}
-	if r.ContentLength > int64(f.MaxMessageBytes) {
-		return nil, tooLarge()
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	switch _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, int64(f.MaxMessageBytes))); {
-	case err == nil:
-		return body.Bytes(), nil
-	case errors.As(err, new(*http.MaxBytesError)):
-		return nil, tooLarge()
-	case errors.As(err, new(*waist.Error)):
-		return nil, err
-	default:
-		return nil, waist.Errorf(waist.InvalidRequest, "the request's body could not be read: %v", err)
+		f.postLegacy(reply, r, t, in)
 	}
 }
 
@@ -105,9 +100,12 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 		reply.refuse(m.ID, err)
 		return
 	}
+	if m.Method == waist.Listen {
+		reply.ending = f.Draining
+	}
 	reply.keepOpen()
 	response, err := call.serve(r.Context(), f.Handler, reply.send)
-	status := statusOf(reply.w, err)
+	status := statusOf(err)
 	if err != nil {
 		switch modernError(err).Code {
 		case waist.CodeMethodNotFound:
@@ -116,7 +114,7 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 			status = http.StatusBadRequest
 		}
 	}
-	reply.finish(status, response.JSON())
+	reply.finish(status, response.JSON(), err)
 }
 
 // Close ends the sessions of legacy clients on HTTP.
@@ -125,8 +123,10 @@ func (f *Front) Close() {
 	clients := f.clients
 	f.clients = nil
 	f.mu.Unlock()
+	var closing sync.WaitGroup
 	for _, c := range clients {
 		c.expiry.Stop()
-		c.close()
+		closing.Go(c.close)
 	}
+	closing.Wait()
 }

@@ -1,14 +1,17 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -27,7 +30,7 @@ type httpClient struct {
 func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *jsonrpc.Message) {
 	legacy, result, err := initialize(r.Context(), f.Handler, t, m)
 	if err != nil {
-		reply.finish(statusOf(reply.w, err), refusal(m.ID, err).JSON())
+		reply.finish(statusOf(err), refusal(m.ID, err).JSON(), err)
 		return
 	}
 	c, id := &httpClient{legacyClient: legacy}, legacy.target.caller.SessionID
@@ -48,7 +51,7 @@ func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *j
 		return
 	}
 	reply.w.Header().Set(mcpheader.Session, id)
-	reply.finish(http.StatusOK, (&jsonrpc.Message{ID: m.ID, Result: result}).JSON())
+	reply.finish(http.StatusOK, (&jsonrpc.Message{ID: m.ID, Result: result}).JSON(), nil)
 }
 
 func (f *Front) forget(c *httpClient) {
@@ -63,11 +66,12 @@ func (f *Front) forget(c *httpClient) {
 	}
 }
 
-// enter finds a request's client, or refuses the request. The caller must then call leave.
-func (f *Front) enter(reply *responder, r *http.Request, t *target) *httpClient {
+// enter finds a request's client, or refuses the request, whose id may be nil. The caller
+// must then call leave.
+func (f *Front) enter(reply *responder, r *http.Request, t *target, request rawjson.Value) *httpClient {
 	id := r.Header.Get(mcpheader.Session)
 	if id == "" {
-		reply.refuse(nil, protocolError(waist.CodeInvalidRequest,
+		reply.refuse(request, protocolError(waist.CodeInvalidRequest,
 			"send initialize first and then its Mcp-Session-Id, or state revision "+waist.Modern+" in _meta and MCP-Protocol-Version"))
 		return nil
 	}
@@ -75,6 +79,7 @@ func (f *Front) enter(reply *responder, r *http.Request, t *target) *httpClient 
 	c := f.clients[id]
 	f.mu.Unlock()
 	if c == nil || c.target.caller.Principal != t.caller.Principal || c.target.server != t.server {
+		// With the id, the official Go client would take this for the failure of one call, and keep the session.
 		reply.refuse(nil, waist.Errorf(waist.SessionNotFound, "the session has ended or is not known; initialize again"))
 		return nil
 	}
@@ -89,26 +94,26 @@ func (c *httpClient) leave() {
 	}
 }
 
-func (f *Front) postLegacy(reply *responder, r *http.Request, t target, messages, replies []*jsonrpc.Message, batch bool) {
-	c := f.enter(reply, r, &t)
+func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input) {
+	c := f.enter(reply, r, &t, in.requestID())
 	if c == nil {
 		return
 	}
 	defer c.leave()
+	replies, batch := in.refusals, in.batch
 	if batch && c.revision > withAudio {
 		reply.refuse(nil, errNoBatches)
 		return
 	}
+	reply.ending = c.life
 	var jobs []job
-	var failure error
-	for _, m := range messages {
+	var failure error // of the body's one request, or of the first notification that is refused
+	for _, m := range in.messages {
 		switch {
 		case m.Method == waist.NoteCancelled:
 			c.inFlight.cancel(m.Params.Get("requestId"))
 		case !m.IsRequest():
-			if err := c.receive(r.Context(), t, m); !batch {
-				failure = err
-			}
+			failure = cmp.Or(failure, c.receive(r.Context(), t, m))
 		default:
 			// The request lives as long as the session: in these revisions a hang-up is no cancel.
 			j, err := c.inFlight.job(c.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
@@ -119,32 +124,40 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, messages
 				return response
 			})
 			if err != nil {
-				replies = append(replies, refusal(m.ID, err))
+				replies, failure = append(replies, refusal(m.ID, err)), err
 				continue
 			}
 			jobs = append(jobs, j)
 		}
 	}
-	if jobs == nil && replies == nil {
+	switch {
+	case jobs == nil && replies == nil:
 		reply.accept(failure)
 		return
+	case batch && !slices.ContainsFunc(in.messages, (*jsonrpc.Message).IsRequest):
+		reply.finish(http.StatusBadRequest, joinReplies(replies, batch), nil)
+		return
+	case batch:
+		failure = nil // each request has its own outcome
 	}
 	reply.keepOpen()
 	text := joinReplies(append(replies, runJobs(jobs)...), batch)
 	if text == nil {
 		reply.stream() // a cancelled request gets a stream that ends with no response
 	}
-	reply.finish(statusOf(reply.w, failure), text)
+	reply.finish(statusOf(failure), text, failure)
 }
 
 func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
-	c := f.enter(reply, r, &t)
+	c := f.enter(reply, r, &t, nil)
 	if c == nil {
 		return
 	}
 	defer c.leave()
 	ctx, stop := waist.During(r.Context(), c.life)
 	defer stop(nil)
+	defer context.AfterFunc(f.Draining, func() { stop(context.Cause(f.Draining)) })()
+	reply.ending = ctx
 	if earlier := c.stopWatching.Swap(&stop); earlier != nil {
 		(*earlier)(nil)
 	}
@@ -154,12 +167,14 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 	c.setIdle(reply.send)
 	defer c.setIdle(nil)
 	err := c.watch(ctx, t, func() { reply.stream() })
-	reply.finish(waist.AsError(err).Status().HTTP, nil)
+	if reply.settle() == nil { // once it has begun, this stream may carry no response
+		reply.refuse(nil, cmp.Or[error](err, errResponded))
+	}
 }
 
 func (f *Front) deleteHTTP(reply *responder, r *http.Request, t target) {
-	if c := f.enter(reply, r, &t); c != nil {
+	if c := f.enter(reply, r, &t, nil); c != nil {
 		f.forget(c)
-		reply.finish(http.StatusNoContent, nil)
+		reply.finish(http.StatusNoContent, nil, nil)
 	}
 }

@@ -1,14 +1,15 @@
 package mcp
 
 import (
+	"context"
 	"errors"
 	"math"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
@@ -24,12 +25,22 @@ var errResponded = errors.New("the response has ended")
 // responder answers one HTTP request: with plain JSON, unless something has to be sent
 // before the response.
 type responder struct {
-	w http.ResponseWriter
+	w patient
+	// request ends when the client hangs up.
+	request context.Context
+	// ending, if it is set before the stream starts, ends when a client that does not read must
+	// no longer be waited for.
+	ending context.Context
 
 	mu     sync.Mutex
 	events *sse.Writer
 	quiet  *time.Timer
 	closed bool
+	unbind func() bool // from ending
+}
+
+func newResponder(w http.ResponseWriter, r *http.Request) *responder {
+	return &responder{w: patient{ResponseWriter: w}, request: r.Context()}
 }
 
 // stream returns the event stream, and starts it if need be.
@@ -40,7 +51,10 @@ func (r *responder) stream() *sse.Writer {
 		return nil
 	}
 	if r.events == nil {
-		r.events = sse.NewWriter(r.w)
+		if r.ending != nil {
+			r.unbind = context.AfterFunc(r.ending, r.w.hurry)
+		}
+		r.events = sse.NewWriter(&r.w)
 	}
 	return r.events
 }
@@ -50,43 +64,50 @@ func (r *responder) keepOpen() { r.quiet = time.AfterFunc(quietLimit, func() { r
 func (r *responder) send(m *jsonrpc.Message) error { return r.event("message", m.JSON()) }
 
 func (r *responder) event(name string, data []byte) error {
-	if events := r.stream(); events != nil {
-		return events.Event(name, data)
+	// The first write to a connection that the client has closed would seem to work.
+	if r.request.Err() == nil {
+		if events := r.stream(); events != nil {
+			return events.Event(name, data)
+		}
 	}
 	return errResponded
 }
 
-// finish sends the response, which may be nil. The status counts only if nothing came before.
-func (r *responder) finish(status int, text rawjson.Value) {
+// settle lets no stream start from now on, and returns the one that has, or nil. Until then
+// the headers belong to the timer.
+func (r *responder) settle() *sse.Writer {
 	r.mu.Lock()
-	events := r.events
+	defer r.mu.Unlock()
 	r.closed = true
-	r.mu.Unlock()
-	// A failed write means that the client has gone.
-	switch {
-	case events != nil && text != nil:
-		_ = events.Event("message", text)
-	case events != nil:
-	case text == nil:
-		r.w.WriteHeader(status)
-	default:
-		header := r.w.Header()
-		header["Content-Type"], header["Content-Length"] = jsonType, []string{strconv.Itoa(len(text))}
-		r.w.WriteHeader(status)
-		_, _ = r.w.Write(text)
-	}
+	return r.events
 }
 
-var jsonType = []string{"application/json"}
+// finish sends the response, which may be nil. The status, and when the error in the response
+// says to try again, count only if nothing came before.
+func (r *responder) finish(status int, text rawjson.Value, err error) {
+	if events := r.settle(); events != nil {
+		if text != nil {
+			_ = events.Event("message", text) // a failed write means that the client has gone
+		}
+		return
+	}
+	if e := waist.AsError(err); e != nil && e.RetryAfter > 0 {
+		r.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
+	}
+	if text == nil {
+		r.w.WriteHeader(status)
+		return
+	}
+	httpio.WriteJSON(r.w.ResponseWriter, status, text)
+}
 
 // refuse answers a message that was not passed on, with an HTTP error.
 func (r *responder) refuse(id rawjson.Value, err error) {
-	statusOf(r.w, err)
 	status := waist.AsError(err).Status()
 	if status.RPC == waist.CodeMethodNotFound {
 		status.HTTP = http.StatusNotFound
 	}
-	r.finish(status.HTTP, refusal(id, err).JSON())
+	r.finish(status.HTTP, refusal(id, err).JSON(), err)
 }
 
 // accept answers a body that held no request. Err is why it was refused, if it was.
@@ -95,31 +116,27 @@ func (r *responder) accept(err error) {
 		r.refuse(nil, err)
 		return
 	}
-	r.finish(http.StatusAccepted, nil)
+	r.finish(http.StatusAccepted, nil, nil)
 }
 
+// close is the last that touches the response.
 func (r *responder) close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed = true; r.quiet != nil {
+	if r.quiet != nil {
 		r.quiet.Stop()
 	}
-	if r.events != nil {
-		r.events.Close()
+	if events := r.settle(); events != nil {
+		events.Close()
+	}
+	if r.unbind != nil {
+		r.unbind()
+		r.w.release()
 	}
 }
 
-// statusOf returns the HTTP status for a request's outcome, and sets Retry-After. MCP clients
-// read a JSON-RPC error only under 200, so another is kept for what HTTP has a word for.
-func statusOf(w http.ResponseWriter, err error) int {
-	e := waist.AsError(err)
-	if e == nil {
-		return http.StatusOK
-	}
-	if e.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
-	}
-	if hasHTTPWord(e.Reason) {
+// statusOf returns the HTTP status for a request's outcome. MCP clients read a JSON-RPC error
+// only under 200, so another is kept for what HTTP has a word for.
+func statusOf(err error) int {
+	if e := waist.AsError(err); e != nil && hasHTTPWord(e.Reason) {
 		return e.Status().HTTP
 	}
 	return http.StatusOK
@@ -131,8 +148,4 @@ func hasHTTPWord(reason waist.Reason) bool {
 		return true
 	}
 	return false
-}
-
-func acceptsEvents(r *http.Request) bool {
-	return strings.Contains(r.Header.Get("Accept"), "text/event-stream")
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
@@ -48,7 +49,12 @@ func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
 		defer f.mu.Unlock()
 		delete(f.streams, id)
 	}()
-	if reply.event("endpoint", []byte(r.URL.EscapedPath()+"?"+StreamParameter+"="+id)) != nil {
+	reply.ending = f.Draining
+	asSent, err := url.ParseRequestURI(r.RequestURI) // with the prefix that the bridge may be mounted under
+	if err != nil {
+		asSent = r.URL
+	}
+	if reply.event("endpoint", []byte(asSent.EscapedPath()+"?"+StreamParameter+"="+id)) != nil {
 		return
 	}
 	read := func() ([]byte, error) {
@@ -70,7 +76,7 @@ func (f *Front) postSSE(reply *responder, r *http.Request, t target, body []byte
 	if s != nil && s.principal == t.caller.Principal {
 		select {
 		case s.posted <- body:
-			reply.finish(http.StatusAccepted, nil)
+			reply.finish(http.StatusAccepted, nil, nil)
 			return
 		case <-s.life.Done():
 		case <-r.Context().Done():

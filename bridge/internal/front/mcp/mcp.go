@@ -4,7 +4,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -21,8 +20,8 @@ type Options struct {
 	Admit           waist.Admit
 	Sealer          *seal.Sealer
 	MaxMessageBytes int
-	// Draining is closed when streams should end as soon as their calls have.
-	Draining <-chan struct{}
+	// Draining, if set, ends when streams should, as soon as their calls have.
+	Draining context.Context
 }
 
 // Front serves MCP clients.
@@ -39,6 +38,9 @@ type Front struct {
 
 // New returns a Front.
 func New(opts Options) *Front {
+	if opts.Draining == nil {
+		opts.Draining = context.Background()
+	}
 	return &Front{Options: opts, clients: map[string]*httpClient{}, streams: map[string]*sseStream{}}
 }
 
@@ -95,83 +97,8 @@ func protocolError(code int64, message string, data ...rawjson.Member) *waist.Er
 	return e
 }
 
-// refusal is the response to a message that could not be read, whose id may be nil.
+// refusal is the response to a message that was not passed on. An id that is not known is
+// left out, since no revision's schema allows null.
 func refusal(id rawjson.Value, err error) *jsonrpc.Message {
-	if id == nil {
-		id = rawjson.Null
-	}
 	return &jsonrpc.Message{ID: id, Error: waist.AsError(err).RPCError().JSON()}
-}
-
-// maxBatch bounds the messages in one batch.
-const maxBatch = 256
-
-// parse reads a client's text: one message, or a batch. Those that cannot be read
-// become refusals.
-func parse(text []byte) (messages, refusals []*jsonrpc.Message, batch bool) {
-	value, err := rawjson.Clean(text)
-	if err != nil {
-		return nil, []*jsonrpc.Message{refusal(jsonrpc.Sniff(text).ID, protocolError(waist.CodeParse, err.Error()))}, false
-	}
-	values := []rawjson.Value{value}
-	if batch = value.IsArray(); batch {
-		if values = slices.Collect(value.Elements()); len(values) == 0 || len(values) > maxBatch {
-			return nil, []*jsonrpc.Message{refusal(nil, protocolError(waist.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))}, false
-		}
-	}
-	for _, v := range values {
-		if m, err := jsonrpc.Parse(v); err != nil {
-			refusals = append(refusals, refusal(m.ID, protocolError(waist.CodeInvalidRequest, err.Error())))
-		} else {
-			messages = append(messages, m)
-		}
-	}
-	return messages, refusals, batch
-}
-
-// maxInFlight bounds the requests that one client has in progress.
-const maxInFlight = 1024
-
-var errClientCancelled = waist.Errorf(waist.Cancelled, "the client cancelled the request")
-
-// unwanted reports whether the client has cancelled the request of ctx. Nothing more is then
-// sent for it, not even what was waiting to be.
-func unwanted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errClientCancelled) }
-
-// inFlight is a client's requests in progress, by id.
-type inFlight struct {
-	mu      sync.Mutex
-	cancels map[string]context.CancelCauseFunc
-}
-
-// begin registers a request. End unregisters it, and reports whether the client still
-// wants a response.
-func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Context, end func() bool, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch {
-	case f.cancels[string(id)] != nil:
-		return nil, nil, protocolError(waist.CodeInvalidRequest, "a request with this id is still in progress")
-	case len(f.cancels) >= maxInFlight:
-		return nil, nil, waist.Errorf(waist.TooManyCalls, "the client has %d requests in progress", maxInFlight)
-	case f.cancels == nil:
-		f.cancels = map[string]context.CancelCauseFunc{}
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	f.cancels[string(id)] = cancel
-	return ctx, func() bool {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.cancels, string(id))
-		cancel(nil)
-		return !unwanted(ctx)
-	}, nil
-}
-
-func (f *inFlight) cancel(id rawjson.Value) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if cancel := f.cancels[string(id)]; cancel != nil {
-		cancel(errClientCancelled)
-	}
 }

@@ -75,7 +75,7 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 			s.others.Go(func() { defer close(finished); s.calls.Wait() })
 		}
 	}
-	for draining := f.Draining; ; {
+	for draining := f.Draining.Done(); ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -89,9 +89,11 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 			var large *jsonrpc.TooLargeError
 			switch {
 			case next.err == nil:
-				s.take(next.text, outcome)
+				s.take(parse(next.text), outcome)
 			case errors.As(next.err, &large):
-				_ = s.send(refusal(large.ID, waist.Errorf(waist.RequestTooLarge, "%v", large))) // a failed write ends the stream
+				var in input
+				in.reject(large.Envelope, waist.Errorf(waist.RequestTooLarge, "%v", large))
+				s.take(in, outcome)
 			case errors.Is(next.err, io.EOF):
 				if finish(); s.legacy != nil {
 					s.legacy.hangUp()
@@ -117,8 +119,8 @@ func (s *stream) close() {
 }
 
 // take handles one line from the client. With refuse set, new requests get that error.
-func (s *stream) take(text []byte, refuse error) {
-	messages, replies, batch := parse(text)
+func (s *stream) take(in input, refuse error) {
+	messages, replies, batch := in.messages, in.refusals, in.batch
 	if batch && (s.legacy == nil || s.legacy.revision > withAudio) {
 		messages, replies, batch = nil, []*jsonrpc.Message{refusal(nil, errNoBatches)}, false
 	}

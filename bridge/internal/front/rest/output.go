@@ -2,10 +2,7 @@ package rest
 
 import (
 	"errors"
-	"mime"
 	"net/http"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -37,21 +34,11 @@ type output struct {
 }
 
 func newOutput(w http.ResponseWriter, request http.Header) *output {
-	o := &output{w: w, wantsEvents: acceptsEvents(request)}
+	o := &output{w: w, wantsEvents: sse.Accepted(request)}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.timer = time.AfterFunc(headerGrace, o.tick)
 	return o
-}
-
-func acceptsEvents(request http.Header) bool {
-	for choice := range strings.SplitSeq(strings.Join(request.Values("Accept"), ","), ",") {
-		if kind, params, _ := mime.ParseMediaType(choice); kind == "text/event-stream" {
-			quality, err := strconv.ParseFloat(params["q"], 64)
-			return err != nil || quality > 0
-		}
-	}
-	return false
 }
 
 func (o *output) tick() {

@@ -1,0 +1,64 @@
+package mcp
+
+import (
+	"slices"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+)
+
+// maxBatch bounds the messages in one batch.
+const maxBatch = 256
+
+// input is what a client's line or body held: one message, or a batch.
+type input struct {
+	messages []*jsonrpc.Message
+	// refusals answer the messages that could not be read.
+	refusals []*jsonrpc.Message
+	batch    bool
+}
+
+func parse(text []byte) (in input) {
+	value, err := rawjson.Clean(text)
+	if err != nil {
+		in.reject(jsonrpc.Sniff(text), protocolError(waist.CodeParse, err.Error()))
+		return in
+	}
+	values := []rawjson.Value{value}
+	if value.IsArray() {
+		if values = slices.Collect(value.Elements()); len(values) == 0 || len(values) > maxBatch {
+			in.reject(jsonrpc.Envelope{}, protocolError(waist.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))
+			return in
+		}
+		in.batch = true
+	}
+	for _, v := range values {
+		if m, err := jsonrpc.Parse(v); err != nil {
+			found := jsonrpc.Sniff(v)
+			found.ID = m.ID
+			in.reject(found, protocolError(waist.CodeInvalidRequest, err.Error()))
+		} else {
+			in.messages = append(in.messages, m)
+		}
+	}
+	return in
+}
+
+// reject notes a message that cannot be read. If it is an answer, its id is the bridge's own, and
+// the client would take a refusal for the response to one of its requests. It then fails its question.
+func (in *input) reject(found jsonrpc.Envelope, why *waist.Error) {
+	if found.ID != nil && found.HasOutcome && !found.HasMethod {
+		in.messages = append(in.messages, refusal(found.ID, protocolError(waist.CodeInvalidParams, "the client's answer cannot be read: "+why.Message)))
+	} else {
+		in.refusals = append(in.refusals, refusal(found.ID, why))
+	}
+}
+
+// requestID returns the id under which all of the input is refused: that of its one request, or nil.
+func (in *input) requestID() rawjson.Value {
+	if in.batch || !in.messages[0].IsRequest() {
+		return nil
+	}
+	return in.messages[0].ID
+}
