@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"context"
 	"net/http"
 	"runtime"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/health"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 // gRPC settings.
@@ -43,7 +45,7 @@ type fronts struct {
 
 func (b *Bridge) buildFronts(cfg Config) error {
 	admit, maxBytes := b.edge.Admit, cfg.Limits.MaxMessageBytes
-	b.typed = typed.New(b.chain, admit)
+	b.typed = typed.New(b.chain, admit, b.refuse)
 	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
 		state := b.fleet.State(name)
 		return !b.leaving.Load() && (state == pool.Ready || state == pool.Idle), state != ""
@@ -80,6 +82,13 @@ func (b *Bridge) buildFronts(cfg Config) error {
 		}
 	})))
 	return nil
+}
+
+// refuse is a [typed.Refuse]: the top of the chain, with nothing below it.
+func (b *Bridge) refuse(ctx context.Context, call *waist.Request, why error) error {
+	end := waist.HandlerFunc(func(context.Context, *waist.Request) (waist.Result, error) { return waist.Result{}, why })
+	_, err := b.telemetry.Wrap(b.limits.Wrap(end)).Handle(ctx, call)
+	return err
 }
 
 func mcpRoutes(h http.Handler) *http.ServeMux {

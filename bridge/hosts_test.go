@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
 	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
@@ -150,6 +152,26 @@ func TestATypedCallToNoToolIsAuditedAndLimited(t *testing.T) {
 		r.Log.Await(t, c.method)
 	}
 	contains(t, r.Log.String(), "server=s tool=/mcpgrpc.tools.s.v1.Tools/Info outcome=tool_not_found")
+	equal(t, r.journal.Lines("run"), nil)
+}
+
+func TestATypedCallThatIsNeverMadeIsAudited(t *testing.T) {
+	t.Parallel()
+	r := startOne(t, modern, func(cfg *bridge.Config, _ *config.Server) {
+		cfg.Servers["broken"] = config.Server{Command: filepath.Join(t.TempDir(), "missing")}
+	})
+	conn := r.Dial(t)
+	for _, c := range []struct {
+		ctx                  context.Context
+		method, reason, line string
+	}{
+		{r.ctx, "broken.v1.Tools/Echo", "SERVER_UNAVAILABLE", "server=broken tool=/mcpgrpc.tools.broken.v1.Tools/Echo"},
+		{r.ctx, "s.v1.Tools/Echo", "SCHEMA_MISMATCH", "server=s tool=echo"},
+		{r.with("mcp-grpc-session", "gone").ctx, "s.v1.Tools/Info", "SESSION_NOT_FOUND", "tool=/mcpgrpc.tools.s.v1.Tools/Info"},
+	} {
+		wantReason(t, conn.Invoke(c.ctx, "/mcpgrpc.tools."+c.method, wrapperspb.String("of no field"), new(emptypb.Empty)), c.reason)
+		r.Log.Await(t, c.line+" outcome="+strings.ToLower(c.reason))
+	}
 	equal(t, r.journal.Lines("run"), nil)
 }
 

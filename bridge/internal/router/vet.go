@@ -1,12 +1,10 @@
 package router
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -22,9 +20,6 @@ var judged = []string{
 	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds",
 	"_meta", "inputResponses", "requestState", "task",
 }
-
-// typedMethod begins the name under which the typed front reports a call that found no tool.
-var typedMethod = []byte(`"/` + toolproto.PackagePrefix)
 
 // vet refuses a request that no server should see, or that one could read differently than
 // the bridge does.
@@ -42,9 +37,6 @@ func vet(req *waist.Request) error {
 		if name := req.Params.Get(member); !name.IsString() || len(name) == len(`""`) {
 			return waist.Violated(waist.InvalidRequest, req.Method+" was refused", []waist.Violation{{Field: member, Description: "is required, and must be a string"}})
 		}
-	}
-	if req.Typed && bytes.HasPrefix(req.Params.Get("name"), typedMethod) {
-		return waist.Errorf(waist.ToolNotFound, "the typed method stands for no tool")
 	}
 	if arguments := req.Params.Get("arguments"); arguments.Stated() && !arguments.IsObject() {
 		return waist.Violated(waist.InvalidRequest, req.Method+" was refused", []waist.Violation{{Field: "arguments", Description: "must be an object"}})

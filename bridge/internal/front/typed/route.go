@@ -26,7 +26,7 @@ type route struct {
 var errNotTyped = errors.New("not a method of a typed service")
 
 // find returns the tool of a method. A remembered route spares the listing, but the
-// waist always has the last word.
+// waist always has the last word. With an error, the route has as much as is known.
 func (f *Front) find(ctx context.Context, caller *waist.Caller, fullMethod string) (route, waist.Item, error) {
 	view := toolset.View{Handler: f.handler, Caller: caller, Aside: true}
 	key := routeKey{caller.Principal, caller.SessionID, fullMethod}
@@ -50,7 +50,7 @@ func (f *Front) find(ctx context.Context, caller *waist.Caller, fullMethod strin
 	}
 	tools, err := view.Tools(ctx, server)
 	if err != nil {
-		return route{}, waist.Item{}, err
+		return route{server: server}, waist.Item{}, err
 	}
 	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, waist.ToolNotFound, "tool")
 	if err != nil {

@@ -32,10 +32,15 @@ const (
 	maxFiles  = 64
 )
 
+// Refuse has a call that goes no further limited, counted and audited like any other. It returns
+// why, unless a limit refuses the call first.
+type Refuse func(ctx context.Context, call *waist.Request, why error) error
+
 // Front serves the typed methods and their reflection.
 type Front struct {
 	handler waist.Handler
 	admit   waist.Admit
+	refuse  Refuse
 
 	routes *lru.Cache[routeKey, route]
 	plans  *lru.Cache[[2]uint64, plan]
@@ -43,9 +48,9 @@ type Front struct {
 }
 
 // New returns a Front. It has no goroutines, and nothing to close.
-func New(h waist.Handler, admit waist.Admit) *Front {
+func New(h waist.Handler, admit waist.Admit, refuse Refuse) *Front {
 	return &Front{
-		handler: h, admit: admit,
+		handler: h, admit: admit, refuse: refuse,
 		routes: newCache[routeKey, route](maxRoutes),
 		plans:  newCache[[2]uint64, plan](maxPlans),
 		files:  newCache[fileKey, protoreflect.FileDescriptor](maxFiles),
@@ -92,25 +97,25 @@ func unimplemented(fullMethod string) error {
 }
 
 func (f *Front) call(ctx context.Context, caller *waist.Caller, fullMethod string, request []byte) ([]byte, error) {
+	var method *toolproto.Method
+	var arguments rawjson.Value
 	to, tool, err := f.find(ctx, caller, fullMethod)
-	if waist.Is(err, waist.ToolNotFound) || waist.Is(err, waist.ServerNotFound) {
-		// Lookups are neither audited nor limited, so the call is made all the same, under its
-		// method's name. The router lets no such name reach a server.
-		_, refusal := toolset.Call(ctx, f.handler, caller, to.server, rawjson.String(fullMethod), nil)
-		if waist.Is(refusal, waist.RateLimited) || waist.Is(refusal, waist.TooManyCalls) {
-			err = refusal
+	if err == nil {
+		method, err = f.plan(tool)
+	}
+	if err == nil {
+		arguments, err = method.Arguments(request)
+	}
+	switch {
+	case errors.Is(err, errNotTyped):
+		return nil, err
+	case err != nil:
+		if to.name == nil {
+			to.name = rawjson.String(fullMethod)
 		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	method, err := f.plan(tool)
-	if err != nil {
-		return nil, err
-	}
-	arguments, err := method.Arguments(request)
-	if err != nil {
-		return nil, err
+		return nil, f.refuse(ctx, &waist.Request{
+			Caller: caller, Server: to.server, Method: waist.CallTool, Params: rawjson.Object{rawjson.M("name", to.name)},
+		}, err)
 	}
 	result, err := toolset.Call(ctx, f.handler, caller, to.server, to.name, arguments)
 	if err != nil {

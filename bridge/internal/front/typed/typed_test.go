@@ -62,7 +62,7 @@ type client struct {
 
 func serve(t testing.TB, w *toolsettest.Waist) client {
 	w.Set("My-Files", `[{"name":"ask"},{"name":"secret"},`+read+`]`)
-	front := typed.New(w, admit)
+	front := typed.New(w, admit, func(_ context.Context, _ *waist.Request, why error) error { return why })
 	server := grpc.NewServer(grpc.UnknownServiceHandler(front.Handle), grpc.WaitForHandlers(true))
 	front.RegisterReflection(server, server.GetServiceInfo)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
