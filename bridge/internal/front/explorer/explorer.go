@@ -30,6 +30,7 @@ var (
 	style []byte
 )
 
+// static has the page's own files, which say nothing about any server.
 var static = map[string]struct {
 	contentType string
 	content     []byte
@@ -38,13 +39,6 @@ var static = map[string]struct {
 	"/docs/":             {}, // redirects
 	"/docs/explorer.js":  {"text/javascript; charset=utf-8", script},
 	"/docs/explorer.css": {"text/css; charset=utf-8", style},
-}
-
-// IsStatic reports whether path is one of the page's own files, which say nothing
-// about any server and need no credentials.
-func IsStatic(path string) bool {
-	_, ok := static[path]
-	return ok
 }
 
 // New returns the handler for /openapi.json, /v1/openapi.json, /docs and /docs/.
@@ -57,20 +51,21 @@ type front struct {
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.Path
+	file, isStatic := static[path]
 	switch {
-	case r.Method != http.MethodGet && r.Method != http.MethodHead, !IsStatic(path) && path != "/openapi.json" && path != "/v1/openapi.json":
+	case r.Method != http.MethodGet && r.Method != http.MethodHead, !isStatic && path != "/openapi.json" && path != "/v1/openapi.json":
 		rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q; GET /docs lists the routes", r.Method, path))
 	case path == "/docs/":
 		// Every link is relative, so that the bridge can be mounted under a prefix.
 		w.Header().Set("Location", "../docs")
 		w.WriteHeader(http.StatusFound)
-	case IsStatic(path):
-		w.Header().Set("Content-Type", static[path].contentType)
+	case isStatic:
+		w.Header().Set("Content-Type", file.contentType)
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-cache")
-		_, _ = httpio.Writer{ResponseWriter: w}.Write(static[path].content) // the caller has left
+		_, _ = httpio.Writer{ResponseWriter: w}.Write(file.content) // the caller has left
 	default:
 		document, err := f.document(r)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
@@ -100,6 +101,10 @@ func (*exchange) Close() error             { return nil }
 // prepare runs once a route has matched.
 func (f *Front) prepare(next runtime.HandlerFunc) runtime.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+		if r.Method != http.MethodPost && endsInVerb(httpio.Path(r), r.Method) {
+			writeRoutingError(r.Context(), nil, nil, w, r, http.StatusMethodNotAllowed)
+			return
+		}
 		ctx, cancel, err := httpio.Context(r)
 		if err != nil {
 			rpcerr.WriteHTTP(w, err)
@@ -115,6 +120,18 @@ func (f *Front) prepare(next runtime.HandlerFunc) runtime.HandlerFunc {
 		bare := &http.Request{Method: r.Method, Body: x}
 		next(httpio.Writer{ResponseWriter: w}, bare.WithContext(context.WithValue(ctx, exchangeKey{}, x)), path)
 	}
+}
+
+// endsInVerb reports whether a path ends in the verb of a route with another HTTP method. The
+// gateway would take that for part of a name or an id.
+func endsInVerb(path, method string) bool {
+	switch path[strings.LastIndexByte(path, ':')+1:] {
+	case "call", "stream", "update", "cancel":
+		return true
+	case "watch":
+		return method != http.MethodGet
+	}
+	return false
 }
 
 func writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
@@ -133,7 +150,9 @@ func writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w
 func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, status int) {
 	hint := "a slash in a name is %2F"
 	if status == http.StatusMethodNotAllowed {
-		hint = "that path takes another HTTP method; a tool is called by POST …/tools/{name}:call"
+		if hint = "that path takes another HTTP method"; strings.Contains(r.URL.Path, "/tools") {
+			hint += "; a tool is called by POST …/tools/{name}:call"
+		}
 	}
 	rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q (%s); /docs lists the routes", r.Method, httpio.Path(r), hint))
 }

@@ -176,6 +176,11 @@ func TestMistakes(t *testing.T) {
 		{"GET /v1/servers/s/tools?a=%zz", ``, 400, `invalid query`},
 		{"GET /v1/servers/s/tools", `{"cursor":"1"}`, 400, `reads no body`},
 		{"GET /v1/nothing", ``, 404, `ROUTE_NOT_FOUND`},
+		{"GET /v1/servers/s/tools/t:call", ``, 404, `a tool is called by POST`},
+		{"GET /v1/servers/s/tools/t:stream", ``, 404, `a tool is called by POST`},
+		{"GET /v1/servers/s/tasks/1:cancel", ``, 404, `takes another HTTP method`},
+		{"GET /v1/servers/s/tasks/1:update", ``, 404, `takes another HTTP method`},
+		{"DELETE /v1/sessions/1:watch", ``, 404, `takes another HTTP method`},
 		{"POST /v1/servers", ``, 404, `takes another HTTP method`},
 	} {
 		c.expectError(c.do(r.line, r.body), r.status, r.want)
