@@ -22,8 +22,9 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	limit = 16 << 10
-	meta  = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`
+	limit       = 16 << 10
+	eventStream = "text/event-stream"
+	meta        = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}`
 )
 
 // exchange is a request as a test's server sees it.

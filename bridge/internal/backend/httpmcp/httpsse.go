@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -26,7 +28,8 @@ func (t *transport) sendSSE(ctx context.Context, m *jsonrpc.Message) error {
 			return err
 		}
 	}
-	resp, err := t.post(ctx, t.current().endpoint, m, make(http.Header))
+	now := t.current()
+	resp, err := t.post(ctx, now.endpoint, m, now.header())
 	if err != nil {
 		return err
 	}
@@ -48,7 +51,7 @@ func (t *transport) sendSSE(ctx context.Context, m *jsonrpc.Message) error {
 // openSSE opens the stream and learns the endpoint. With an error, speaks says
 // whether that is of more interest than the refusal that led here.
 func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
-	resp, err := t.do(ctx, request{method: http.MethodGet, url: t.url, header: http.Header{"Accept": {eventStream}}})
+	resp, err := t.do(ctx, request{method: http.MethodGet, url: t.url, header: http.Header{"Accept": {sse.ContentType}}})
 	if err != nil {
 		return ctx.Err() != nil, err
 	}
@@ -59,7 +62,7 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 	events := sse.NewReader(resp.Body, t.limit)
 	var event sse.Event
 	timer := time.AfterFunc(endpointTimeout, resp.cancel)
-	for err == nil && event.Name != "endpoint" && resp.mediaType() == eventStream {
+	for err == nil && event.Name != "endpoint" && resp.mediaType() == sse.ContentType {
 		event, err = events.Next()
 	}
 	if !timer.Stop() || err != nil || event.Name != "endpoint" || !resp.detach() {
@@ -74,13 +77,25 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 		resp.close()
 		return true, err
 	}
-	t.update(func(s *state) { s.endpoint = endpoint })
+	t.update(func(s *state) { s.endpoint, s.session, s.version, s.modern = endpoint, "", "", false })
 	t.running.Go(func() {
 		_, _ = t.readEvents(&cursor{events: events}) // it has no reply, so it can only break
 		resp.close()
 		t.lose(t.errorf(waist.ServerDied, "ended its event stream").Ran())
 	})
 	return true, nil
+}
+
+// noteHandshake learns the agreed revision from a result on the HTTP+SSE stream, the first of
+// which answers initialize.
+func (t *transport) noteHandshake(result rawjson.Object) {
+	if version := result.Get("protocolVersion"); version.IsString() {
+		t.update(func(s *state) {
+			if s.endpoint != nil && s.version == "" {
+				s.version = mcpheader.Encode(version.Text())
+			}
+		})
+	}
 }
 
 func (t *transport) endpoint(stream *url.URL, event sse.Event) (*url.URL, error) {

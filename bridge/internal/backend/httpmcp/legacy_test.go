@@ -118,6 +118,21 @@ func TestHTTPSSE(t *testing.T) {
 	}
 }
 
+func TestHTTPSSEStatesTheAgreedRevision(t *testing.T) {
+	old, stated := oldServer("/messages"), make(chan string, 2)
+	c := open(t, config.Server{Type: "sse", URL: serve(t, func(x exchange) {
+		if x.Method == http.MethodPost {
+			stated <- x.got("Mcp-Protocol-Version")
+		}
+		old(x)
+	}).URL}, nil)
+	c.ok(c.send(initialize, `"data":"{\"id\":1,\"result\":{\"protocolVersion\":\"2025-06-18\"}}"`), `{"id":1,"result":{"protocolVersion":"2025-06-18"}} on `)
+	c.ok(c.send(initialized, ""))
+	if first, second := <-stated, <-stated; first != "" || second != "2025-06-18" {
+		t.Errorf("the POSTs stated %q and %q", first, second)
+	}
+}
+
 func TestEndpointOnAnotherOrigin(t *testing.T) {
 	other := serve(t, func(exchange) { t.Error("a request reached another origin") })
 	c := dial(t, oldServer(other.URL+"/messages?s=hunter2"))

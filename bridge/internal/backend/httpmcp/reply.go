@@ -18,7 +18,7 @@ import (
 // post sends m with the given headers, to which it adds.
 func (t *transport) post(ctx context.Context, to *url.URL, m *jsonrpc.Message, header http.Header) (*response, error) {
 	header.Set("Content-Type", "application/json")
-	header.Set("Accept", "application/json, "+eventStream)
+	header.Set("Accept", "application/json, "+sse.ContentType)
 	return t.do(ctx, request{http.MethodPost, to, header, m.JSON()})
 }
 
@@ -44,7 +44,7 @@ func (t *transport) await(ctx context.Context, m *jsonrpc.Message, resp *respons
 	}
 	var reply *jsonrpc.Message
 	var err error
-	if at := (&cursor{id: m.ID}); resp.mediaType() != eventStream {
+	if at := (&cursor{id: m.ID}); resp.mediaType() != sse.ContentType {
 		reply, err = t.readBody(resp, m.ID)
 	} else if reply, err = t.readStream(resp, at); errors.Is(err, errBroken) && resumable && at.events.LastID != "" {
 		reply, err = t.resume(ctx, at)
@@ -151,6 +151,7 @@ func (t *transport) deliver(v, id rawjson.Value) (reply *jsonrpc.Message, failur
 		case err == nil && answers(m, id):
 			m.ID, reply = id, m
 		case err == nil:
+			t.noteHandshake(m.Result)
 			t.receiver.Receive(m, id)
 		case answers(m, id):
 			failure = t.unreadable(err)

@@ -25,8 +25,6 @@ const (
 	// lingerFor is how long a finished response may take to end, so that its connection is reused.
 	lingerFor   = 250 * time.Millisecond
 	lingerBytes = 64 << 10
-
-	eventStream = "text/event-stream"
 )
 
 // request is one HTTP request, less its credentials.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
@@ -26,7 +27,7 @@ const (
 // get opens the stream of the session, or goes on with the one at a cursor.
 func (t *transport) get(ctx context.Context, at *cursor) (*response, error) {
 	header := t.current().header()
-	header.Set("Accept", eventStream)
+	header.Set("Accept", sse.ContentType)
 	if at.events != nil && at.events.LastID != "" {
 		header.Set("Last-Event-ID", at.events.LastID)
 	}
@@ -56,7 +57,7 @@ func (t *transport) resume(ctx context.Context, at *cursor) (*jsonrpc.Message, e
 			failures++
 			continue
 		}
-		if !resp.ok() || resp.mediaType() != eventStream {
+		if !resp.ok() || resp.mediaType() != sse.ContentType {
 			if r := t.refused(resp); r.transient() {
 				failures++
 				continue
@@ -106,7 +107,7 @@ func (t *transport) listen(tried func()) {
 		switch {
 		case err != nil:
 			failures++
-		case resp.ok() && resp.mediaType() == eventStream:
+		case resp.ok() && resp.mediaType() == sse.ContentType:
 			opened := time.Now()
 			_, _ = t.readStream(resp, at) // it has no reply, so it can only break
 			if failures, quiet = 0, quiet+1; time.Since(opened) > time.Second || at.events.Retry > 0 {
