@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +34,8 @@ var english = message.NewPrinter(language.English)
 type Schema struct {
 	compiled *jsonschema.Schema
 	quick    *quick
+	// guesses says that one of its patterns is an [anything].
+	guesses bool
 }
 
 // Compile reads a schema of any draft; 2020-12 if it names none. A required property
@@ -52,7 +53,8 @@ func Compile(text rawjson.Value, formats bool) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(compilePattern)
+	var patterns patternCompiler
+	compiler.UseRegexpEngine(patterns.compile)
 	if formats {
 		compiler.AssertFormat()
 	}
@@ -63,26 +65,12 @@ func Compile(text rawjson.Value, formats bool) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compiling the schema: %w", err)
 	}
-	s := &Schema{compiled: compiled}
+	s := &Schema{compiled: compiled, guesses: patterns.failed.Load()}
 	// Before 2019 the library checks formats unasked.
 	if !formats && (compiled.DraftVersion >= 2019 || !bytes.Contains(rawjson.Canonical(text), []byte(`"format"`))) {
 		s.quick = newQuick(text, true)
 	}
 	return s, nil
-}
-
-// anything stands in for a pattern that Go cannot compile, such as a look-ahead.
-// That constraint is left to the server.
-type anything string
-
-func (a anything) String() string        { return string(a) }
-func (anything) MatchString(string) bool { return true }
-
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
-	if re, err := regexp.Compile(pattern); err == nil {
-		return re, nil
-	}
-	return anything(pattern), nil
 }
 
 func relaxDefaults(node any) {
@@ -147,6 +135,8 @@ func (s *Schema) Check(value rawjson.Value, root string) []waist.Violation {
 		return nil
 	case !errors.As(err, &invalid):
 		return []waist.Violation{{Field: root, Description: err.Error()}}
+	case s.guesses && mayRestOnGuess(invalid):
+		return nil
 	}
 	violations := s.collect(nil, invalid, root, doc)
 	slices.SortStableFunc(violations, func(a, b waist.Violation) int { return strings.Compare(a.Field, b.Field) })

@@ -37,6 +37,28 @@ func TestCheckNamesEachWrongField(t *testing.T) {
 	}
 }
 
+func TestAPatternThatGoLacksRefusesNothing(t *testing.T) {
+	const startsWithX = `"^(?=x)"`
+	for _, keywords := range []string{
+		`"properties":{"a":{"not":{"pattern":` + startsWithX + `}}}`,
+		`"properties":{"a":{"oneOf":[{"pattern":` + startsWithX + `},{"pattern":"^y"}]}}`,
+		`"properties":{"a":{"anyOf":[{"type":"null"},{"not":{"pattern":` + startsWithX + `}}]}}`,
+		`"properties":{"a":{"if":{"pattern":` + startsWithX + `},"then":{"minLength":5}}}`,
+		`"patternProperties":{` + startsWithX + `:{"$ref":"#/$defs/n"}},"$defs":{"n":{"type":"number"}}`,
+	} {
+		s, err := schema.Compile(rawjson.Value(`{"required":["b"],`+keywords+`}`), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if violations := s.Check(rawjson.Value(`{"a":"y","b":1}`), ""); violations != nil {
+			t.Errorf("%s refused a valid value: %v", keywords, violations)
+		}
+		if s.Check(rawjson.Value(`{"a":"y"}`), "") == nil {
+			t.Errorf("%s let a required property be missing", keywords)
+		}
+	}
+}
+
 func TestNoOtherDocumentIsRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "other.json")
 	if err := os.WriteFile(path, []byte(`{}`), 0o600); err != nil {
