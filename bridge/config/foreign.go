@@ -48,6 +48,9 @@ func (l *loader) translate(n *node) entry {
 			continue
 		}
 		if seen[m.Key] = m; m.Kind == conftree.Null {
+			if m.Key == "includeTools" && l.own { // as when its last item is commented out
+				l.fault(m.Line, "includeTools has no value; write [] for no tools, or leave it out for all")
+			}
 			continue
 		}
 		switch key := m.Key; {

@@ -340,3 +340,11 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestIncludeToolsWithNoValueDoesNotOfferAll(t *testing.T) {
+	text := "mcpServers:\n  a:\n    command: x\n    includeTools:\n    # - read\n"
+	c, _, err := parse("c.yaml", []byte(text), func(string) (string, bool) { return "", false }, noFiles)
+	if problem := c.Servers["a"].Problem; err != nil || !strings.HasPrefix(problem, "c.yaml:4: includeTools has no value") {
+		t.Errorf("got %q, %v", problem, err)
+	}
+}
