@@ -73,7 +73,8 @@ func (e *Edge) Update(cfg config.Config) error {
 	if (old.certs != nil) != (cfg.TLS.CertFile != "") {
 		return errors.New("tls: turning TLS on or off needs a restart")
 	}
-	if (e.openHTTP || e.openGRPC) && !old.anonymous && !hasAuth(cfg) && !cfg.Auth.AllowAnonymous {
+	losesAuth := !old.anonymous && !hasAuth(cfg) && !cfg.Auth.AllowAnonymous
+	if losesAuth && (e.openHTTP || e.openGRPC) {
 		return errors.New("auth: the bridge listens beyond loopback, and the new config has no auth; set auth.allowAnonymous if that is meant")
 	}
 	s, err := e.read(cfg, old.issuer)
@@ -81,6 +82,9 @@ func (e *Edge) Update(cfg config.Config) error {
 		return err
 	}
 	e.current.Store(s)
+	if losesAuth { // whoever removes the last key may mean to shut its holder out
+		e.log.Warn("the config no longer has any auth, so every caller is now admitted as anonymous")
+	}
 	if old.issuer != nil && old.issuer != s.issuer {
 		old.issuer.keys.close()
 	}

@@ -63,6 +63,19 @@ func TestWeakKeysAndWrongTokensAreLogged(t *testing.T) {
 	}
 }
 
+func TestLosingTheLastKeyIsLogged(t *testing.T) {
+	var log strings.Builder
+	e := must(New(keyed.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
+	for range 2 {
+		if err := e.Update(config.Config{}.WithDefaults()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if strings.Count(log.String(), "no longer has any auth") != 1 {
+		t.Errorf("got %s", &log)
+	}
+}
+
 func TestOpenPaths(t *testing.T) {
 	p := serve(t, keyed)
 	for want, requests := range map[int][]string{
