@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -42,17 +41,11 @@ type token struct {
 
 func before(t time.Time) bool { return t.IsZero() || time.Now().Before(t) }
 
-// NewCredentials returns the credentials in s. It makes no request.
+// NewCredentials returns the credentials in a valid entry. It makes no request.
 func NewCredentials(s config.Server) (*Credentials, error) {
 	c := &Credentials{static: make(http.Header, len(s.Headers))}
 	for name, value := range s.Headers {
-		if !httpguts.ValidHeaderFieldName(name) {
-			return nil, errors.New("headers: a name has characters that HTTP does not allow")
-		}
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("headers: the value of %s has a line break or control character", name)
-		}
-		c.static.Set(name, value)
+		c.static.Set(name, strings.TrimSpace(value))
 	}
 	if s.OAuth.TokenURL == "" {
 		return c, nil

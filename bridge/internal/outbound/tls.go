@@ -5,7 +5,6 @@ package outbound
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -28,9 +27,6 @@ func TLS(c config.ClientTLS) (*tls.Config, error) {
 		if !out.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("tls.caFile: %s holds no PEM certificate", c.CAFile)
 		}
-	}
-	if (c.CertFile == "") != (c.KeyFile == "") {
-		return nil, errors.New("tls.certFile and tls.keyFile go together")
 	}
 	if c.CertFile != "" {
 		pair := &keyPair{certFile: c.CertFile, keyFile: c.KeyFile}
