@@ -139,7 +139,11 @@ func (s *source) single() (map[string]config.Server, error) {
 		if !ok {
 			return nil, errors.New("--header takes 'NAME: VALUE', with a colon")
 		}
-		server.Headers = with(server.Headers, strings.TrimSpace(name), strings.TrimSpace(value))
+		name = strings.TrimSpace(name)
+		if _, twice := server.Headers[name]; twice {
+			return nil, errors.New("--header names one header twice; join its values with a comma")
+		}
+		server.Headers = with(server.Headers, name, strings.TrimSpace(value))
 	}
 	// To serve, that variable is the bridge's own key, which no server may get.
 	if key := os.Getenv("MCP_GRPC_API_KEY"); key != "" && !s.serving && s.isGRPC() &&
