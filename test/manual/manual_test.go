@@ -1,9 +1,9 @@
-// Package manual_test keeps the manual true. It needs curl and grpcurl on PATH.
+// Package manual_test keeps the manual true. It needs curl, grpcurl, jq, make and npx on PATH,
+// and `npm ci` in test/peers.
 package manual_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -29,6 +29,13 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
+func squeeze(text string) string { return strings.Join(strings.Fields(text), "") }
+
+// wildcard returns the pattern of text without its space, in which … stands for gap.
+func wildcard(text, gap string) string {
+	return strings.ReplaceAll(regexp.QuoteMeta(squeeze(text)), "…", gap)
+}
+
 func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	pages, _ := filepath.Glob(filepath.Join(harness.Root(), "docs", "*.md"))
 	for _, path := range append(pages, filepath.Join(harness.Root(), "README.md")) {
@@ -36,57 +43,15 @@ func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	}
 }
 
-// TestConsoleBlocks runs a page's "$ " lines in one shell, against a bridge on the demo. The
-// lines after each are its output, in which … is any text and space does not count.
-func TestConsoleBlocks(t *testing.T) {
-	const separator = "-- next command --"
-	ran := 0
-	eachPage(t, func(t *testing.T, _, text string) {
-		var commands, outputs []string
-		for _, found := range block.FindAllStringSubmatch(text, -1) {
-			for line := range strings.Lines(found[2]) {
-				switch command, isCommand := strings.CutPrefix(line, "$ "); {
-				case found[1] != "console":
-				case isCommand:
-					commands, outputs = append(commands, command), append(outputs, "")
-				case strings.HasSuffix(commands[len(commands)-1], "\\\n"):
-					commands[len(commands)-1] += line
-				default:
-					outputs[len(outputs)-1] += line
-				}
-			}
-		}
-		if commands == nil {
-			return
-		}
-		b := harness.Serve(t, nil)
-		script := strings.NewReplacer("http://127.0.0.1:8080", b.HTTP, "127.0.0.1:50051", b.GRPC).Replace(strings.Join(commands, "echo '"+separator+"'\n"))
-		shell := exec.CommandContext(harness.Context(t), "bash", "-c", script)
-		shell.Dir = t.TempDir()
-		shell.Env = append(os.Environ(), "MCP_GRPC_ADDR="+b.GRPC, "PATH="+filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
-		printed, _ := shell.CombinedOutput() // some commands show a failure
-		got := strings.Split(string(printed), separator)
-		if len(got) != len(commands) {
-			t.Fatalf("the shell stopped early:\n%s", printed)
-		}
-		squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
-		for i, command := range commands {
-			if ran++; !regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(squeeze(outputs[i])), "…", ".*") + "$").MatchString(squeeze(got[i])) {
-				t.Errorf("$ %sgot  %.600s\nwant %s", command, got[i], outputs[i])
-			}
-		}
-	})
-	if ran < 10 {
-		t.Errorf("only %d commands were found", ran)
-	}
-}
-
-// TestConfigSamples loads each sample that lists servers.
+// TestConfigSamples loads each YAML sample, and each JSON one that lists servers.
 func TestConfigSamples(t *testing.T) {
 	variable := regexp.MustCompile(`\$\{([A-Z_]+)\}`)
 	eachPage(t, func(t *testing.T, _, text string) {
 		for _, found := range block.FindAllStringSubmatch(text, -1) {
-			if found[1] != "json" && found[1] != "yaml" || !strings.Contains(found[2], "mcpServers") {
+			switch hasServers := strings.Contains(found[2], "mcpServers"); {
+			case found[1] == "yaml" && !hasServers:
+				found[2] += "mcpServers: {files: {command: files}, build: {command: build}}\n"
+			case found[1] != "yaml" && (found[1] != "json" || !hasServers):
 				continue
 			}
 			for _, name := range variable.FindAllStringSubmatch(found[2], -1) {
@@ -106,6 +71,26 @@ func TestConfigSamples(t *testing.T) {
 			for name, server := range cfg.Servers {
 				if server.Problem != "" {
 					t.Errorf("%s: %s", name, server.Problem)
+				}
+			}
+		}
+	})
+}
+
+// TestGoSamples finds each line of a sample in an example that is compiled and run.
+func TestGoSamples(t *testing.T) {
+	var compiled string
+	for _, pattern := range []string{"bridge/example_test.go", "bridge/*/example_test.go", "examples/*/*.go", "examples/*/*/*.go"} {
+		paths, _ := filepath.Glob(filepath.Join(harness.Root(), pattern))
+		for _, path := range paths {
+			compiled += read(t, path)
+		}
+	}
+	eachPage(t, func(t *testing.T, _, text string) {
+		for _, found := range block.FindAllStringSubmatch(text, -1) {
+			for line := range strings.Lines(found[2]) {
+				if found[1] == "go" && !regexp.MustCompile(wildcard(line, `[^;]{0,200}`)).MatchString(squeeze(compiled)) {
+					t.Errorf("no example has the line %s", line)
 				}
 			}
 		}

@@ -1,0 +1,141 @@
+package manual_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+)
+
+// command is one of a sh block, which must succeed, or one of a console block, which must
+// print what follows it. In that output … is any text, and space does not count.
+type command struct {
+	text, output string
+	shown        bool
+}
+
+var (
+	serve = regexp.MustCompile(`^(?:go run \./cmd/)?mcp-grpc serve\b([^#\n]*)`)
+	// These need a container engine, a cluster or root, or are other steps of CI or their like.
+	unrunnable = regexp.MustCompile(`^(docker|kubectl|apt-get|make|cd examples/deploy|go tool pprof)\b`)
+)
+
+func parses(script string) bool {
+	return !strings.HasSuffix(script, "\\\n") && exec.Command("bash", "-n", "-c", script).Run() == nil
+}
+
+func commandsOf(t *testing.T, page string) (commands []command) {
+	for _, found := range block.FindAllStringSubmatch(page, -1) {
+		if found[1] != "sh" && found[1] != "console" {
+			continue
+		}
+		whole := true
+		for line := range strings.Lines(found[2]) {
+			switch text, prompted := strings.CutPrefix(line, "$ "); {
+			case !whole:
+				commands[len(commands)-1].text += line
+			case prompted || found[1] == "sh":
+				commands = append(commands, command{text: text, shown: prompted})
+			default:
+				commands[len(commands)-1].output += line
+				continue
+			}
+			whole = parses(commands[len(commands)-1].text)
+		}
+		if !whole {
+			t.Fatalf("the shell cannot read %s", commands[len(commands)-1].text)
+		}
+	}
+	return commands
+}
+
+// TestCommands runs a page's commands in order, against the bridge that it has last started,
+// or else one on the demo.
+func TestCommands(t *testing.T) {
+	root, ran := harness.Root(), 0
+	t.Setenv("PATH", filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
+	t.Setenv("npm_config_offline", "true")
+	eachPage(t, func(t *testing.T, _, text string) {
+		var args []string
+		var batch []command
+		flush := func() {
+			if args != nil || batch != nil {
+				runAgainst(t, args, batch)
+			}
+			ran += len(batch)
+			args, batch = nil, nil
+		}
+		t.Chdir(workspace(t, root))
+		for _, c := range commandsOf(t, text) {
+			switch found := serve.FindStringSubmatch(c.text); {
+			case found != nil:
+				flush()
+				args = strings.Fields(found[1])
+			case strings.HasPrefix(c.text, "make "):
+				plan, _, _ := strings.Cut(c.text[len("make "):], "&&")
+				if out, err := exec.Command("bash", "-c", "make -n -C '"+root+"' "+plan).CombinedOutput(); err != nil {
+					t.Errorf("%s%s", c.text, out)
+				}
+			case !unrunnable.MatchString(c.text):
+				batch = append(batch, c)
+			}
+		}
+		flush()
+	})
+	if ran < 20 && !t.Failed() {
+		t.Errorf("only %d commands were found", ran)
+	}
+}
+
+// workspace returns a directory with the files that the manual names, where npx finds the real servers.
+func workspace(t *testing.T, root string) string {
+	dir := t.TempDir()
+	for name, content := range map[string]string{
+		"README.md": "# Notes\n", "a.txt": "first\n", "b.txt": "second\n",
+		".vscode/mcp.json": `{"servers": {"files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem", "."]}}}`,
+	} {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Symlink(filepath.Join(root, "test", "peers", "node_modules"), filepath.Join(dir, "node_modules")); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// runAgainst starts `mcp-grpc serve ARGS`, and runs the commands in one shell.
+func runAgainst(t *testing.T, args []string, commands []command) {
+	b := harness.Serve(t, nil, args...)
+	if status, text := b.Fetch(t, "GET", "/v1/servers/-/tools", ""); status != 200 || !strings.Contains(text, `"name"`) {
+		t.Fatalf("serve %v has no tools: %d %s", args, status, text)
+	}
+	var script strings.Builder
+	for _, c := range commands {
+		script.WriteString(c.text + "echo \"-- status $? --\"\n")
+	}
+	shell := exec.CommandContext(harness.Context(t), "bash", "-o", "pipefail", "-c",
+		strings.NewReplacer("http://127.0.0.1:8080", b.HTTP, "127.0.0.1:50051", b.GRPC).Replace(script.String()))
+	shell.Env = append(os.Environ(), "MCP_GRPC_ADDR="+b.GRPC)
+	printed, _ := shell.CombinedOutput() // each command's status is in the output
+	got := regexp.MustCompile(`(?s)(.*?)-- status (\d+) --\n`).FindAllStringSubmatch(string(printed), -1)
+	if len(got) != len(commands) {
+		t.Fatalf("the shell stopped early:\n%s", printed)
+	}
+	for i, c := range commands {
+		switch {
+		case c.shown && !regexp.MustCompile("^"+wildcard(c.output, ".*")+"$").MatchString(squeeze(got[i][1])):
+			t.Errorf("$ %sgot  %.600s\nwant %s", c.text, got[i][1], c.output)
+		case !c.shown && strings.HasPrefix(c.text, "curl"):
+			t.Errorf("curl succeeds on any status, so put this in a console block with its output: %s", c.text)
+		case !c.shown && got[i][2] != "0":
+			t.Errorf("%sended with status %s: %.600s", c.text, got[i][2], got[i][1])
+		}
+	}
+}
