@@ -145,26 +145,3 @@ func (c *Catalog) admit(ctx context.Context, req *waist.Request) error {
 	}
 	return waist.Violated(waist.InvalidArguments, "the arguments do not fit the schema of tool "+string(rawjson.String(name)), violations)
 }
-
-// forwardList passes on one page of a list that is not kept.
-func (c *Catalog) forwardList(ctx context.Context, req *waist.Request) (waist.Result, error) {
-	result, err := c.Next.Handle(ctx, req)
-	if err != nil {
-		return result, err
-	}
-	member, key := waist.ListMember(req.Method), "name"
-	switch req.Method {
-	case waist.ListResources:
-		key = "uri"
-	case waist.ListTemplates:
-		key = "uriTemplate"
-	}
-	list := new(waist.List)
-	for item := range result.Body.Get(member).Elements() {
-		list.Items = append(list.Items, waist.Item{Server: c.Name, Name: item.Get(key).Text(), JSON: item})
-	}
-	if result.Body.Get("nextCursor").Text() == "" { // null and "" both end a list
-		result.Body = result.Body.Without("nextCursor")
-	}
-	return waist.Result{Body: result.Body.Without(member), List: list}, nil
-}

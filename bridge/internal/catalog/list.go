@@ -55,7 +55,7 @@ func (c *Catalog) read(ctx context.Context, req *waist.Request, previous *list) 
 	for {
 		ask := req.Clone()
 		ask.Method, ask.Params = waist.ListTools, rawjson.Object{}.With("cursor", cursor)
-		page, err := c.Next.Handle(ctx, ask)
+		page, err := c.page(ctx, ask)
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (c *Catalog) read(ctx context.Context, req *waist.Request, previous *list) 
 		}
 		cursor = page.Body.Get("nextCursor")
 		// A cursor that comes round again would only repeat the list.
-		if cursor.Text() == "" || seen[cursor.Text()] {
+		if cursor == nil || seen[cursor.Text()] {
 			c.checkPatterns.Do(func() { c.warnOfIdlePatterns(names) })
 			l.Revision, l.readAt = waist.Revision(l.Items), time.Now()
 			return l, nil

@@ -110,7 +110,7 @@ func (t *transport) fetchTools(ctx context.Context, meta rawjson.Value) bool {
 	defer cancel()
 	keep := func(key string) rawjson.Member { return rawjson.M(key, meta.Get(key)) }
 	params := rawjson.Object{rawjson.M("_meta", rawjson.Obj(keep(waist.MetaVersion), keep(waist.MetaCapabilities), keep(waist.MetaClientInfo)))}
-	for range maxPages {
+	for seen := map[string]bool{}; len(seen) < maxPages; {
 		id := rawjson.String("headers-" + strconv.FormatInt(t.tools.lastID.Add(1), 10))
 		list := &jsonrpc.Message{ID: id, Method: waist.ListTools, Params: params}
 		reply, err := t.sendModern(bounded, list, meta.Get(waist.MetaVersion).Text())
@@ -118,9 +118,10 @@ func (t *transport) fetchTools(ctx context.Context, meta rawjson.Value) bool {
 			return ctx.Err() == nil && !waist.Is(err, waist.ServerUnavailable)
 		}
 		next := reply.Result.Get("nextCursor")
-		if !next.IsString() || next.Text() == params.Get("cursor").Text() {
+		if !next.IsString() || seen[next.Text()] {
 			break
 		}
+		seen[next.Text()] = true
 		params = params.With("cursor", next)
 	}
 	return true
