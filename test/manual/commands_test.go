@@ -96,7 +96,7 @@ func TestCommands(t *testing.T) {
 func workspace(t *testing.T, root string) string {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"README.md": "# Notes\n", "a.txt": "first\n", "b.txt": "second\n",
+		"README.md":        read(t, filepath.Join(root, "README.md")),
 		".vscode/mcp.json": `{"servers": {"files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem", "."]}}}`,
 	} {
 		path := filepath.Join(dir, name)
