@@ -28,7 +28,7 @@ func TestRoots(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.revision, c.roots, c.allow), func(t *testing.T) {
 			t.Parallel()
-			r := startOne(t, c.revision, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = c.roots, c.allow }, "-roots")
+			r := startOne(t, c.revision, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = c.roots, &c.allow }, "-roots")
 			for _, f := range []front{fronts[0], fronts[2], fronts[6]} {
 				sameJSON(t, f.open(r, everything, "").call(r.ctx, call{tool: "ask", arguments: `{"kinds":"roots"}`, answer: oblige}).text(), c.want)
 			}
@@ -42,7 +42,7 @@ func TestRoots(t *testing.T) {
 
 func TestACallThatIsSentAgainKeepsItsRoots(t *testing.T) {
 	t.Parallel()
-	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = []string{"/srv"}, true },
+	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.Roots, s.AllowCallerRoots = []string{"/srv"}, new(true) },
 		"-roots", "-die-once", "logging/setLevel")
 	req := request("ask", `{"kinds":"roots"}`, "")
 	req.Context.Roots = &pb.ListRootsResult{Roots: []*pb.Root{{Uri: "file:///srv/mine"}}}

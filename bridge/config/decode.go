@@ -43,6 +43,9 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 	case inRule && (n.Kind == conftree.Null || n.Kind >= conftree.List && len(n.Children) == 0):
 		l.fault(n.Line, "%s is empty, which could mean all or none; fill it in, or leave it out for all", path)
 	case n.Kind == conftree.Null:
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		l.decode(n, v.Elem(), path)
 	case kind == reflect.Struct || kind == reflect.Map:
 		if n.Kind == conftree.Map || n.Kind == conftree.List && len(n.Children) == 0 {
 			l.decodeMembers(n, v, path)

@@ -8,6 +8,7 @@ import (
 	"go/parser"
 	gotoken "go/token"
 	"os"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"strings"
@@ -71,7 +72,7 @@ func (m *schemaMaker) of(t reflect.Type, name string) object {
 		return orVariable(ref("size"))
 	case kind == reflect.Int:
 		return orVariable(object{"type": "integer", "minimum": 0})
-	case kind == reflect.Bool:
+	case kind == reflect.Bool, t == reflect.TypeFor[*bool]():
 		return orVariable(object{"type": "boolean"})
 	case kind == reflect.String && name == "":
 		return object{"type": []string{"string", "number", "boolean"}}
@@ -161,13 +162,20 @@ func TestManualSamplesLoad(t *testing.T) {
 	if check("mcpServers: {a: {command: x, timeout: 30}}") == nil || check("auht: {}") == nil {
 		t.Error("the schema accepts a wrong config")
 	}
-	samples := regexp.MustCompile("(?s)```(yaml|json)\n(.*?)```").FindAllStringSubmatch(readDoc(t, manualPath)+readDoc(t, securityPath), -1)
+	var samples [][]string
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		samples = append(samples, regexp.MustCompile("(?s)```(yaml|json)\n(.*?)```").FindAllStringSubmatch(readDoc(t, page), -1)...)
+	}
 	if len(samples) == 0 {
 		t.Fatal("no samples found")
 	}
 	for _, sample := range samples {
-		if !strings.Contains(sample[2], "mcpServers") { // it shows only settings
-			sample[2] += "mcpServers: {a: {command: x}}\n"
+		if !strings.Contains(sample[2], "mcpServers") {
+			if sample[1] == "json" { // a message
+				continue
+			}
+			sample[2] += "mcpServers: {a: {command: x}}\n" // it shows only settings
 		}
 		c, warnings, err := parse("c."+sample[1], []byte(sample[2]), func(name string) (string, bool) { return name + "-value", true }, noFiles)
 		for _, s := range c.Servers {

@@ -70,8 +70,9 @@ type Server struct {
 
 	// Roots are the directories or file:// URIs that the server is told when it asks for roots.
 	Roots []string `json:"roots,omitempty"`
-	// AllowCallerRoots lets a caller's roots replace Roots.
-	AllowCallerRoots bool `json:"allowCallerRoots,omitempty"`
+	// AllowCallerRoots lets a caller's roots replace Roots. Unset, it is false, except under
+	// `mcp-grpc stdio` for a server with no Roots.
+	AllowCallerRoots *bool `json:"allowCallerRoots,omitempty"`
 	// IncludeTools, if set, are the only tools that are offered. * matches any text.
 	IncludeTools []string `json:"includeTools,omitempty"`
 	// ExcludeTools are tools that are not offered. * matches any text.

@@ -226,6 +226,28 @@ func TestStdioProtoAndVersion(t *testing.T) {
 	wantAll(t, version, "mcp-grpc ", "2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05")
 }
 
+func TestAHostsRootsCountUnlessTheConfigSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		roots []string
+		allow *bool
+		want  bool
+	}{{nil, nil, true}, {nil, new(false), false}, {[]string{"/srv"}, nil, false}, {[]string{"/srv"}, new(true), true}} {
+		server, file := harness.Server(harness.Legacy), filepath.Join(t.TempDir(), "config.json")
+		server.Roots, server.AllowCallerRoots = c.roots, c.allow
+		text, _ := json.Marshal(harness.One(server))
+		if err := os.WriteFile(file, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		output, _ := execute(t, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"ask","arguments":{"kinds":"roots"},"_meta":{`+
+			`"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"roots":{}}}}}`, "stdio", "--config", file)
+		wantAll(t, output, `"result"`)
+		if asked := strings.Contains(output, "roots/list"); asked != c.want {
+			t.Errorf("with %s the host was asked for roots: %v\n%s", text, asked, output)
+		}
+	}
+}
+
 func TestMisspeltPatternsAreWarnedOf(t *testing.T) {
 	t.Parallel()
 	demo := harness.Demo()

@@ -42,7 +42,7 @@ func addSource(cmd *cobra.Command) *source {
 	f.IntVar(&s.server.Concurrency, "concurrency", 0, "let at most `N` calls run on a server at once")
 	f.IntVar(&s.server.Processes, "processes", 0, "spread calls over `N` processes of each server")
 	f.StringArrayVar(&s.server.Roots, "root", nil, "tell the servers that `DIR` is a root (repeatable)")
-	f.BoolVar(&s.server.AllowCallerRoots, "allow-caller-roots", false, "let a caller's roots replace the configured ones")
+	s.server.AllowCallerRoots = f.Bool("allow-caller-roots", false, "let a caller's roots replace the configured ones")
 	f.StringArrayVarP(&s.env, "env", "e", nil, "give the command `NAME=VALUE`, or NAME from this environment (repeatable)")
 	f.StringArrayVarP(&s.headers, "header", "H", nil, "send `'NAME: VALUE'` to the server at --url (repeatable)")
 	f.StringVar(&s.server.TLS.CAFile, "ca-file", "", "trust the CAs in `FILE` for --url")

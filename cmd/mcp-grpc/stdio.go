@@ -23,7 +23,9 @@ func stdioCommand() *cobra.Command {
 		eachServer(cfg, func(server *config.Server) {
 			// The host is the only caller: its session has the processes, and its roots count.
 			server.Lazy = true
-			server.AllowCallerRoots = server.AllowCallerRoots || !src.flags.Changed("allow-caller-roots")
+			if server.AllowCallerRoots == nil {
+				server.AllowCallerRoots = new(len(server.Roots) == 0)
+			}
 		})
 		return leaveCluster(cfg)
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
 
@@ -41,40 +40,6 @@ func eachPage(t *testing.T, check func(t *testing.T, path, text string)) {
 	for _, path := range append(pages, filepath.Join(harness.Root(), "README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, read(t, path)) })
 	}
-}
-
-// TestConfigSamples loads each YAML sample, and each JSON one that lists servers.
-func TestConfigSamples(t *testing.T) {
-	variable := regexp.MustCompile(`\$\{([A-Z_]+)\}`)
-	eachPage(t, func(t *testing.T, _, text string) {
-		for _, found := range block.FindAllStringSubmatch(text, -1) {
-			switch hasServers := strings.Contains(found[2], "mcpServers"); {
-			case found[1] == "yaml" && !hasServers:
-				found[2] += "mcpServers: {files: {command: files}, build: {command: build}}\n"
-			case found[1] != "yaml" && (found[1] != "json" || !hasServers):
-				continue
-			}
-			for _, name := range variable.FindAllStringSubmatch(found[2], -1) {
-				t.Setenv(name[1], name[1]+"-0123456789abcdef")
-			}
-			path := filepath.Join(t.TempDir(), "config."+found[1])
-			if err := os.WriteFile(path, []byte(found[2]), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			cfg, warnings, err := config.Load(path)
-			if err == nil {
-				err = cfg.Validate()
-			}
-			if err != nil || warnings != nil {
-				t.Errorf("%v %v in\n%s", err, warnings, found[2])
-			}
-			for name, server := range cfg.Servers {
-				if server.Problem != "" {
-					t.Errorf("%s: %s", name, server.Problem)
-				}
-			}
-		}
-	})
 }
 
 // TestGoSamples finds each line of a sample in an example that is compiled and run.

@@ -38,7 +38,7 @@ type server struct {
 
 func (f *Fleet) newServer(name string, cfg config.Server, limits config.Limits) *server {
 	log := f.log.With("server", name)
-	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots}
+	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots != nil && *cfg.AllowCallerRoots}
 	s := &server{name: name, config: cfg, gone: make(chan struct{})}
 	s.pool = pool.New(pool.Options{
 		Name: name, Server: cfg, Limits: limits, Roots: roots, Log: log,
