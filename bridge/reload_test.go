@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
@@ -77,6 +78,30 @@ func TestAServerThatMustRunAloneIsReplacedInTurn(t *testing.T) {
 			equal(t, strings.Count(strings.Join(lines[:answeredAt], "\n"), "start"), before)
 		})
 	}
+}
+
+func TestAnUnansweredQuestionHoldsUpASuccessorOnlyForTheGraceTime(t *testing.T) {
+	t.Parallel()
+	server := harness.Server(legacy)
+	server.Concurrency = 1
+	r := start(t, harness.One(server))
+	r.ask(request("ask", "", formOnly))
+	cfg := harness.One(changed(server, "2"))
+	cfg.Drain.Grace = 50 * time.Millisecond
+	equal(t, r.Reload(cfg), nil)
+	contains(t, r.say("info", ""), "GENERATION=2")
+	contains(t, r.Log.String(), "its calls wait")
+}
+
+func TestAModernServersAnswerWaitsForItsSuccessor(t *testing.T) {
+	t.Parallel()
+	server := harness.Server(modern, "-stubborn")
+	server.Concurrency = 1
+	r := start(t, harness.One(server))
+	req, questions := r.ask(request("ask", "", formOnly))
+	equal(t, r.Reload(harness.One(changed(server, "2"))), nil)
+	r.Log.Await(t, "process is being stopped")
+	sameJSON(t, r.finish(answered(req, questions, ada)), "["+ada+"]")
 }
 
 func TestATaskOutlastsAReload(t *testing.T) {

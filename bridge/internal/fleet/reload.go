@@ -4,9 +4,11 @@ import (
 	"context"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/questions"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/router"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
@@ -39,7 +41,7 @@ func (f *Fleet) Apply(cfg config.Config) {
 	f.Set(routes, rules.Sees)
 	for _, old := range leaving {
 		successor := f.servers[old.name]
-		f.workers.Go(func() { f.retire(old, successor) })
+		f.workers.Go(func() { f.retire(old, successor, cfg.Drain.Grace) })
 	}
 }
 
@@ -57,15 +59,15 @@ func (f *Fleet) awaited(name string, entry config.Server) (gone []<-chan struct{
 	return gone
 }
 
-// guarded returns s behind the rules. While its start waits for an earlier server, answers go
-// to that one outright: the rules may look in a list first, which s cannot read yet.
+// guarded returns s behind the rules. While its start waits for an earlier server, answers to
+// parked calls go to that one outright: the rules may look in a list first, which s cannot read yet.
 func (f *Fleet) guarded(s *server, rules *policy.Policy) waist.Handler {
 	own := rules.Wrap(s)
 	if s.pool.After == nil {
 		return own
 	}
 	return waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
-		if req.State != "" {
+		if questions.Parked(f.sealer, req) {
 			if old := f.predecessor(s, func(old *server) bool { return slices.Contains(s.pool.After, old.gone) }); old != nil {
 				return rules.Wrap(old).Handle(ctx, req)
 			}
@@ -87,11 +89,24 @@ func (f *Fleet) predecessor(s *server, fits func(*server) bool) *server {
 }
 
 // retire stops a server once it has finished what it can. With no successor, nobody can come
-// back to its parked calls and tasks. A successor that waits for it does not wait for a modern
-// task, of which only a caller's asking would tell that it has ended.
-func (f *Fleet) retire(old, successor *server) {
+// back to its parked calls and tasks. A successor that waits for it serves nobody meanwhile, so
+// it gives parked calls only the grace time, and a modern task none: only a caller's asking
+// would tell that one has ended.
+func (f *Fleet) retire(old, successor *server, grace time.Duration) {
+	graceEnds := time.Now().Add(grace)
 	busy := func() bool {
-		return old.active.Load() > 0 || successor != nil && (old.lot.Parked() > 0 || successor.pool.After == nil && old.pool.HasTasks())
+		switch {
+		case old.active.Load() > 0:
+			return true
+		case successor == nil:
+			return false
+		case successor.pool.After != nil:
+			return old.lot.Parked() > 0 && time.Now().Before(graceEnds)
+		}
+		return old.lot.Parked() > 0 || old.pool.HasTasks()
+	}
+	if successor != nil && successor.pool.After != nil {
+		f.log.Info("the changed server starts once the old one has finished; its calls wait", "server", old.name)
 	}
 	ctx, cancel := context.WithTimeout(f.life, max(old.config.Timeout, old.pool.Limits.AnswerTimeout))
 	defer cancel()

@@ -111,6 +111,15 @@ func (k *Keeper) unseal(req *waist.Request) error {
 	return nil
 }
 
+// Parked reports whether a request comes back to a call that the bridge holds.
+func Parked(sealer *seal.Sealer, req *waist.Request) bool {
+	if req.State == "" {
+		return false
+	}
+	payload, _, err := sealer.Open(seal.State, req.Caller.Principal, req.State)
+	return err == nil && rawjson.Value(payload).Get("held").IsTrue()
+}
+
 // digest identifies a request by its meaning.
 func digest(req *waist.Request) string {
 	params := req.Params
