@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -14,7 +15,10 @@ import (
 const (
 	maxLogLine        = 2048
 	maxLinesPerSecond = 200
-	tailLines         = 10
+	// tailLines reaches past the stack that Node and Python print with an error.
+	tailLines = 30
+	// repeatAfter is how often a server that keeps ending in the same way is warned of.
+	repeatAfter = time.Minute
 )
 
 // stderrLog copies a process's stderr to the log, and remembers how it ended.
@@ -53,6 +57,24 @@ func (s *stderrLog) copy(r io.Reader) {
 
 // tail may be called once copy has returned.
 func (s *stderrLog) tail() string { return strings.Join(s.last, "\n") }
+
+// endings remembers the last warning that one of a server's processes has ended.
+type endings struct {
+	mu       sync.Mutex
+	last     string
+	warnedAt time.Time
+}
+
+// level returns the level at which to log an ending.
+func (e *endings) level(ending string) slog.Level {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ending == e.last && time.Since(e.warnedAt) < repeatAfter {
+		return slog.LevelDebug
+	}
+	e.last, e.warnedAt = ending, time.Now()
+	return slog.LevelWarn
+}
 
 func clip(text []byte) string {
 	if len(text) > maxLogLine {

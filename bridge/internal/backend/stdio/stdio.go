@@ -27,13 +27,14 @@ const drainTimeout = 500 * time.Millisecond
 
 // NewOpener returns an opener that starts the server's command.
 func NewOpener(s config.Server, maxMessageBytes int, log *slog.Logger) backend.Opener {
+	ended := new(endings)
 	return func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
 		p, err := start(s)
 		if err != nil {
 			return nil, waist.Errorf(waist.ServerUnavailable, "%v", err)
 		}
 		t := &transport{
-			process: p, receiver: r, log: log.With("pid", p.cmd.Process.Pid),
+			process: p, receiver: r, endings: ended, log: log.With("pid", p.cmd.Process.Pid),
 			writer:  jsonrpc.NewLineWriter(stallGuard{p.stdin, s.Timeout}),
 			closing: make(chan struct{}), done: make(chan struct{}),
 		}
@@ -48,6 +49,7 @@ type transport struct {
 	receiver backend.Receiver
 	writer   *jsonrpc.LineWriter
 	log      *slog.Logger
+	endings  *endings
 
 	closeOnce sync.Once
 	closing   chan struct{}
@@ -72,7 +74,10 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 }
 
 func (t *transport) Close() {
-	t.closeOnce.Do(func() { close(t.closing) })
+	t.closeOnce.Do(func() {
+		t.log.Debug("process is being stopped")
+		close(t.closing)
+	})
 	<-t.done
 }
 
@@ -107,7 +112,7 @@ func (t *transport) run(maxMessageBytes int) {
 		t.log.Debug("process stopped")
 		return
 	}
-	t.log.Warn("process ended", "status", p.status(), "stderr", stderr.tail())
+	t.log.Log(context.Background(), t.endings.level(p.status()+stderr.tail()), "process ended", "status", p.status(), "stderr", stderr.tail())
 	t.receiver.Closed(fmt.Errorf("its process %s (%s); the bridge's log has the end of its stderr", how, p.status()))
 }
 
