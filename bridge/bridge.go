@@ -160,5 +160,5 @@ func (b *Bridge) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 // Version returns the version of mcp-grpc in this program, or "dev".
 func Version() string { return version.String() }
 
-// Revisions returns the MCP revisions that the bridge speaks, newest first.
-func Revisions() []string { return slices.Clone(waist.Revisions) }
+// ProtocolVersions returns the MCP revisions that the bridge speaks, newest first.
+func ProtocolVersions() []string { return slices.Clone(waist.Revisions) }

@@ -90,7 +90,7 @@ func (b *Bridge) warn(warnings []string) {
 }
 
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
-// and the files that those import. The warnings name what had to be left out.
+// and those of the contract. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
 	files, warnings, err = typed.Files(ctx, b.fleet, waist.Operator)
 	// Both may quote a server's error.

@@ -21,7 +21,7 @@ import (
 
 func TestEveryRevisionIsFoundOrPinned(t *testing.T) {
 	t.Parallel()
-	for _, revision := range bridge.Revisions() {
+	for _, revision := range bridge.ProtocolVersions() {
 		for _, pinned := range []string{"", revision} {
 			r := startOne(t, revision, func(_ *bridge.Config, s *config.Server) { s.Protocol = pinned })
 			equal(t, r.say("echo", `{"a":1}`), `{"a":1}`)
@@ -82,6 +82,7 @@ func TestADeathFailsOnlyTheCallsInFlight(t *testing.T) {
 		equal(t, code, http.StatusBadGateway)
 		equal(t, len(r.journal.Lines("run die")), 4)
 		contains(t, r.Log.String(), `status="exit status 3" stderr="last words"`)
+		equal(t, strings.Count(r.Log.String(), `level=WARN msg="process ended"`), 1)
 		harness.Until(t, "it is restarted unasked", func() bool { return r.server("s").GetState() == pb.ServerState_SERVER_STATE_READY })
 		equal(t, r.server("s").GetRestarts(), 4)
 	})

@@ -61,6 +61,12 @@ func TestCallTheDemo(t *testing.T) {
 	}
 }
 
+func TestARetriedFailureIsToldInTheBridgesWords(t *testing.T) {
+	t.Parallel()
+	c := terminalFor(t, map[string]config.Server{"broken": {Command: "no-such-program"}})
+	c.run("", "tools", "-s", "broken").ends(exitUnreachable, `mcp-grpc: server "broken" is unavailable`)
+}
+
 func TestSeveralServers(t *testing.T) {
 	t.Parallel()
 	c := terminalFor(t, map[string]config.Server{"demo": harness.Demo(), "other": harness.Server(harness.Modern)})

@@ -107,5 +107,5 @@ func versionCommand() *cobra.Command {
 }
 
 func versionText() string {
-	return fmt.Sprintf("mcp-grpc %s\nMCP revisions: %s\n", bridge.Version(), strings.Join(bridge.Revisions(), ", "))
+	return fmt.Sprintf("mcp-grpc %s\nMCP revisions: %s\n", bridge.Version(), strings.Join(bridge.ProtocolVersions(), ", "))
 }

@@ -30,7 +30,7 @@ func nameAsRemote(cfg *bridge.Config) bool {
 func protoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "proto --out DIR " + sourceUsage,
-		Short: "Write .proto files with a typed method for each tool",
+		Short: "Write the contract's .proto files, and a typed method for each tool",
 	}
 	dir := cmd.Flags().StringP("out", "o", "", "write the files under `DIR`")
 	src := addSource(cmd)

@@ -80,6 +80,9 @@ func (r *remote) explain(err error) error {
 		return err
 	}
 	exit, text, detail := exitFailed, s.Message(), client.ErrorOf(err)
+	if detail != nil {
+		text = cmp.Or(detail.GetMessage(), text) // gRPC wraps the status of a request that it has retried
+	}
 	switch s.Code() {
 	case codes.InvalidArgument:
 		exit = exitUsage
@@ -89,7 +92,11 @@ func (r *remote) explain(err error) error {
 		if exit = exitUnreachable; detail == nil {
 			causes := strings.Split(text, "desc = ") // gRPC wraps the cause several times
 			text = strings.Trim(causes[len(causes)-1], `"`)
-			text = fmt.Sprintf("no connection to a bridge at %s: %s\nStart one with `mcp-grpc serve`, or name its gRPC port with --addr.", r.addr, text)
+			advice := "Start one with `mcp-grpc serve`, or name its gRPC port with --addr."
+			if strings.Contains(text, "server preface") { // something listens there
+				advice = "If that is a bridge's gRPC port and it uses TLS, write --addr grpcs://HOST:PORT, or give --ca-file."
+			}
+			text = fmt.Sprintf("no connection to a bridge at %s: %s\n%s", r.addr, text, advice)
 		}
 	case codes.Unauthenticated:
 		exit, text = exitDenied, text+"\nSet MCP_GRPC_API_KEY, or give --token or --cert-file."

@@ -69,7 +69,7 @@ func TestBadCommandLines(t *testing.T) {
 	busy := harness.Listen(t)
 	defer busy.Close()
 	for args, want := range map[string]string{
-		"serve npx":                                    `2 unexpected "npx": a server's command comes after --`,
+		"serve npx":                                    `2 unexpected "npx": a config file comes after --config, and a server's command after --`,
 		"serve --url http://127.0.0.1:1 -- x":          "2 only one of",
 		"serve --confg x":                              "2 unknown flag: --confg",
 		"serve --protocol 2020-01-01":                  "1 2026-07-28",
@@ -222,6 +222,7 @@ func TestStdioProtoAndVersion(t *testing.T) {
 		t.Fatal(err, listed)
 	}
 	wantAll(t, string(text), "package mcpgrpc.tools.demo.v1;", "rpc SignIn(")
+	wantAll(t, listed, "tool_service.proto", "transport.proto")
 	version, _ := execute(t, "", "version")
 	wantAll(t, version, "mcp-grpc ", "2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05")
 }

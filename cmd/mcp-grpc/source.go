@@ -69,7 +69,7 @@ func (s *source) check(beforeDash int) error {
 	}
 	switch {
 	case beforeDash != 0 && len(s.command) > 0:
-		return fmt.Errorf("unexpected %q: a server's command comes after --", s.command[0])
+		return fmt.Errorf("unexpected %q: a config file comes after --config, and a server's command after --", s.command[0])
 	case given > 1:
 		return errors.New("give only one of --config, --url and -- COMMAND")
 	case given == 1 && s.file == "" && s.url == "" && len(s.command) == 0:

@@ -1,9 +1,7 @@
 # Needs protoc and grpc_python_plugin on PATH.
 version: v2
 inputs:
-  - directory: ../../proto
-  - directory: ../demo-proto
-    paths: [../demo-proto/mcpgrpc/tools]
+  - directory: ../demo-proto # written by `mcp-grpc proto --out`
 plugins:
   - protoc_builtin: python
     out: .

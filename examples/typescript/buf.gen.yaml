@@ -2,9 +2,7 @@
 version: v2
 clean: true
 inputs:
-  - directory: ../../proto
-  - directory: ../demo-proto
-    paths: [../demo-proto/mcpgrpc/tools]
+  - directory: ../demo-proto # written by `mcp-grpc proto --out`
 plugins:
   - local: node_modules/.bin/protoc-gen-es
     out: gen

@@ -136,7 +136,7 @@ func Call(ctx context.Context, h waist.Handler, caller *waist.Caller, server str
 	})
 	switch {
 	case err != nil && (asked || waist.Is(err, waist.CapabilityRequired)):
-		needed := waist.Errorf(waist.InputNeeded, "tool %s needs to ask something, which this form of call cannot answer; "+
+		needed := waist.Errorf(waist.CannotAnswer, "tool %s needs to ask something, which this form of call cannot answer; "+
 			"use mcpgrpc.v1.ToolService/CallTool, or POST /v1/servers/{server}/tools/{name}:call", name)
 		needed.Server, needed.MayHaveRun = server, true
 		return nil, needed

@@ -31,7 +31,7 @@ const (
 	SessionRequired     Reason = "SESSION_REQUIRED"
 	SessionLost         Reason = "SESSION_LOST" // its process died, and its state with it
 	CapabilityRequired  Reason = "CAPABILITY_REQUIRED"
-	InputNeeded         Reason = "INPUT_NEEDED"    // a typed method's tool asked something
+	CannotAnswer        Reason = "CANNOT_ANSWER"   // a typed method's tool asked something
 	SchemaMismatch      Reason = "SCHEMA_MISMATCH" // a typed method no longer fits its tool
 	Unsupported         Reason = "UNSUPPORTED"
 	ServerUnavailable   Reason = "SERVER_UNAVAILABLE"
@@ -106,7 +106,7 @@ var statuses = map[Reason]Status{
 	SessionRequired:     precondition,
 	SessionLost:         gone,
 	CapabilityRequired:  {codes.FailedPrecondition, http.StatusBadRequest, CodeMissingCapability},
-	InputNeeded:         precondition,
+	CannotAnswer:        precondition,
 	SchemaMismatch:      precondition,
 	Unsupported:         unsupported,
 	ServerUnavailable:   unavailable,

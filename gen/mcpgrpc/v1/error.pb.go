@@ -70,7 +70,7 @@ const (
 	ErrorReason_ERROR_REASON_CAPABILITY_REQUIRED ErrorReason = 17
 	// The tool asked something where no answer can be given: on a typed method, or on a stream whose
 	// caller has stopped sending. FAILED_PRECONDITION, 400.
-	ErrorReason_ERROR_REASON_INPUT_NEEDED ErrorReason = 18
+	ErrorReason_ERROR_REASON_CANNOT_ANSWER ErrorReason = 18
 	// A typed method no longer fits its tool; generate the client again. FAILED_PRECONDITION, 400.
 	ErrorReason_ERROR_REASON_SCHEMA_MISMATCH ErrorReason = 19
 	// The server does not offer that method. UNIMPLEMENTED, 501.
@@ -131,7 +131,7 @@ var (
 		15: "ERROR_REASON_SESSION_REQUIRED",
 		16: "ERROR_REASON_SESSION_LOST",
 		17: "ERROR_REASON_CAPABILITY_REQUIRED",
-		18: "ERROR_REASON_INPUT_NEEDED",
+		18: "ERROR_REASON_CANNOT_ANSWER",
 		19: "ERROR_REASON_SCHEMA_MISMATCH",
 		20: "ERROR_REASON_UNSUPPORTED",
 		21: "ERROR_REASON_SERVER_UNAVAILABLE",
@@ -170,7 +170,7 @@ var (
 		"ERROR_REASON_SESSION_REQUIRED":      15,
 		"ERROR_REASON_SESSION_LOST":          16,
 		"ERROR_REASON_CAPABILITY_REQUIRED":   17,
-		"ERROR_REASON_INPUT_NEEDED":          18,
+		"ERROR_REASON_CANNOT_ANSWER":         18,
 		"ERROR_REASON_SCHEMA_MISMATCH":       19,
 		"ERROR_REASON_UNSUPPORTED":           20,
 		"ERROR_REASON_SERVER_UNAVAILABLE":    21,
@@ -580,7 +580,7 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xe3\t\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xe4\t\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_REASON_SERVER_ERROR\x10\x01\x12 \n" +
@@ -600,8 +600,8 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x1cERROR_REASON_ROUTE_NOT_FOUND\x10\x0e\x12!\n" +
 	"\x1dERROR_REASON_SESSION_REQUIRED\x10\x0f\x12\x1d\n" +
 	"\x19ERROR_REASON_SESSION_LOST\x10\x10\x12$\n" +
-	" ERROR_REASON_CAPABILITY_REQUIRED\x10\x11\x12\x1d\n" +
-	"\x19ERROR_REASON_INPUT_NEEDED\x10\x12\x12 \n" +
+	" ERROR_REASON_CAPABILITY_REQUIRED\x10\x11\x12\x1e\n" +
+	"\x1aERROR_REASON_CANNOT_ANSWER\x10\x12\x12 \n" +
 	"\x1cERROR_REASON_SCHEMA_MISMATCH\x10\x13\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSUPPORTED\x10\x14\x12#\n" +
 	"\x1fERROR_REASON_SERVER_UNAVAILABLE\x10\x15\x12\x1c\n" +

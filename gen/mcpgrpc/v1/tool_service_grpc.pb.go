@@ -47,7 +47,7 @@ type ToolServiceClient interface {
 	CallToolStream(ctx context.Context, in *CallToolRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CallToolStreamResponse], error)
 	// CallToolInteractive is CallToolStream with questions answered in place. Send the call first,
 	// and then an answer to each question. Once the sending side is closed, a question that has no
-	// answer ends the call with INPUT_NEEDED.
+	// answer ends the call with CANNOT_ANSWER.
 	CallToolInteractive(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[CallToolInteractiveRequest, CallToolInteractiveResponse], error)
 }
 
@@ -160,7 +160,7 @@ type ToolServiceServer interface {
 	CallToolStream(*CallToolRequest, grpc.ServerStreamingServer[CallToolStreamResponse]) error
 	// CallToolInteractive is CallToolStream with questions answered in place. Send the call first,
 	// and then an answer to each question. Once the sending side is closed, a question that has no
-	// answer ends the call with INPUT_NEEDED.
+	// answer ends the call with CANNOT_ANSWER.
 	CallToolInteractive(grpc.BidiStreamingServer[CallToolInteractiveRequest, CallToolInteractiveResponse]) error
 	mustEmbedUnimplementedToolServiceServer()
 }

@@ -194,7 +194,7 @@ func (p *Pool) supervise(s *slot) {
 		<-l.ready
 		switch {
 		case l.err == nil:
-			p.Log.Info("server ready", "revision", l.conn.Info().Revision)
+			p.Log.Info("server ready", "protocol_version", l.conn.Info().Revision)
 			reported = ""
 		case l.err.Message != reported && p.life.Err() == nil:
 			p.Log.Error("the server did not start; trying again with backoff", "error", l.err)

@@ -112,7 +112,7 @@ func (c *conversation) ask(ctx context.Context, text rawjson.Value) (rawjson.Val
 	if len(q.answer) > 0 { // the caller answered, and then stopped
 		return <-q.answer, nil
 	}
-	err := waist.Errorf(waist.InputNeeded, "the tool asked a question, but the caller has closed its side of the stream").Ran()
+	err := waist.Errorf(waist.CannotAnswer, "the tool asked a question, but the caller has closed its side of the stream").Ran()
 	c.fail(err)
 	return nil, err
 }

@@ -104,7 +104,7 @@ func TestACallerThatStopsSendingIsNotWaitedFor(t *testing.T) {
 	c.say(`{"call":{"name":"t"}}`)
 	_ = c.CloseSend()
 	is(t, askedAge)(c.Recv())
-	c.ends(waist.InputNeeded)
+	c.ends(waist.CannotAnswer)
 	<-abandoned
 }
 

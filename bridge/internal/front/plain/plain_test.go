@@ -47,7 +47,7 @@ func TestCalls(t *testing.T) {
 		{"POST /tools/s/reply", `{"content":[],"structuredContent":false}`, `200 false`},
 		{"POST /tools/s/reply", `{"structuredContent":null}`, `200 []`},
 		{"POST /tools/s/reply", `{"isError":true,"content":[1],"structuredContent":{}}`, `422 {"isError":true,"content":[1],"structuredContent":{}}`},
-		{"POST /tools/s/reply", `{"resultType":"input_required","inputRequests":{"1":{}}}`, `400 INPUT_NEEDED`},
+		{"POST /tools/s/reply", `{"resultType":"input_required","inputRequests":{"1":{}}}`, `400 CANNOT_ANSWER`},
 		{"POST /tools/s/reply", `{"resultType":"novel"}`, `502 BAD_SERVER_REPLY`},
 		{"POST /tools/s/t", `[1]`, `400 must be a JSON object`},
 		{"POST /tools/s/t", `a=1`, `400 invalid JSON at byte 1`},

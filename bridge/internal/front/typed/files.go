@@ -3,9 +3,7 @@ package typed
 import (
 	"context"
 	"fmt"
-	"strings"
-
-	"google.golang.org/protobuf/reflect/protoregistry"
+	"io/fs"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
@@ -14,7 +12,7 @@ import (
 )
 
 // Files returns the .proto source of the typed services that a caller may see, and of
-// the contract's files that they import, by slash-separated path. It waits for slow
+// the contract, by slash-separated path. It waits for slow
 // servers until ctx ends. A server or tool that is left out gets a warning; it is an
 // error if that leaves no server at all.
 func Files(ctx context.Context, h waist.Handler, caller *waist.Caller) (files map[string][]byte, warnings []string, err error) {
@@ -35,31 +33,15 @@ func Files(ctx context.Context, h waist.Handler, caller *waist.Caller) (files ma
 			warnings = append(warnings, fmt.Sprintf("server %q: %s", listing.Server, warning))
 		}
 		files[file.GetName()] = toolproto.Text(file)
-		for _, path := range file.GetDependency() {
-			if err := addImport(files, path); err != nil {
-				return nil, warnings, fmt.Errorf("adding %s: %w", path, err)
-			}
-		}
 	}
 	if len(files) == 0 && failure != nil {
 		return nil, warnings, failure
 	}
-	return files, warnings, nil
-}
-
-// addImport adds a file of the contract and those that it imports. Every compiler
-// has protobuf's own.
-func addImport(files map[string][]byte, path string) error {
-	if files[path] != nil || strings.HasPrefix(path, "google/protobuf/") {
-		return nil
-	}
-	descriptor, err := protoregistry.GlobalFiles.FindFileByPath(path)
-	if err != nil {
+	err = fs.WalkDir(contract.Files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path], err = contract.Files.ReadFile(path)
+		}
 		return err
-	}
-	files[path], err = contract.Files.ReadFile(path)
-	for i := 0; err == nil && i < descriptor.Imports().Len(); i++ {
-		err = addImport(files, descriptor.Imports().Get(i).Path())
-	}
-	return err
+	})
+	return files, warnings, err
 }
