@@ -90,15 +90,20 @@ func (r Reader) content(blocks rawjson.Value, m *pb.CallToolResult) bool {
 			whole = false
 			continue
 		}
-		block := new(pb.ContentBlock)
-		if s := plainText(v); s != nil {
-			block.Kind = &pb.ContentBlock_Text{Text: &pb.TextContent{Text: sharedText(s)}}
-		} else {
-			r.Read(v.Object(), block)
-		}
-		m.Content = append(m.Content, block)
+		m.Content = append(m.Content, r.Block(v))
 	}
 	return whole
+}
+
+// Block reads a content block, which must be an object.
+func (r Reader) Block(v rawjson.Value) *pb.ContentBlock {
+	block := new(pb.ContentBlock)
+	if s := plainText(v); s != nil {
+		block.Kind = &pb.ContentBlock_Text{Text: &pb.TextContent{Text: sharedText(s)}}
+	} else {
+		r.Read(v.Object(), block)
+	}
+	return block
 }
 
 // plainText returns the text of a block that has nothing else, and otherwise nil.

@@ -22,7 +22,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
-	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 // How much is remembered. The least recently used goes first.
@@ -145,9 +144,7 @@ func contentBlock(block rawjson.Value) ([]byte, error) {
 		}
 		block = rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", block))
 	}
-	var message mcpgrpcv1.ContentBlock
-	mcpproto.Reader{}.Read(block.Object(), &message)
-	return proto.Marshal(&message)
+	return proto.Marshal(mcpproto.Reader{}.Block(block))
 }
 
 // plan is a tool's method, or why it has none.
