@@ -58,7 +58,7 @@ func (o *options) roundsAt(size int) int {
 	if size == smallest {
 		return o.rounds
 	}
-	return (o.rounds + 1) / 2
+	return min(o.rounds, 3)
 }
 
 // entrant is a running subject.

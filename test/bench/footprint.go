@@ -67,7 +67,7 @@ func (l *lab) large(r *report) error {
 		return err
 	}
 	times := map[int][]float64{}
-	for range 3 * l.rounds {
+	for range min(3*l.rounds, 15) {
 		for _, size := range []int{small, small, small, big} {
 			start := time.Now()
 			if err := callers[size].call(); err != nil {

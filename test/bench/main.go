@@ -89,7 +89,7 @@ func parseFlags() (*options, error) {
 	sizes := flag.String("sizes", "100B,10KB,1MB,10MB", "sizes of the arguments, which come back as the result")
 	callers := flag.String("callers", "1,64", "numbers of callers")
 	parts := flag.String("parts", "", "any of "+strings.Join(allParts, ",")+" (default: all, or calls if subjects, sizes or callers are given)")
-	flag.IntVar(&o.rounds, "rounds", 5, "rounds for each figure, whose median is reported; half as many above 100B")
+	flag.IntVar(&o.rounds, "rounds", 21, "rounds for each figure, whose median is reported; at most 3 above 100B")
 	flag.DurationVar(&o.duration, "duration", 400*time.Millisecond, "length of one subject's turn in a round")
 	flag.StringVar(&o.era, "era", "legacy", "era of the echo server behind the bridge: legacy, as for the peers, or modern")
 	flag.StringVar(&o.profile, "profile", "", "write the bridge's CPU and allocation profiles to `DIR`")

@@ -27,21 +27,33 @@ func (l *lab) scale(r *report) error {
 	if l.smoke {
 		few = 10
 	}
-	for _, tools := range []int{few, 10 * few} {
-		var ready, first, again, peak []float64
-		for range min(l.rounds, 3) {
+	var runs [2][]listing
+	for range min(l.rounds, 7) {
+		for i, tools := range []int{few, 10 * few} {
 			m, err := l.listAll(tools)
 			if err != nil {
 				return err
 			}
+			runs[i] = append(runs[i], m)
+		}
+	}
+	for i, tools := range []int{few, 10 * few} {
+		var ready, first, again, peak []float64
+		for _, m := range runs[i] {
 			ready, first, again, peak = append(ready, m.ready), append(first, m.first), append(again, m.again), append(peak, m.peak)
 		}
 		r.listings = append(r.listings, listing{tools, median(ready), median(first), median(again), median(peak)})
 	}
-	small, large := r.listings[0], r.listings[1]
-	r.atMost("ten times the tools: time from start to the whole list", (large.ready+large.first)/(small.ready+small.first), 10, "%.1f ×")
-	r.atMost("ten times the tools: time to list them again", large.again/small.again, 10, "%.1f ×")
-	r.atMost("ten times the tools: peak memory", large.peak/small.peak, 10, "%.1f ×")
+	growth := func(what string, of func(listing) float64) {
+		var ratios []float64
+		for round, small := range runs[0] {
+			ratios = append(ratios, of(runs[1][round])/of(small))
+		}
+		r.atMost("ten times the tools: "+what, median(ratios), 10, "%.1f ×")
+	}
+	growth("time from start to the whole list", func(m listing) float64 { return m.ready + m.first })
+	growth("time to list them again", func(m listing) float64 { return m.again })
+	growth("peak memory", func(m listing) float64 { return m.peak })
 	return nil
 }
 
