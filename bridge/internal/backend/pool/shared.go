@@ -188,9 +188,12 @@ func (p *Pool) supervise(s *slot) {
 			return
 		}
 		p.mu.Lock()
-		l, _ := p.connect(s, maxBackoff) // no try is further off than that
+		l, err := p.connect(s, patience)
 		s.lastUsed = time.Now()
 		p.mu.Unlock()
+		if err != nil {
+			continue // a caller's try has failed meanwhile, and a link opened now would make others wait out the pause
+		}
 		<-l.ready
 		switch {
 		case l.err == nil:
