@@ -60,6 +60,8 @@ type exchange struct {
 	// done, next is the exchange for the task's result.
 	makesTask bool
 	next      *exchange
+	// cancelSent, once it has been cancelled, is closed when the server has been told.
+	cancelSent <-chan struct{}
 }
 
 type reply struct {
@@ -205,7 +207,9 @@ func (c *conn) cancel(x *exchange, method string, why *waist.Error) {
 	if method == waist.Discover || method == initialize || x.makesTask || c.transport.Streams() && !c.info.Handshake {
 		return
 	}
-	c.post(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	x.cancelSent = c.postLocked(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{
 		rawjson.M("requestId", rawjson.Int(x.id)), rawjson.M("reason", rawjson.String(why.Message)),
 	}})
 }
@@ -219,26 +223,23 @@ func (c *conn) forget(x *exchange) {
 	}
 }
 
-// post sends a notification or a response without waiting for it.
-func (c *conn) post(m *jsonrpc.Message) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.postLocked(m)
-}
-
-func (c *conn) postLocked(m *jsonrpc.Message) {
+// postLocked sends a notification or a response without waiting for it. It returns a channel
+// that is closed when m has been sent, or nil if m is dropped.
+func (c *conn) postLocked(m *jsonrpc.Message) <-chan struct{} {
 	if c.closed || c.transport == nil {
-		return
+		return nil
 	}
 	select {
 	case c.posts <- struct{}{}:
 	default:
-		return // the server has long stopped reading
+		return nil // the server has long stopped reading
 	}
+	sent := make(chan struct{})
 	c.background.Go(func() {
-		defer func() { <-c.posts }()
+		defer func() { <-c.posts; close(sent) }()
 		c.sendAside(m)
 	})
+	return sent
 }
 
 func (c *conn) sendAside(m *jsonrpc.Message) {

@@ -100,7 +100,11 @@ func (c *conn) put(id, asked rawjson.Value, owner *exchange) {
 		if c.questions[string(id)] == q {
 			delete(c.questions, string(id))
 		}
+		cancelSent := owner.cancelSent
 		c.mu.Unlock()
+		if cancelSent != nil {
+			<-cancelSent // or the handler would take the failed answer for a reason to go on
+		}
 		if errors.Is(context.Cause(ctx), errWithdrawn) || c.life.Err() != nil {
 			return
 		}
