@@ -51,9 +51,9 @@ func TestAHostIsToldOnceOfLostState(t *testing.T) {
 	c := mcpFront("stdio", legacy)(r, "", "")
 	equal(t, c.call(r.ctx, call{tool: "die"}).reason, "SERVER_DIED")
 	pid := integer(decode(c.call(r.ctx, call{tool: "info"}).text()), "pid")
-	starts := len(r.journal.Lines("start"))
+	r.journal.Await(t, "start", 3) // the shared process, and the session's two
 	kill(t, pid)
-	r.journal.Await(t, "start", starts+1) // the host's watch reconnects
+	r.journal.Await(t, "start", 4) // the host's watch reconnects
 	equal(t, c.call(r.ctx, call{tool: "echo"}).reason, "SESSION_LOST")
 	equal(t, c.call(r.ctx, call{tool: "echo"}).text(), "{}")
 }
