@@ -21,10 +21,11 @@ lint-go: .bin/golangci-lint
 		(cd $$module && $(CURDIR)/.bin/golangci-lint run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
 	done
 
+# `make lint` vets the code. Here vet would go over every instrumented dependency again.
 FUZZTIME ?= 5s
 fuzz: ## Run each fuzz target for FUZZTIME
 	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
-		go -C "$$(dirname $$file)" test -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit 1; \
+		go -C "$$(dirname $$file)" test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit 1; \
 	done
 
 help: ## List the targets
