@@ -112,7 +112,7 @@ func (p *Pool) claimShared(ctx context.Context, req *waist.Request, fixed waist.
 			s = other
 		}
 	}
-	l, err := p.connect(s, patience)
+	l, err := p.connect(s)
 	if err == nil {
 		s.users++
 	}
@@ -133,13 +133,13 @@ func (p *Pool) claimShared(ctx context.Context, req *waist.Request, fixed waist.
 	return claim{conn, s.release}, nil
 }
 
-// connect returns a slot's link, and opens one unless the next try is further off than limit.
-func (p *Pool) connect(s *slot, limit time.Duration) (*link, error) {
+// connect returns a slot's link, and opens one unless the next try is further off than patience.
+func (p *Pool) connect(s *slot) (*link, error) {
 	if p.bury(s); s.link != nil {
 		return s.link, nil
 	}
 	pause := time.Until(s.retryAt)
-	if pause > limit {
+	if pause > patience {
 		e := *s.err
 		e.RetryAfter = pause
 		return nil, &e
@@ -188,7 +188,7 @@ func (p *Pool) supervise(s *slot) {
 			return
 		}
 		p.mu.Lock()
-		l, err := p.connect(s, patience)
+		l, err := p.connect(s)
 		s.lastUsed = time.Now()
 		p.mu.Unlock()
 		if err != nil {
