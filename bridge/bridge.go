@@ -18,18 +18,18 @@ import (
 	"sync/atomic"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/cluster"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/fleet"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/limits"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sessions"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/tasks"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/limits"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/sessions"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/tasks"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
 // Config describes a bridge. [config.Load] reads one from a file.
@@ -49,14 +49,14 @@ type Bridge struct {
 	config    atomic.Pointer[Config]
 	secrets   atomic.Pointer[[]string]
 
-	edge      *edge.Edge
+	edge      *inbound.Edge
 	telemetry *telemetry.Telemetry
 	limits    *limits.Limits
 	cluster   *cluster.Cluster // nil without a cluster key
 	sessions  *sessions.Table
-	fleet     *fleet.Fleet
+	fleet     *upstream.Fleet
 	// chain is what every front calls.
-	chain waist.Handler
+	chain core.Handler
 	fronts
 
 	reloading sync.Mutex
@@ -92,7 +92,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 			b.release(context.Background())
 		}
 	}()
-	if b.edge, err = edge.New(cfg, b.log); err != nil {
+	if b.edge, err = inbound.New(cfg, b.log); err != nil {
 		return nil, err
 	}
 	if b.telemetry, err = telemetry.New(cfg, b.log); err != nil {
@@ -109,10 +109,10 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 			return nil, err
 		}
 	}
-	b.fleet = fleet.New(cfg, sealer, b.log)
+	b.fleet = upstream.New(cfg, sealer, b.log)
 	b.telemetry.WatchServers(b.fleet.Stats)
 	b.sessions = sessions.New(tasks.Wrap(b.fleet, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
-	var held waist.Handler = b.sessions
+	var held core.Handler = b.sessions
 	if b.cluster != nil {
 		held = b.cluster.Wrap(held)
 	}
@@ -161,4 +161,4 @@ func (b *Bridge) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 func Version() string { return version.String() }
 
 // ProtocolVersions returns the MCP revisions that the bridge speaks, newest first.
-func ProtocolVersions() []string { return slices.Clone(waist.Revisions) }
+func ProtocolVersions() []string { return slices.Clone(core.Revisions) }

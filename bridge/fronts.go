@@ -12,16 +12,16 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/pool"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/cluster"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/health"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/health"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
 
 // gRPC settings.
@@ -85,8 +85,8 @@ func (b *Bridge) buildFronts(cfg Config) error {
 }
 
 // refuse is a [typed.Refuse]: the top of the chain, with nothing below it.
-func (b *Bridge) refuse(ctx context.Context, call *waist.Request, why error) error {
-	end := waist.HandlerFunc(func(context.Context, *waist.Request) (waist.Result, error) { return waist.Result{}, why })
+func (b *Bridge) refuse(ctx context.Context, call *core.Request, why error) error {
+	end := core.HandlerFunc(func(context.Context, *core.Request) (core.Result, error) { return core.Result{}, why })
 	_, err := b.telemetry.Wrap(b.limits.Wrap(end)).Handle(ctx, call)
 	return err
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/telemetry"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
 // Report is what [Bridge.Check] found of one server.
@@ -33,10 +33,10 @@ type Report struct {
 // Check connects to each server, lazy ones too, lists its tools and reports what it found. The
 // rules do not apply to it. It logs a warning for each rule's tool pattern that matches nothing.
 func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
-	ask := func(server, method string, params ...rawjson.Member) (waist.Result, error) {
-		return b.fleet.Handle(ctx, &waist.Request{Caller: waist.Operator, Server: server, Method: method, Params: params})
+	ask := func(server, method string, params ...rawjson.Member) (core.Result, error) {
+		return b.fleet.Handle(ctx, &core.Request{Caller: core.Operator, Server: server, Method: method, Params: params})
 	}
-	servers, err := ask("", waist.ListServers)
+	servers, err := ask("", core.ListServers)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		report := &reports[i]
 		*report = Report{Name: server.Name, State: "ready", Transport: server.JSON.Get("transport").Text()}
 		group.Go(func() {
-			page, err := ask(server.Name, waist.ListTools)
+			page, err := ask(server.Name, core.ListTools)
 			for err == nil {
 				report.Tools += len(page.List.Items)
 				for _, tool := range page.List.Items {
@@ -57,16 +57,16 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 				if cursor == nil {
 					return
 				}
-				page, err = ask(server.Name, waist.ListTools, rawjson.M("cursor", cursor))
+				page, err = ask(server.Name, core.ListTools, rawjson.M("cursor", cursor))
 			}
-			if e := waist.AsError(err); e.Status().RPC != waist.CodeMethodNotFound { // which only says that it has no tools
+			if e := core.AsError(err); e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
 				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
 			}
 		})
 	}
 	group.Wait()
 	b.warn(policy.IdleToolPatterns(b.config.Load().Rules, slices.Concat(names...)))
-	if servers, err = ask("", waist.ListServers); err != nil {
+	if servers, err = ask("", core.ListServers); err != nil {
 		return nil, err
 	}
 	for i := range reports {
@@ -92,7 +92,7 @@ func (b *Bridge) warn(warnings []string) {
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
 // and those of the contract. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
-	files, warnings, err = typed.Files(ctx, b.fleet, waist.Operator)
+	files, warnings, err = typed.Files(ctx, b.fleet, core.Operator)
 	// Both may quote a server's error.
 	for i, warning := range warnings {
 		warnings[i] = telemetry.Redact(warning, *b.secrets.Load())

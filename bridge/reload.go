@@ -3,7 +3,7 @@ package bridge
 import (
 	"reflect"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/policy"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
 // Reload puts another config in force. Servers whose entries are unchanged keep running;

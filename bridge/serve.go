@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/edge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // CheckAddress returns an error if cfg must not be served at addr: beyond loopback, a bridge
 // needs credentials or [config.Auth.AllowAnonymous]. [Bridge.Serve] makes this check itself.
-func CheckAddress(cfg Config, addr net.Addr) error { return edge.CheckAddress(cfg, addr) }
+func CheckAddress(cfg Config, addr net.Addr) error { return inbound.CheckAddress(cfg, addr) }
 
 // Serve serves gRPC and HTTP on two listeners, which it closes. When ctx ends it drains as
 // [Bridge.Shutdown] does, and then returns nil. The bridge has stopped whenever it returns.
@@ -92,7 +92,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 
 func (b *Bridge) checkAddresses(cfg Config) error {
 	for _, addr := range b.addresses {
-		if err := edge.CheckAddress(cfg, addr); err != nil {
+		if err := inbound.CheckAddress(cfg, addr); err != nil {
 			return err
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // flushTimeout bounds sending the last traces.
 const flushTimeout = 2 * time.Second
 
-var errShuttingDown = waist.Errorf(waist.ShuttingDown, "the bridge is shutting down; connect again")
+var errShuttingDown = core.Errorf(core.ShuttingDown, "the bridge is shutting down; connect again")
 
 // Shutdown drains the bridge. Readiness drops; after [config.Drain.Delay], streams end with a
 // status that says to reconnect; calls in progress, and questions that wait for an answer,
@@ -32,7 +32,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 		drain := b.config.Load().Drain
 		b.leaving.Store(true)
 		b.log.Debug("draining", "delay", drain.Delay, "grace", drain.Grace)
-		_ = waist.Sleep(b.patience, drain.Delay) // being hurried only shortens it
+		_ = core.Sleep(b.patience, drain.Delay) // being hurried only shortens it
 		b.drain(errShuttingDown)
 		grace, cancel := context.WithTimeout(b.patience, drain.Grace)
 		defer cancel()
@@ -75,22 +75,22 @@ func (b *Bridge) release(ctx context.Context) {
 }
 
 // gate ends streams when the bridge drains, and keeps a fault in one request from ending the rest.
-func (b *Bridge) gate(next waist.Handler) waist.Handler {
-	return waist.HandlerFunc(func(ctx context.Context, req *waist.Request) (result waist.Result, err error) {
+func (b *Bridge) gate(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (result core.Result, err error) {
 		defer func() {
 			if fault := recover(); fault != nil {
 				b.log.Error("a request panicked", "method", req.Method, "panic", fault, "stack", string(debug.Stack()))
-				result, err = waist.Result{}, waist.Errorf(waist.Internal, "the bridge failed; its log has the details").Ran()
+				result, err = core.Result{}, core.Errorf(core.Internal, "the bridge failed; its log has the details").Ran()
 			}
 		}()
-		stream := waist.IsLongLived(req.Method)
-		if !stream && req.Method != waist.CreateSession {
+		stream := core.IsLongLived(req.Method)
+		if !stream && req.Method != core.CreateSession {
 			return next.Handle(ctx, req)
 		}
 		if b.serving.Err() != nil {
-			return waist.Result{}, errShuttingDown
+			return core.Result{}, errShuttingDown
 		}
-		ctx, cancel := waist.During(ctx, b.serving)
+		ctx, cancel := core.During(ctx, b.serving)
 		defer cancel(nil)
 		return next.Handle(ctx, req)
 	})

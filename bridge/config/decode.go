@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 // keyOf returns a field's key in a file, or "" if it has none.

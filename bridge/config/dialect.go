@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
 // dialect is what a file shows of the program that it was written for.

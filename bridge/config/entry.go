@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
 // server reads one entry. Its faults become its Problem.

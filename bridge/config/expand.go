@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
 // inputPrefix begins the name of the variable that answers a ${input:id}.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 // flaw is what is wrong with one setting. It never holds the value.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
 // entry is a server's entry in the bridge's own keys, and the members that have none.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/conftree"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 var (

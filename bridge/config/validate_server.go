@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 var (
@@ -18,7 +18,7 @@ var (
 	// ownHeaders belong to the connection, and cannot come from a config or a caller.
 	ownHeaders = []string{
 		"connection", "content-length", "transfer-encoding", "upgrade", "te", "last-event-id",
-		"mcp-session-id", "mcp-method", "mcp-name", waist.SessionHeader,
+		"mcp-session-id", "mcp-method", "mcp-name", core.SessionHeader,
 	}
 )
 
@@ -35,7 +35,7 @@ func (s Server) check() flaws {
 		s.checkRemote(&f)
 	}
 	f.oneOf("type", s.Type, serverTypes)
-	f.oneOf("protocol", s.Protocol, waist.Revisions)
+	f.oneOf("protocol", s.Protocol, core.Revisions)
 	f.oneOf("state", string(s.State), states)
 	f.oneOf("validateArguments", s.ValidateArguments, validations)
 	f.notNegative("", s)
@@ -72,7 +72,7 @@ func (s Server) checkRemote(f *flaws) {
 	scheme := f.url("url", s.URL, "http", "https", "grpc", "grpcs").Scheme
 	isGRPC := strings.HasPrefix(scheme, "grpc")
 	f.when(slices.Contains(serverTypes, s.Type) && (s.Type == "stdio" || isGRPC != (s.Type == "grpc")), "type", "does not fit the url")
-	f.when(s.Type == "sse" && s.Protocol == waist.Modern, "protocol", "%s does not exist on type sse", waist.Modern)
+	f.when(s.Type == "sse" && s.Protocol == core.Modern, "protocol", "%s does not exist on type sse", core.Modern)
 	f.url("proxy", s.Proxy, "http", "https", "socks5", "socks5h")
 	f.keyPair("tls", s.TLS.CertFile, s.TLS.KeyFile)
 	// Whoever sets tls expects it, and must not get plain text in silence. It also serves a token endpoint and a proxy.

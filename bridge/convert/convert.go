@@ -21,9 +21,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -77,7 +77,7 @@ func (o Options) ToJSON(m proto.Message) ([]byte, error) {
 		return nil, wrap(m, err)
 	case !o.Legacy:
 		object = modern(object, m)
-	case object.Get("resultType").Is(waist.Complete):
+	case object.Get("resultType").Is(core.Complete):
 		object = object.Without("resultType")
 	}
 	return object.JSON(), nil
@@ -89,8 +89,8 @@ func modern(object rawjson.Object, m proto.Message) rawjson.Object {
 	if _, isRequest := m.(mcpproto.Request); !isRequest || meta != nil && !meta.IsObject() {
 		return object
 	}
-	versioned := orElse(meta.Object(), waist.MetaVersion, rawjson.String(waist.Modern))
-	return object.With("_meta", orElse(versioned, waist.MetaCapabilities, rawjson.EmptyObject).JSON())
+	versioned := orElse(meta.Object(), core.MetaVersion, rawjson.String(core.Modern))
+	return object.With("_meta", orElse(versioned, core.MetaCapabilities, rawjson.EmptyObject).JSON())
 }
 
 func orElse(object rawjson.Object, name string, value rawjson.Value) rawjson.Object {

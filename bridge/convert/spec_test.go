@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/convert"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 func specDir(t *testing.T, revision string) string {
@@ -81,7 +81,7 @@ func counterpart(kind string) (name, member string) {
 }
 
 func TestSpecExamples(t *testing.T) {
-	dir := specDir(t, waist.Modern)
+	dir := specDir(t, core.Modern)
 	files, err := filepath.Glob(filepath.Join(dir, "examples", "*", "*.json"))
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no examples in %s: %v", dir, err)
@@ -139,20 +139,20 @@ func validate(t *testing.T, compiler *jsonschema.Compiler, location string, data
 // Messages with nothing set but how to cache them must still be written as their revision requires.
 func TestBareMessagesValidate(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
-	for _, revision := range waist.Revisions {
+	for _, revision := range core.Revisions {
 		path := filepath.Join(specDir(t, revision), "schema.json")
 		defs := map[bool]string{true: "$defs", false: "definitions"}[readJSON(t, path).Get("$defs") != nil]
 		kinds := []string{"CallToolResult", "Tool", "ListToolsResult", "ListPromptsResult", "ReadResourceResult", "GetPromptResult", "ListRootsResult", "Prompt"}
-		if revision == waist.Modern {
+		if revision == core.Modern {
 			kinds = append(kinds, "CallToolRequestParams", "DiscoverResult", "SubscriptionsListenRequestParams")
 		}
 		for _, kind := range kinds {
 			name, _ := counterpart(kind)
 			m := newMessage(name)
-			if revision == waist.Modern && m.ProtoReflect().Descriptor().Fields().ByName("cache_scope") != nil {
+			if revision == core.Modern && m.ProtoReflect().Descriptor().Fields().ByName("cache_scope") != nil {
 				m, _ = roundTrip(t, convert.Options{}, name, []byte(`{"ttlMs":0,"cacheScope":"private"}`))
 			}
-			data, err := convert.Options{Legacy: revision != waist.Modern}.ToJSON(m)
+			data, err := convert.Options{Legacy: revision != core.Modern}.ToJSON(m)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -174,7 +174,7 @@ var notModelled = strings.Fields(`jsonrpc id progressToken task io.modelcontextp
 // TestSchemaCoverage builds from each type of each revision a value with every
 // member that it defines. None may end up among the unknown ones.
 func TestSchemaCoverage(t *testing.T) {
-	for _, revision := range waist.Revisions {
+	for _, revision := range core.Revisions {
 		file := readJSON(t, filepath.Join(specDir(t, revision), "schema.json"))
 		s := sampler{append(file.Get("$defs").Object(), file.Get("definitions").Object()...)}
 		checked := 0
@@ -256,7 +256,7 @@ func (s sampler) sample(schema rawjson.Value, choice, depth int) rawjson.Value {
 			object = append(object, rawjson.M("key", s.sample(values, choice, depth+1)))
 		}
 		if schema.Get("properties", "resultType") != nil && object.Get("inputRequests") != nil {
-			object = append(object, rawjson.M("resultType", rawjson.String(waist.InputRequired)))
+			object = append(object, rawjson.M("resultType", rawjson.String(core.InputRequired)))
 		}
 		return object.JSON()
 	case kind.Is("boolean"):

@@ -9,18 +9,18 @@ import (
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sessions"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/sessions"
 )
 
 // Serve serves the client that writes to in and reads from out, until in or ctx ends.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	limits := config.Config{}.WithDefaults().Limits
-	table := sessions.New(&server{listeners: map[*waist.Request]waist.Filter{}}, seal.New(nil, ""), func() config.Limits { return limits })
+	table := sessions.New(&server{listeners: map[*core.Request]core.Filter{}}, seal.New(nil, ""), func() config.Limits { return limits })
 	defer table.Close()
 	return mcp.New(mcp.Options{Handler: table, MaxMessageBytes: limits.MaxMessageBytes}).ServeStdio(ctx, in, out)
 }
@@ -29,45 +29,45 @@ type server struct {
 	mu        sync.Mutex
 	extraTool bool
 	bookings  []rawjson.Value
-	listeners map[*waist.Request]waist.Filter
+	listeners map[*core.Request]core.Filter
 }
 
 const bookingsURI = "demo://bookings"
 
 var cities = []string{"Lagos", "Lima", "Lisbon", "London", "Osaka", "Oslo"}
 
-func result(text string) waist.Result {
+func result(text string) core.Result {
 	value, err := rawjson.Clean([]byte(text))
 	if err != nil {
 		panic("demo: " + err.Error()) // the texts are constants, with strings put in as JSON
 	}
-	return waist.Result{Body: value.Object()}
+	return core.Result{Body: value.Object()}
 }
 
 func quote(s string) string { return string(rawjson.String(s)) }
 
-func (s *server) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+func (s *server) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch req.Method {
-	case waist.Discover:
+	case core.Discover:
 		return result(`{
 			"capabilities": {"tools": {"listChanged": true}, "resources": {"subscribe": true}, "prompts": {}, "completions": {}, "logging": {}},
 			"instructions": "A demo server. Its tools show structured results, progress, questions and a list that changes.",
-			"_meta": {"` + waist.MetaServerInfo + `": {"name": "mcp-grpc-demo", "version": ` + quote(version.String()) + `}}}`), nil
-	case waist.ListTools:
+			"_meta": {"` + core.MetaServerInfo + `": {"name": "mcp-grpc-demo", "version": ` + quote(version.String()) + `}}}`), nil
+	case core.ListTools:
 		return s.listTools(), nil
-	case waist.CallTool:
+	case core.CallTool:
 		return s.callTool(ctx, req)
-	case waist.ListResources:
+	case core.ListResources:
 		return result(`{"resources": [{"uri": "` + bookingsURI + `", "name": "bookings", "description": "The latest bookings.", "mimeType": "application/json"}]}`), nil
-	case waist.ListTemplates:
+	case core.ListTemplates:
 		return result(`{"resourceTemplates": [{"uriTemplate": "demo://greetings/{name}", "name": "greeting", "mimeType": "text/plain"}]}`), nil
-	case waist.ReadResource:
+	case core.ReadResource:
 		return s.read(req.Name())
-	case waist.ListPrompts:
+	case core.ListPrompts:
 		return result(`{"prompts": [{"name": "trip", "description": "Plan a day in a city.", "arguments": [{"name": "city", "required": true}]}]}`), nil
-	case waist.GetPrompt:
+	case core.GetPrompt:
 		return prompt(req)
-	case waist.CompleteArg:
+	case core.CompleteArg:
 		var found []string
 		for _, city := range cities {
 			if strings.HasPrefix(strings.ToLower(city), strings.ToLower(req.Params.Get("argument").Get("value").Text())) {
@@ -75,17 +75,17 @@ func (s *server) Handle(ctx context.Context, req *waist.Request) (waist.Result, 
 			}
 		}
 		return result(`{"completion": {"values": ` + string(rawjson.Strings(found)) + `}}`), nil
-	case waist.Listen, waist.WatchSession:
-		return waist.Result{}, s.listen(ctx, req)
+	case core.Listen, core.WatchSession:
+		return core.Result{}, s.listen(ctx, req)
 	}
-	return waist.Result{}, refuse(waist.CodeMethodNotFound, "Method not found")
+	return core.Result{}, refuse(core.CodeMethodNotFound, "Method not found")
 }
 
-func refuse(code int64, message string) *waist.Error {
-	return waist.FromServer((&waist.RPCError{Code: code, Message: message}).JSON(), waist.Modern)
+func refuse(code int64, message string) *core.Error {
+	return core.FromServer((&core.RPCError{Code: code, Message: message}).JSON(), core.Modern)
 }
 
-func (s *server) read(uri string) (waist.Result, error) {
+func (s *server) read(uri string) (core.Result, error) {
 	mimeType := "text/plain"
 	var text string
 	if name, ok := strings.CutPrefix(uri, "demo://greetings/"); ok {
@@ -95,39 +95,39 @@ func (s *server) read(uri string) (waist.Result, error) {
 		mimeType, text = "application/json", string(rawjson.Array(s.bookings...))
 		s.mu.Unlock()
 	} else {
-		missing := refuse(waist.CodeInvalidParams, "Resource not found")
-		missing.Reason, missing.RPC.Data = waist.ResourceNotFound, rawjson.Obj(rawjson.M("uri", rawjson.String(uri)))
-		return waist.Result{}, missing
+		missing := refuse(core.CodeInvalidParams, "Resource not found")
+		missing.Reason, missing.RPC.Data = core.ResourceNotFound, rawjson.Obj(rawjson.M("uri", rawjson.String(uri)))
+		return core.Result{}, missing
 	}
 	return result(`{"contents": [{"uri": ` + quote(uri) + `, "mimeType": "` + mimeType + `", "text": ` + quote(text) + `}]}`), nil
 }
 
-func prompt(req *waist.Request) (waist.Result, error) {
+func prompt(req *core.Request) (core.Result, error) {
 	city := req.Params.Get("arguments").Get("city").Text()
 	switch {
 	case req.Name() != "trip":
-		return waist.Result{}, refuse(waist.CodeInvalidParams, "Unknown prompt: "+req.Name())
+		return core.Result{}, refuse(core.CodeInvalidParams, "Unknown prompt: "+req.Name())
 	case city == "":
-		return waist.Result{}, refuse(waist.CodeInvalidParams, "The argument city is required")
+		return core.Result{}, refuse(core.CodeInvalidParams, "The argument city is required")
 	}
 	return result(`{"messages": [{"role": "user", "content": {"type": "text", "text": ` + quote("Plan a day in "+city+".") + `}}]}`), nil
 }
 
-func (s *server) listen(ctx context.Context, req *waist.Request) error {
-	wanted := waist.FilterOf(req.Params)
-	agreed := waist.Filter{Tools: wanted.Tools || req.Method == waist.WatchSession}
+func (s *server) listen(ctx context.Context, req *core.Request) error {
+	wanted := core.FilterOf(req.Params)
+	agreed := core.Filter{Tools: wanted.Tools || req.Method == core.WatchSession}
 	for _, uri := range wanted.URIs {
 		if uri == bookingsURI {
 			agreed.URIs = []string{uri}
 		}
 	}
 	s.mu.Lock()
-	req.Send(waist.NoteAcknowledged, agreed.Params())
+	req.Send(core.NoteAcknowledged, agreed.Params())
 	s.listeners[req] = agreed
 	s.mu.Unlock()
 	<-ctx.Done()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.listeners, req)
-	return waist.Ended(ctx)
+	return core.Ended(ctx)
 }

@@ -6,8 +6,8 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -42,7 +42,7 @@ const bookingForm = `{"mode": "form", "message": "Your name?", "requestedSchema"
 
 const signInLink = `{"mode": "url", "message": "Sign in to continue.", "url": "https://example.com/sign-in"}`
 
-func (s *server) listTools() waist.Result {
+func (s *server) listTools() core.Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	list := tools
@@ -52,20 +52,20 @@ func (s *server) listTools() waist.Result {
 	return result(`{"tools": [` + list + `], "ttlMs": 60000, "cacheScope": "public"}`)
 }
 
-func say(text string) waist.Result {
-	return waist.Result{Body: rawjson.Object{rawjson.M("content", rawjson.Array(
+func say(text string) core.Result {
+	return core.Result{Body: rawjson.Object{rawjson.M("content", rawjson.Array(
 		rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", rawjson.String(text)))))}}
 }
 
-func fail(text string) (waist.Result, error) {
-	return waist.Result{Body: say(text).Body.With("isError", rawjson.True)}, nil
+func fail(text string) (core.Result, error) {
+	return core.Result{Body: say(text).Body.With("isError", rawjson.True)}, nil
 }
 
-func sayWith(text, name string, value rawjson.Value) (waist.Result, error) {
-	return waist.Result{Body: say(text).Body.With("structuredContent", rawjson.Obj(rawjson.M(name, value)))}, nil
+func sayWith(text, name string, value rawjson.Value) (core.Result, error) {
+	return core.Result{Body: say(text).Body.With("structuredContent", rawjson.Obj(rawjson.M(name, value)))}, nil
 }
 
-func (s *server) callTool(ctx context.Context, req *waist.Request) (waist.Result, error) {
+func (s *server) callTool(ctx context.Context, req *core.Request) (core.Result, error) {
 	arguments := req.Params.Get("arguments")
 	s.mu.Lock()
 	hasTime := s.extraTool
@@ -95,10 +95,10 @@ func (s *server) callTool(ctx context.Context, req *waist.Request) (waist.Result
 	case name == "time" && hasTime:
 		return say(time.Now().UTC().Format(time.RFC3339)), nil
 	}
-	return waist.Result{}, refuse(waist.CodeInvalidParams, "Unknown tool: "+req.Name())
+	return core.Result{}, refuse(core.CodeInvalidParams, "Unknown tool: "+req.Name())
 }
 
-func add(terms ...rawjson.Value) (waist.Result, error) {
+func add(terms ...rawjson.Value) (core.Result, error) {
 	sum := new(big.Int)
 	for _, term := range terms {
 		n, ok := new(big.Int).SetString(string(term[:min(len(term), maxDigits)]), 10)
@@ -117,34 +117,34 @@ func intOr(value rawjson.Value, fallback int64) int64 {
 	return fallback
 }
 
-func count(ctx context.Context, req *waist.Request, arguments rawjson.Value) (waist.Result, error) {
+func count(ctx context.Context, req *core.Request, arguments rawjson.Value) (core.Result, error) {
 	to, delay := intOr(arguments.Get("to"), 5), intOr(arguments.Get("delayMs"), 200)
 	if to < 1 || to > maxCount || delay < 0 || delay > maxDelayMs {
 		return fail("to must be from 1 to 1000, and delayMs from 0 to 10000")
 	}
 	for i := int64(1); i <= to; i++ {
-		if err := waist.Sleep(ctx, time.Duration(delay)*time.Millisecond); err != nil {
-			return waist.Result{}, err
+		if err := core.Sleep(ctx, time.Duration(delay)*time.Millisecond); err != nil {
+			return core.Result{}, err
 		}
 		if req.Progress {
-			req.Send(waist.NoteProgress, rawjson.Object{rawjson.M("progress", rawjson.Int(i)), rawjson.M("total", rawjson.Int(to))})
+			req.Send(core.NoteProgress, rawjson.Object{rawjson.M("progress", rawjson.Int(i)), rawjson.M("total", rawjson.Int(to))})
 		}
-		if waist.WantsLog(req.LogLevel, "info") {
-			req.Send(waist.NoteLog, rawjson.Object{rawjson.M("level", rawjson.String("info")), rawjson.M("data", rawjson.String(fmt.Sprint("at ", i)))})
+		if core.WantsLog(req.LogLevel, "info") {
+			req.Send(core.NoteLog, rawjson.Object{rawjson.M("level", rawjson.String("info")), rawjson.M("data", rawjson.String(fmt.Sprint("at ", i)))})
 		}
 	}
 	return say(fmt.Sprintf("Counted to %d.", to)), nil
 }
 
-func elicit(req *waist.Request, params string) (waist.Result, error) {
+func elicit(req *core.Request, params string) (core.Result, error) {
 	asked := result(`{"resultType": "input_required", "inputRequests": {"1": {"method": "elicitation/create", "params": ` + params + `}}}`)
 	if lacks := req.Capabilities.Lacks(asked.Body.Get("inputRequests").Get("1")); lacks != nil {
-		return waist.Result{}, waist.MissingCapability(lacks)
+		return core.Result{}, core.MissingCapability(lacks)
 	}
 	return asked, nil
 }
 
-func (s *server) book(req *waist.Request, city rawjson.Value) (waist.Result, error) {
+func (s *server) book(req *core.Request, city rawjson.Value) (core.Result, error) {
 	answer := req.Answers.Get("1")
 	switch {
 	case !city.IsString():
@@ -160,17 +160,17 @@ func (s *server) book(req *waist.Request, city rawjson.Value) (waist.Result, err
 	s.bookings = append(s.bookings[max(0, len(s.bookings)-maxBookings+1):],
 		rawjson.Obj(rawjson.M("city", city), rawjson.M("name", answer.Get("content", "name")), rawjson.M("seats", seats)))
 	for listener, agreed := range s.listeners {
-		waist.Filter{URIs: agreed.URIs}.Announce(listener)
+		core.Filter{URIs: agreed.URIs}.Announce(listener)
 	}
 	return sayWith("Booked.", "seats", seats)
 }
 
-func (s *server) toggle() waist.Result {
+func (s *server) toggle() core.Result {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.extraTool = !s.extraTool
 	for listener, agreed := range s.listeners {
-		waist.Filter{Tools: agreed.Tools}.Announce(listener)
+		core.Filter{Tools: agreed.Tools}.Announce(listener)
 	}
 	if s.extraTool {
 		return say("The tool time is now listed.")

@@ -6,27 +6,27 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Dialer opens connections to one server.
 type Dialer interface {
 	// Dial returns a connection that is ready for requests. The context bounds the
-	// dialling, not the connection. Errors are [*waist.Error] values.
+	// dialling, not the connection. Errors are [*core.Error] values.
 	Dial(ctx context.Context, opts Options) (Conn, error)
 }
 
 // Options are what a connection is told once, when it opens.
 type Options struct {
 	// Capabilities, ClientInfo and Roots matter to a server that learns them only once.
-	Capabilities waist.Capabilities
+	Capabilities core.Capabilities
 	ClientInfo   rawjson.Value
 	Roots        rawjson.Value
 	// Header holds the caller's credentials that the config says to forward.
 	Header http.Header
 	// Session is the session that owns the connection, or nil.
-	Session *waist.Session
+	Session *core.Session
 	// Leased says that the connection serves one call at a time, for changing callers.
 	Leased bool
 }
@@ -34,11 +34,11 @@ type Options struct {
 // Conn is one connection, on which the server looks modern.
 //
 // Handle serves every MCP method but discovery, for many callers at once. It also
-// serves [waist.WatchSession]. A listen or watch ends when the connection does, and
-// the pool opens it again. [waist.ServerUnavailable] from Handle promises that the
+// serves [core.WatchSession]. A listen or watch ends when the connection does, and
+// the pool opens it again. [core.ServerUnavailable] from Handle promises that the
 // server never saw the request, so the pool may send it on a new connection.
 type Conn interface {
-	waist.Handler
+	core.Handler
 	// Info says what the server told of itself when the connection opened.
 	Info() *Info
 	// Life ends when the connection does; its cause says why.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Opener starts a [Transport] that reports to r. The header holds forwarded credentials.
@@ -18,9 +18,9 @@ type Transport interface {
 	// request a stream of its own returns when it has passed on the response, and
 	// closes the stream when ctx ends.
 	//
-	// Errors are [*waist.Error] values: [waist.ServerUnavailable] if the server never
+	// Errors are [*core.Error] values: [core.ServerUnavailable] if the server never
 	// acted on the message, and MayHaveRun otherwise. An HTTP refusal (4xx) that is no
-	// JSON-RPC error and not about credentials or load is [waist.BadServerReply], which
+	// JSON-RPC error and not about credentials or load is [core.BadServerReply], which
 	// during discovery means "try the older handshake".
 	Send(ctx context.Context, m *jsonrpc.Message) error
 	// Streams reports whether each request has a stream of its own. Closing that stream
@@ -36,7 +36,7 @@ type Receiver interface {
 	// came, or nil.
 	Receive(m *jsonrpc.Message, related rawjson.Value)
 	// Unreadable fails the request with the given id, whose response could not be read.
-	Unreadable(id rawjson.Value, err *waist.Error)
+	Unreadable(id rawjson.Value, err *core.Error)
 	// Closed says that the transport has ended by itself: the process exited, or the
 	// server forgot the session. Close must still be called.
 	Closed(err error)

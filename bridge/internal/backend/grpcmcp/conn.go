@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // farewellTimeout bounds closing the remote session, and passing on a notification.
@@ -44,51 +44,51 @@ func (c *conn) Life() context.Context { return c.life }
 
 func (c *conn) Close() {
 	c.closing.Do(func() {
-		c.end(waist.Errorf(waist.ServerUnavailable, "the connection to %v was closed", c))
+		c.end(core.Errorf(core.ServerUnavailable, "the connection to %v was closed", c))
 		c.watcher.Wait()
 		c.closeSession()
 		_ = c.channel.Close() // it fails only when closed twice
 	})
 }
 
-// Handle implements [waist.Handler]. It ignores req.Ask: questions go up as input_required.
-func (c *conn) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+// Handle implements [core.Handler]. It ignores req.Ask: questions go up as input_required.
+func (c *conn) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	if c.life.Err() != nil {
-		return waist.Result{}, waist.Errorf(waist.ServerUnavailable, "%v", context.Cause(c.life))
+		return core.Result{}, core.Errorf(core.ServerUnavailable, "%v", context.Cause(c.life))
 	}
 	for _, answer := range req.Answers {
 		if !answer.Value.IsObject() {
-			return waist.Result{}, waist.Violated(waist.InvalidAnswer, "the request is not valid",
-				[]waist.Violation{{Field: "inputResponses." + answer.Name, Description: "must be an object"}})
+			return core.Result{}, core.Violated(core.InvalidAnswer, "the request is not valid",
+				[]core.Violation{{Field: "inputResponses." + answer.Name, Description: "must be an object"}})
 		}
 	}
-	if waist.IsLongLived(req.Method) {
+	if core.IsLongLived(req.Method) {
 		// Other requests end by themselves, or when Close closes the channel.
 		var cancel context.CancelCauseFunc
 		ctx, cancel = context.WithCancelCause(ctx)
 		defer cancel(nil)
-		defer context.AfterFunc(c.life, func() { cancel(waist.Errorf(waist.ServerDied, "%v", context.Cause(c.life))) })()
+		defer context.AfterFunc(c.life, func() { cancel(core.Errorf(core.ServerDied, "%v", context.Cause(c.life))) })()
 	} else {
 		c.calls.Add(1)
 		defer c.endIfUnreachable()
 		defer c.calls.Add(-1)
 	}
 	body, err := c.serve(ctx, req)
-	return waist.Result{Body: body}, c.checkSession(err)
+	return core.Result{Body: body}, c.checkSession(err)
 }
 
-func (c *conn) serve(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) serve(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	switch {
-	case req.Method == waist.WatchSession:
+	case req.Method == core.WatchSession:
 		if c.session != "" {
-			if body, err := c.typed(ctx, req); !waist.Is(err, waist.Unsupported) {
+			if body, err := c.typed(ctx, req); !core.Is(err, core.Unsupported) {
 				return body, err
 			}
 		}
 		// With no session there, all that belongs to this one is changes to lists.
-		req.Method, req.Params = waist.Listen, waist.AllLists.Params()
-	case waist.IsOwn(req.Method):
-		return nil, waist.Errorf(waist.Unsupported, "%v does not offer %s", c, req.Method)
+		req.Method, req.Params = core.Listen, core.AllLists.Params()
+	case core.IsOwn(req.Method):
+		return nil, core.Errorf(core.Unsupported, "%v does not offer %s", c, req.Method)
 	case req.OneWay, rpcs[req.Method] == nil && c.session != "":
 		return c.raw(ctx, req)
 	case rpcs[req.Method] == nil:
@@ -112,12 +112,12 @@ func (c *conn) watchChannel() {
 // outage: it may still be there afterwards.
 func (c *conn) endIfUnreachable() {
 	if c.session == "" && c.calls.Load() == 0 && c.channel.GetState() == connectivity.TransientFailure {
-		c.end(waist.Errorf(waist.ServerUnavailable, "%v cannot be reached", c))
+		c.end(core.Errorf(core.ServerUnavailable, "%v cannot be reached", c))
 	}
 }
 
 func (c *conn) openSession(ctx context.Context) error {
-	req := c.own(waist.CreateSession)
+	req := c.own(core.CreateSession)
 	if c.opts.Session.Concurrent {
 		req.Params = rawjson.Object{rawjson.M("concurrent", rawjson.True)}
 	}
@@ -128,7 +128,7 @@ func (c *conn) openSession(ctx context.Context) error {
 		req.Roots = c.opts.Session.Roots
 	}
 	created, err := c.typed(ctx, req)
-	if waist.Is(err, waist.Unsupported) {
+	if core.Is(err, core.Unsupported) {
 		return nil
 	}
 	c.session = created.Get("sessionId").Text()
@@ -141,17 +141,17 @@ func (c *conn) closeSession() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
 	defer cancel()
-	if _, err := c.typed(ctx, &waist.Request{Method: waist.CloseSession}); err != nil && !waist.Is(err, waist.SessionNotFound) {
+	if _, err := c.typed(ctx, &core.Request{Method: core.CloseSession}); err != nil && !core.Is(err, core.SessionNotFound) {
 		c.log.Debug("the remote session was not closed, and will expire", "error", err)
 	}
 }
 
 // watchSession keeps the remote session alive for as long as ours is, and learns of its end.
 func (c *conn) watchSession() {
-	var backoff waist.Backoff
+	var backoff core.Backoff
 	for {
-		_, err := c.typed(c.life, &waist.Request{Method: waist.WatchSession})
-		if waist.Is(c.checkSession(err), waist.Unsupported) || backoff.Wait(c.life) != nil {
+		_, err := c.typed(c.life, &core.Request{Method: core.WatchSession})
+		if core.Is(c.checkSession(err), core.Unsupported) || backoff.Wait(c.life) != nil {
 			return
 		}
 	}
@@ -159,12 +159,12 @@ func (c *conn) watchSession() {
 
 // checkSession ends the connection if err says that the remote session is gone.
 func (c *conn) checkSession(err error) error {
-	e := waist.AsError(err)
+	e := core.AsError(err)
 	switch {
 	case e == nil || c.session == "":
-	case e.Reason == waist.SessionLost && c.opts.Session.Renew: // the remote goes on afresh
-	case e.Reason == waist.SessionNotFound, e.Reason == waist.SessionLost, e.Reason == waist.OwnerGone:
-		lost := waist.Errorf(waist.SessionLost, "the session on %v is gone: %s", c, e.Message)
+	case e.Reason == core.SessionLost && c.opts.Session.Renew: // the remote goes on afresh
+	case e.Reason == core.SessionNotFound, e.Reason == core.SessionLost, e.Reason == core.OwnerGone:
+		lost := core.Errorf(core.SessionLost, "the session on %v is gone: %s", c, e.Message)
 		lost.MayHaveRun = e.MayHaveRun
 		c.end(lost)
 		return lost

@@ -21,7 +21,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -79,12 +79,12 @@ func TestARefusedTokenIsRenewedOnce(t *testing.T) {
 		t.Errorf("got %v with %d tokens", err, issued.Load())
 	}
 	_, err = conn.Handle(t.Context(), streamed("outlasts its token"))
-	if n := runs.Swap(0); n != 1 || !waist.AsError(err).MayHaveRun {
+	if n := runs.Swap(0); n != 1 || !core.AsError(err).MayHaveRun {
 		t.Errorf("the tool ran %d times, and then: %#v", n, err)
 	}
 	oldestGood.Store(9)
 	_, err = conn.Handle(t.Context(), streamed("t"))
-	if fails(t, err, waist.ServerUnavailable, false); issued.Load() != 4 || runs.Load() != 0 {
+	if fails(t, err, core.ServerUnavailable, false); issued.Load() != 4 || runs.Load() != 0 {
 		t.Errorf("%d tokens were issued, and the tool ran %d times", issued.Load(), runs.Load())
 	}
 }

@@ -23,11 +23,11 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
 
 const (
@@ -120,9 +120,9 @@ func checkMetadata(s config.Server) error {
 func (d *dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, error) {
 	channel, err := grpc.NewClient(d.target, d.options...)
 	if err != nil {
-		return nil, waist.Errorf(waist.ServerUnavailable, "cannot use the server's address: %v", err)
+		return nil, core.Errorf(core.ServerUnavailable, "cannot use the server's address: %v", err)
 	}
-	c := &conn{dialer: d, channel: channel, opts: opts, info: backend.Info{Revision: waist.Modern}}
+	c := &conn{dialer: d, channel: channel, opts: opts, info: backend.Info{Revision: core.Modern}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	if opts.Session != nil {
 		err = c.openSession(ctx)
@@ -143,32 +143,32 @@ func (d *dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 }
 
 // own returns a request of the connection's own.
-func (c *conn) own(method string, params ...rawjson.Member) *waist.Request {
-	return &waist.Request{Method: method, Params: params, Capabilities: c.opts.Capabilities, ClientInfo: c.opts.ClientInfo, Roots: c.opts.Roots}
+func (c *conn) own(method string, params ...rawjson.Member) *core.Request {
+	return &core.Request{Method: method, Params: params, Capabilities: c.opts.Capabilities, ClientInfo: c.opts.ClientInfo, Roots: c.opts.Roots}
 }
 
 func (c *conn) discover(ctx context.Context) (err error) {
-	c.info.Discovery, err = c.typed(ctx, c.own(waist.Discover))
-	if !waist.Is(err, waist.Unsupported) {
+	c.info.Discovery, err = c.typed(ctx, c.own(core.Discover))
+	if !core.Is(err, core.Unsupported) {
 		return err
 	}
 	var capabilities rawjson.Object
 	for _, probe := range []struct{ method, capability string }{
-		{waist.ListTools, "tools"}, {waist.ListPrompts, "prompts"}, {waist.ListResources, "resources"}, {waist.ListTemplates, "resources"},
+		{core.ListTools, "tools"}, {core.ListPrompts, "prompts"}, {core.ListResources, "resources"}, {core.ListTemplates, "resources"},
 	} {
 		switch _, err := c.typed(ctx, c.own(probe.method)); {
-		case err == nil, waist.Is(err, waist.ServerError): // a list that fails is still there
+		case err == nil, core.Is(err, core.ServerError): // a list that fails is still there
 			capabilities = capabilities.With(probe.capability, rawjson.EmptyObject)
-		case !waist.Is(err, waist.Unsupported):
+		case !core.Is(err, core.Unsupported):
 			return err
 		}
 	}
 	if capabilities == nil {
-		return waist.Errorf(waist.ServerUnavailable, "the gRPC server has none of the services of mcpgrpc.v1; it needs at least ToolService.ListTools")
+		return core.Errorf(core.ServerUnavailable, "the gRPC server has none of the services of mcpgrpc.v1; it needs at least ToolService.ListTools")
 	}
 	c.info.Discovery = rawjson.Object{
-		rawjson.M("resultType", rawjson.String(waist.Complete)),
-		rawjson.M("supportedVersions", rawjson.Strings([]string{waist.Modern})),
+		rawjson.M("resultType", rawjson.String(core.Complete)),
+		rawjson.M("supportedVersions", rawjson.Strings([]string{core.Modern})),
 		rawjson.M("capabilities", capabilities.JSON()),
 	}
 	return nil

@@ -15,9 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -43,52 +43,52 @@ func (r *reply) status(example proto.Message) error {
 type receiver func(*reply) (rawjson.Object, error)
 
 // exchange sends m and reads the reply. It sends m again only after the remote has
-// refused a token that can be renewed. Its errors are [*waist.Error] values.
-func (c *conn) exchange(ctx context.Context, req *waist.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, error) {
+// refused a token that can be renewed. Its errors are [*core.Error] values.
+func (c *conn) exchange(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, error) {
 	for renewed := false; ; renewed = true {
 		body, e := c.attempt(ctx, req, path, desc, m, receive)
 		switch {
 		case e == nil:
 			return body, nil
-		case e.Reason != waist.Unauthenticated || c.opts.Header.Get("Authorization") != "":
+		case e.Reason != core.Unauthenticated || c.opts.Header.Get("Authorization") != "":
 			return nil, e
 		}
 		c.credentials.Refused()
 		// The caller's own credentials are not at fault, so it must not be told to renew them.
 		switch {
 		case e.MayHaveRun:
-			return nil, waist.Errorf(waist.ServerDied, "%v refused the bridge's credentials during the call: %s", c, e.Message).Ran()
+			return nil, core.Errorf(core.ServerDied, "%v refused the bridge's credentials during the call: %s", c, e.Message).Ran()
 		case renewed || !c.credentials.Renewable(c.opts.Header):
-			return nil, waist.Errorf(waist.ServerUnavailable, "%v refused the bridge's credentials: %s", c, e.Message)
+			return nil, core.Errorf(core.ServerUnavailable, "%v refused the bridge's credentials: %s", c, e.Message)
 		}
 	}
 }
 
 // attempt opens the stream itself, for unary RPCs too: an error at that step is the
 // only proof that the request never left.
-func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, *waist.Error) {
+func (c *conn) attempt(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, *core.Error) {
 	header, err := c.credentials.Header(ctx, c.opts.Header)
 	if err != nil {
-		return nil, waist.AsError(err)
+		return nil, core.AsError(err)
 	}
 	md := make(metadata.MD, len(header)+1)
 	for name, values := range header {
 		md.Set(name, values...)
 	}
 	if c.session != "" {
-		md.Set(waist.SessionHeader, c.session)
+		md.Set(core.SessionHeader, c.session)
 	}
 	if path == pb.TransportService_Connect_FullMethodName && c.server != "" {
-		md.Set(waist.ServerHeader, c.server)
+		md.Set(core.ServerHeader, c.server)
 	}
 	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, md))
 	defer cancel()
 	stream, err := c.channel.NewStream(streamCtx, desc, path)
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil, waist.Ended(ctx)
+		return nil, core.Ended(ctx)
 	case err != nil:
-		return nil, waist.Errorf(waist.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
+		return nil, core.Errorf(core.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
 	}
 	var body rawjson.Object
 	r := &reply{ClientStream: stream, cancel: cancel}
@@ -96,30 +96,30 @@ func (c *conn) attempt(ctx context.Context, req *waist.Request, path string, des
 	case err == nil, errors.Is(err, io.EOF): // after EOF the status tells why
 		body, err = receive(r)
 	case isTooLarge(err):
-		return nil, waist.Errorf(waist.RequestTooLarge, "the request is larger than %d bytes", c.maxMessageBytes)
+		return nil, core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes", c.maxMessageBytes)
 	}
 	switch {
 	case err == nil:
 		return body, nil
 	case ctx.Err() != nil:
-		return nil, waist.Ended(ctx).Ran()
+		return nil, core.Ended(ctx).Ran()
 	}
 	e := c.failure(req.Method, path, err)
-	if (r.begun || e.MayHaveRun) && !waist.IsLongLived(req.Method) {
-		e = waist.Midway(e)
+	if (r.begun || e.MayHaveRun) && !core.IsLongLived(req.Method) {
+		e = core.Midway(e)
 	}
 	return nil, e
 }
 
 // notFound says what a plain NOT_FOUND is about.
-var notFound = map[string]waist.Reason{
-	waist.CallTool: waist.ToolNotFound, waist.GetPrompt: waist.PromptNotFound, waist.ReadResource: waist.ResourceNotFound,
-	waist.GetTask: waist.TaskNotFound, waist.UpdateTask: waist.TaskNotFound, waist.CancelTask: waist.TaskNotFound,
-	waist.WatchSession: waist.SessionNotFound, waist.CloseSession: waist.SessionNotFound,
+var notFound = map[string]core.Reason{
+	core.CallTool: core.ToolNotFound, core.GetPrompt: core.PromptNotFound, core.ReadResource: core.ResourceNotFound,
+	core.GetTask: core.TaskNotFound, core.UpdateTask: core.TaskNotFound, core.CancelTask: core.TaskNotFound,
+	core.WatchSession: core.SessionNotFound, core.CloseSession: core.SessionNotFound,
 }
 
 // failure reads the error of a request that has left.
-func (c *conn) failure(method, path string, err error) *waist.Error {
+func (c *conn) failure(method, path string, err error) *core.Error {
 	e := rpcerr.FromStatus(err)
 	s, isStatus := status.FromError(err)
 	if !isStatus || rpcerr.Detail(err) != nil {
@@ -129,15 +129,15 @@ func (c *conn) failure(method, path string, err error) *waist.Error {
 	case s.Code() == codes.Unimplemented:
 		e.Message = fmt.Sprintf("%v does not offer %s: %s", c, path[1:], e.Message)
 	case s.Code() == codes.Unavailable, s.Code() == codes.Canceled:
-		return waist.Errorf(waist.ServerDied, "%v was lost during the call: %s", c, e.Message).Ran()
+		return core.Errorf(core.ServerDied, "%v was lost during the call: %s", c, e.Message).Ran()
 	case s.Code() == codes.NotFound:
 		if e.Reason = notFound[method]; e.Reason == "" {
-			e.Reason = waist.ServerError
+			e.Reason = core.ServerError
 		}
 	case isTooLarge(err) && (onSending.MatchString(s.Message()) || strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes))):
-		return waist.Errorf(waist.ReplyTooLarge, "the reply of %v is too large: %s", c, s.Message()).Ran()
+		return core.Errorf(core.ReplyTooLarge, "the reply of %v is too large: %s", c, s.Message()).Ran()
 	case isTooLarge(err): // a limit on receiving that is not ours
-		e.Reason = waist.RequestTooLarge
+		e.Reason = core.RequestTooLarge
 	}
 	return e
 }

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -59,16 +59,16 @@ func dialForeign(t *testing.T, call func(*pb.CallToolRequest, callStream) error)
 	return dial(t, url, backend.Options{})
 }
 
-func streamed(name string) *waist.Request {
+func streamed(name string) *core.Request {
 	req := call(name)
-	req.Notify = func(waist.Notification) {}
+	req.Notify = func(core.Notification) {}
 	return req
 }
 
 func TestACallThatHasBegunMayHaveRun(t *testing.T) {
-	for code, reason := range map[codes.Code]waist.Reason{
-		codes.InvalidArgument: waist.InvalidRequest, codes.NotFound: waist.ToolNotFound,
-		codes.PermissionDenied: waist.PermissionDenied, codes.Unauthenticated: waist.ServerDied,
+	for code, reason := range map[codes.Code]core.Reason{
+		codes.InvalidArgument: core.InvalidRequest, codes.NotFound: core.ToolNotFound,
+		codes.PermissionDenied: core.PermissionDenied, codes.Unauthenticated: core.ServerDied,
 	} {
 		_, err := dialForeign(t, func(_ *pb.CallToolRequest, out callStream) error {
 			_ = out.Send(progressEvent)
@@ -86,9 +86,9 @@ func TestUnavailableIsOnlyForACallThatDidNotRun(t *testing.T) {
 		return s.Err()
 	})
 	_, err := conn.Handle(t.Context(), call("ran"))
-	fails(t, err, waist.ServerDied, true)
+	fails(t, err, core.ServerDied, true)
 	_, err = conn.Handle(t.Context(), call("refused"))
-	fails(t, err, waist.ServerUnavailable, false)
+	fails(t, err, core.ServerUnavailable, false)
 }
 
 func TestALaterReasonIsReadByItsCode(t *testing.T) {
@@ -96,7 +96,7 @@ func TestALaterReasonIsReadByItsCode(t *testing.T) {
 		_ = out.Send(errorEvent(&pb.Error{Reason: 9999, Message: "whole"}))
 		return status.Error(codes.PermissionDenied, "cut")
 	}).Handle(t.Context(), streamed("t"))
-	if fails(t, err, waist.PermissionDenied, false); err.Error() != "whole" {
+	if fails(t, err, core.PermissionDenied, false); err.Error() != "whole" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -125,7 +125,7 @@ func TestPassingUnimplementedDoesNotCostTheStreamForm(t *testing.T) {
 		return out.Send(resultEvent)
 	})
 	_, err := conn.Handle(t.Context(), streamed("t"))
-	if fails(t, err, waist.Unsupported, false); !strings.Contains(err.Error(), "ToolService/CallTool: no route") {
+	if fails(t, err, core.Unsupported, false); !strings.Contains(err.Error(), "ToolService/CallTool: no route") {
 		t.Errorf("got %v", err)
 	}
 	routed.Store(true)
@@ -138,11 +138,11 @@ func TestSizeLimitsOfOtherRuntimes(t *testing.T) {
 	conn := dialForeign(t, func(m *pb.CallToolRequest, _ callStream) error {
 		return status.Error(codes.ResourceExhausted, m.GetName())
 	})
-	for message, reason := range map[string]waist.Reason{
-		"SERVER: Received message larger than max (5000000 vs. 4194304)": waist.RequestTooLarge,
-		"gRPC message exceeds maximum size 4194304: 5000000":             waist.RequestTooLarge,
-		"SERVER: Sent message larger than max (5000000 vs. 4194304)":     waist.ReplyTooLarge,
-		"out of quota": waist.ServerBusy,
+	for message, reason := range map[string]core.Reason{
+		"SERVER: Received message larger than max (5000000 vs. 4194304)": core.RequestTooLarge,
+		"gRPC message exceeds maximum size 4194304: 5000000":             core.RequestTooLarge,
+		"SERVER: Sent message larger than max (5000000 vs. 4194304)":     core.ReplyTooLarge,
+		"out of quota": core.ServerBusy,
 	} {
 		_, err := conn.Handle(t.Context(), call(message))
 		fails(t, err, reason, true)
@@ -151,8 +151,8 @@ func TestSizeLimitsOfOtherRuntimes(t *testing.T) {
 
 func TestOnlyAServerThatAsksGetsArgumentsAsText(t *testing.T) {
 	const arguments = `{"b":1,"a":2}`
-	req := func() *waist.Request {
-		return &waist.Request{Method: waist.CallTool, Params: object(`{"name":"t","arguments":` + arguments + `}`)}
+	req := func() *core.Request {
+		return &core.Request{Method: core.CallTool, Params: object(`{"name":"t","arguments":` + arguments + `}`)}
 	}
 	if _, err := dialForeign(t, func(m *pb.CallToolRequest, _ callStream) error {
 		if len(m.GetArguments().GetFields()) != 2 {
@@ -162,18 +162,18 @@ func TestOnlyAServerThatAsksGetsArgumentsAsText(t *testing.T) {
 	}).Handle(t.Context(), req()); err != nil {
 		t.Error(err)
 	}
-	if _, err := hop(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	if _, err := hop(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		if got := req.Params.Get("arguments"); string(got) != arguments {
 			t.Errorf("a bridge got %s", got)
 		}
-		return waist.Result{}, nil
+		return core.Result{}, nil
 	}).Handle(t.Context(), req()); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestAnEmptyCursorEndsAList(t *testing.T) {
-	page, err := dialForeign(t, nil).Handle(t.Context(), &waist.Request{Method: waist.ListTools})
+	page, err := dialForeign(t, nil).Handle(t.Context(), &core.Request{Method: core.ListTools})
 	if err != nil || page.Body.Get("nextCursor") != nil {
 		t.Errorf("got %s, %v", page.Body.JSON(), err)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -61,26 +61,26 @@ func serve(t *testing.T, register func(*grpc.Server), opts ...grpc.ServerOption)
 }
 
 // bridge registers the typed front over a script, which need not serve discovery.
-func bridge(script waist.HandlerFunc) func(*grpc.Server) {
-	handler := func(ctx context.Context, req *waist.Request) (waist.Result, error) {
-		if req.Method == waist.Discover {
-			return waist.Result{Body: object(discovery)}, nil
+func bridge(script core.HandlerFunc) func(*grpc.Server) {
+	handler := func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if req.Method == core.Discover {
+			return core.Result{Body: object(discovery)}, nil
 		}
 		return script(ctx, req)
 	}
-	admit := func(ctx context.Context) (*waist.Caller, error) {
-		caller := new(waist.Caller)
-		for _, caller.SessionID = range metadata.ValueFromIncomingContext(ctx, waist.SessionHeader) {
+	admit := func(ctx context.Context) (*core.Caller, error) {
+		caller := new(core.Caller)
+		for _, caller.SessionID = range metadata.ValueFromIncomingContext(ctx, core.SessionHeader) {
 			break
 		}
 		for _, caller.Principal = range metadata.ValueFromIncomingContext(ctx, "authorization") {
 			if caller.Principal == "wrong" {
-				return nil, waist.Errorf(waist.Unauthenticated, "no such key")
+				return nil, core.Errorf(core.Unauthenticated, "no such key")
 			}
 		}
 		return caller, nil
 	}
-	return func(s *grpc.Server) { grpcapi.Register(s, waist.HandlerFunc(handler), admit) }
+	return func(s *grpc.Server) { grpcapi.Register(s, core.HandlerFunc(handler), admit) }
 }
 
 func tryDial(t *testing.T, s config.Server, opts backend.Options) (backend.Conn, error) {
@@ -106,19 +106,19 @@ func dial(t *testing.T, url string, opts backend.Options) backend.Conn {
 }
 
 // hop returns a connection to a bridge in front of script.
-func hop(t *testing.T, script waist.HandlerFunc) backend.Conn {
+func hop(t *testing.T, script core.HandlerFunc) backend.Conn {
 	t.Helper()
 	_, url := serve(t, bridge(script))
 	return dial(t, url+"/far", backend.Options{})
 }
 
-func call(name string) *waist.Request {
-	return &waist.Request{Method: waist.CallTool, Params: rawjson.Object{rawjson.M("name", rawjson.String(name))}}
+func call(name string) *core.Request {
+	return &core.Request{Method: core.CallTool, Params: rawjson.Object{rawjson.M("name", rawjson.String(name))}}
 }
 
-func fails(t *testing.T, err error, reason waist.Reason, mayHaveRun bool) {
+func fails(t *testing.T, err error, reason core.Reason, mayHaveRun bool) {
 	t.Helper()
-	if e := waist.AsError(err); e == nil || e.Reason != reason || e.MayHaveRun != mayHaveRun {
+	if e := core.AsError(err); e == nil || e.Reason != reason || e.MayHaveRun != mayHaveRun {
 		t.Errorf("got %#v, want %s with MayHaveRun %v", e, reason, mayHaveRun)
 	}
 }

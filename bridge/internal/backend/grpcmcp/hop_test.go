@@ -10,50 +10,50 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 func TestMethodsCrossWithTheSameMeaning(t *testing.T) {
 	const task = `"taskId":"t","status":"working","createdAt":"2026-07-28T10:00:00Z","lastUpdatedAt":"2026-07-28T10:00:00.5Z","ttlMs":null`
 	for _, c := range []struct{ method, params, result string }{
-		{waist.CallTool, `{"name":"t","arguments":{"n":9007199254740993},"x":1}`,
+		{core.CallTool, `{"name":"t","arguments":{"n":9007199254740993},"x":1}`,
 			`{"resultType":"complete","content":[{"type":"text","text":"a"},{"type":"hologram","n":1e999}],"structuredContent":[9007199254740993],"isError":false}`},
-		{waist.CallTool, `{"name":"t"}`, `{"resultType":"input_required","requestState":"s","inputRequests":{"a":{"method":"roots/list"},"b":{"method":"x/ask","params":{}},
+		{core.CallTool, `{"name":"t"}`, `{"resultType":"input_required","requestState":"s","inputRequests":{"a":{"method":"roots/list"},"b":{"method":"x/ask","params":{}},
 			"c":{"method":"elicitation/create","params":{"mode":"url","url":"https://a.example","elicitationId":"e","message":"m"}}}}`},
-		{waist.CallTool, `{"name":"t"}`, `{"resultType":"task",` + task + `}`},
-		{waist.CallTool, `{"name":"t","arguments":"not an object"}`, `{"resultType":"later","x":[]}`},
-		{waist.GetPrompt, `{"name":"p","arguments":{}}`, `{"resultType":"complete","messages":[{"role":"user","content":{"type":"image","data":"AAE=","mimeType":"i"}}]}`},
-		{waist.ReadResource, `{"uri":"a:b"}`, `{"resultType":"complete","contents":[{"uri":"a:b","text":""}],"ttlMs":0,"cacheScope":"public"}`},
-		{waist.CompleteArg, `{"ref":{"type":"ref/prompt","name":"p"},"argument":{"name":"a","value":""},"context":{"arguments":{"b":"c"}}}`,
+		{core.CallTool, `{"name":"t"}`, `{"resultType":"task",` + task + `}`},
+		{core.CallTool, `{"name":"t","arguments":"not an object"}`, `{"resultType":"later","x":[]}`},
+		{core.GetPrompt, `{"name":"p","arguments":{}}`, `{"resultType":"complete","messages":[{"role":"user","content":{"type":"image","data":"AAE=","mimeType":"i"}}]}`},
+		{core.ReadResource, `{"uri":"a:b"}`, `{"resultType":"complete","contents":[{"uri":"a:b","text":""}],"ttlMs":0,"cacheScope":"public"}`},
+		{core.CompleteArg, `{"ref":{"type":"ref/prompt","name":"p"},"argument":{"name":"a","value":""},"context":{"arguments":{"b":"c"}}}`,
 			`{"resultType":"complete","completion":{"values":[],"hasMore":false,"total":0}}`},
-		{waist.ListTools, `{"cursor":"c"}`, `{"resultType":"complete","tools":[{"name":"t","inputSchema":{"type":"object"}},{"name":7,"inputSchema":[]}],"nextCursor":"d"}`},
-		{waist.ListPrompts, `{}`, `{"resultType":"complete","prompts":[{"name":"p","arguments":[]}]}`},
-		{waist.ListResources, `{}`, `{"resultType":"complete","resources":[{"name":"r","uri":"a:b","size":9007199254740993}]}`},
-		{waist.ListTemplates, `{}`, `{"resultType":"complete","resourceTemplates":[]}`},
-		{waist.GetTask, `{"taskId":"t"}`, `{"resultType":"complete",` + task + `,"error":{"code":1,"message":"m","data":null}}`},
-		{waist.UpdateTask, `{"taskId":"t"}`, `{"resultType":"complete"}`},
-		{waist.CancelTask, `{"taskId":"t"}`, `{"resultType":"complete","_meta":{"n":0.30000000000000004441}}`},
+		{core.ListTools, `{"cursor":"c"}`, `{"resultType":"complete","tools":[{"name":"t","inputSchema":{"type":"object"}},{"name":7,"inputSchema":[]}],"nextCursor":"d"}`},
+		{core.ListPrompts, `{}`, `{"resultType":"complete","prompts":[{"name":"p","arguments":[]}]}`},
+		{core.ListResources, `{}`, `{"resultType":"complete","resources":[{"name":"r","uri":"a:b","size":9007199254740993}]}`},
+		{core.ListTemplates, `{}`, `{"resultType":"complete","resourceTemplates":[]}`},
+		{core.GetTask, `{"taskId":"t"}`, `{"resultType":"complete",` + task + `,"error":{"code":1,"message":"m","data":null}}`},
+		{core.UpdateTask, `{"taskId":"t"}`, `{"resultType":"complete"}`},
+		{core.CancelTask, `{"taskId":"t"}`, `{"resultType":"complete","_meta":{"n":0.30000000000000004441}}`},
 	} {
 		t.Run(c.method, func(t *testing.T) {
-			conn := hop(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+			conn := hop(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 				if req.Method != c.method || req.Server != "far" || req.Merged {
 					t.Errorf("got %s for server %q, merged %v", req.Method, req.Server, req.Merged)
 				}
 				same(t, "params", req.Params.JSON(), c.params)
-				result := waist.Result{Body: object(c.result)}
-				if member := waist.ListMember(c.method); member != "" {
-					result.List = new(waist.List)
+				result := core.Result{Body: object(c.result)}
+				if member := core.ListMember(c.method); member != "" {
+					result.List = new(core.List)
 					for item := range result.Body.Get(member).Elements() {
-						result.List.Items = append(result.List.Items, waist.Item{Server: "far", JSON: item})
+						result.List.Items = append(result.List.Items, core.Item{Server: "far", JSON: item})
 					}
 					result.Body = result.Body.Without(member)
 				}
 				return result, nil
 			})
 			same(t, "discovery", conn.Info().Discovery.JSON(), discovery)
-			for _, notify := range []func(waist.Notification){nil, func(waist.Notification) {}} {
-				result, err := conn.Handle(t.Context(), &waist.Request{Method: c.method, Params: object(c.params), Notify: notify})
+			for _, notify := range []func(core.Notification){nil, func(core.Notification) {}} {
+				result, err := conn.Handle(t.Context(), &core.Request{Method: c.method, Params: object(c.params), Notify: notify})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -75,7 +75,7 @@ func TestWhatARequestCarries(t *testing.T) {
 		`{"method":"notifications/message","params":{"level":"trace","data":{"n":9007199254740993}}}`,
 		`{"method":"notifications/future","params":{"a":null}}`,
 	}
-	_, url := serve(t, bridge(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	_, url := serve(t, bridge(func(ctx context.Context, req *core.Request) (core.Result, error) {
 		same(t, "capabilities", req.Capabilities.JSON, capabilities)
 		same(t, "client info", req.ClientInfo, `{"name":"c","version":"1"}`)
 		same(t, "meta", req.Meta.JSON(), meta)
@@ -88,14 +88,14 @@ func TestWhatARequestCarries(t *testing.T) {
 		for _, n := range notes {
 			req.Send(value(n).Get("method").Text(), value(n).Get("params").Object())
 		}
-		return waist.Result{Body: object(`{"content":[]}`)}, nil
+		return core.Result{Body: object(`{"content":[]}`)}, nil
 	}))
 	conn := dial(t, url, backend.Options{Header: http.Header{"Authorization": {"theirs"}}})
 	req := call("t")
-	req.Capabilities, req.ClientInfo, req.Meta = waist.ParseCapabilities(value(capabilities)), value(`{"name":"c","version":"1"}`), object(meta)
+	req.Capabilities, req.ClientInfo, req.Meta = core.ParseCapabilities(value(capabilities)), value(`{"name":"c","version":"1"}`), object(meta)
 	req.Roots, req.Answers, req.State, req.Abandon, req.LogLevel, req.Progress = value(`[]`), object(answers), "s", true, "info", true
 	var got []rawjson.Value
-	req.Notify = func(n waist.Notification) {
+	req.Notify = func(n core.Notification) {
 		got = append(got, rawjson.Obj(rawjson.M("method", rawjson.String(n.Method)), rawjson.M("params", n.Params.JSON())))
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
@@ -107,25 +107,25 @@ func TestWhatARequestCarries(t *testing.T) {
 }
 
 func TestErrorsCross(t *testing.T) {
-	huge := waist.FromServer(value(`{"code":-32002,"message":"gone","data":{"n":9007199254740993,"text":"`+strings.Repeat("x", 20000)+`"}}`), "2025-11-25")
-	for _, want := range []*waist.Error{
-		waist.FromServer(value(`{"code":-32601,"message":"no such method"}`), ""),
-		{Reason: waist.Unsupported, Message: "not here"},
-		{Reason: waist.RateLimited, Message: "slow down", Server: "far", RetryAfter: time.Second, Suggestions: []string{"a"}, Violations: []waist.Violation{{Field: "f"}}},
+	huge := core.FromServer(value(`{"code":-32002,"message":"gone","data":{"n":9007199254740993,"text":"`+strings.Repeat("x", 20000)+`"}}`), "2025-11-25")
+	for _, want := range []*core.Error{
+		core.FromServer(value(`{"code":-32601,"message":"no such method"}`), ""),
+		{Reason: core.Unsupported, Message: "not here"},
+		{Reason: core.RateLimited, Message: "slow down", Server: "far", RetryAfter: time.Second, Suggestions: []string{"a"}, Violations: []core.Violation{{Field: "f"}}},
 		huge,
 	} {
 		calls := make(chan bool, 8)
-		conn := hop(t, func(context.Context, *waist.Request) (waist.Result, error) {
+		conn := hop(t, func(context.Context, *core.Request) (core.Result, error) {
 			calls <- true
-			return waist.Result{}, want
+			return core.Result{}, want
 		})
 		req := call("t")
-		req.Notify = func(waist.Notification) {}
-		if _, err := conn.Handle(t.Context(), req); !reflect.DeepEqual(waist.AsError(err), want) || len(calls) != 1 {
+		req.Notify = func(core.Notification) {}
+		if _, err := conn.Handle(t.Context(), req); !reflect.DeepEqual(core.AsError(err), want) || len(calls) != 1 {
 			t.Errorf("stream: got %#v after %d calls, want %#v", err, len(calls), want)
 		}
 		_, err := conn.Handle(t.Context(), call("t"))
-		if want == huge && waist.RPCCode(err) != -32002 || want != huge && !reflect.DeepEqual(waist.AsError(err), want) {
+		if want == huge && core.RPCCode(err) != -32002 || want != huge && !reflect.DeepEqual(core.AsError(err), want) {
 			t.Errorf("unary: got %#v, want %#v", err, want)
 		}
 	}
@@ -135,22 +135,22 @@ func TestMalformedAnswerIsInvalidParams(t *testing.T) {
 	req := call("t")
 	req.Answers = object(`{"name":12345}`)
 	_, err := hop(t, nil).Handle(t.Context(), req)
-	if e := waist.AsError(err); e == nil || e.Status().RPC != waist.CodeInvalidParams || !strings.Contains(e.Message, "inputResponses.name") {
+	if e := core.AsError(err); e == nil || e.Status().RPC != core.CodeInvalidParams || !strings.Contains(e.Message, "inputResponses.name") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestSizeLimitFailsOnlyItsCall(t *testing.T) {
 	big := rawjson.String(strings.Repeat("x", maxMessage))
-	conn := hop(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	conn := hop(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		if req.Name() == "big" {
-			return waist.Result{Body: rawjson.Object{rawjson.M("structuredContent", big)}}, nil
+			return core.Result{Body: rawjson.Object{rawjson.M("structuredContent", big)}}, nil
 		}
-		return waist.Result{}, nil
+		return core.Result{}, nil
 	})
 	_, err := conn.Handle(t.Context(), call("big"))
-	fails(t, err, waist.ReplyTooLarge, true)
-	if _, err = conn.Handle(t.Context(), call(big.Text())); !waist.Is(err, waist.RequestTooLarge) {
+	fails(t, err, core.ReplyTooLarge, true)
+	if _, err = conn.Handle(t.Context(), call(big.Text())); !core.Is(err, core.RequestTooLarge) {
 		t.Errorf("got %v", err)
 	}
 	if _, err = conn.Handle(t.Context(), call("small")); err != nil {
@@ -161,7 +161,7 @@ func TestSizeLimitFailsOnlyItsCall(t *testing.T) {
 func TestRefusedCredentials(t *testing.T) {
 	_, url := serve(t, bridge(nil))
 	_, err := tryDial(t, config.Server{URL: url, Headers: map[string]string{"Authorization": "wrong"}}, backend.Options{})
-	fails(t, err, waist.ServerUnavailable, false)
+	fails(t, err, core.ServerUnavailable, false)
 	_, err = tryDial(t, config.Server{URL: url}, backend.Options{Header: http.Header{"Authorization": {"wrong"}}})
-	fails(t, err, waist.Unauthenticated, false)
+	fails(t, err, core.Unauthenticated, false)
 }

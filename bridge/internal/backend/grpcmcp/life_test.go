@@ -7,7 +7,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 func TestBadURLs(t *testing.T) {
@@ -20,10 +20,10 @@ func TestBadURLs(t *testing.T) {
 
 func TestRemoteDiesInACall(t *testing.T) {
 	entered := make(chan bool, 2)
-	server, url := serve(t, bridge(func(ctx context.Context, _ *waist.Request) (waist.Result, error) {
+	server, url := serve(t, bridge(func(ctx context.Context, _ *core.Request) (core.Result, error) {
 		entered <- true
 		<-ctx.Done()
-		return waist.Result{}, waist.Ended(ctx)
+		return core.Result{}, core.Ended(ctx)
 	}))
 	conn := dial(t, url, backend.Options{})
 	done := make(chan error)
@@ -33,20 +33,20 @@ func TestRemoteDiesInACall(t *testing.T) {
 	}()
 	<-entered
 	server.Stop()
-	fails(t, <-done, waist.ServerDied, true)
+	fails(t, <-done, core.ServerDied, true)
 	<-conn.Life().Done()
 	_, err := conn.Handle(t.Context(), call("t"))
-	fails(t, err, waist.ServerUnavailable, false)
+	fails(t, err, core.ServerUnavailable, false)
 }
 
 func TestDrainingRemoteFinishesItsCalls(t *testing.T) {
 	entered, release := make(chan bool), make(chan bool)
-	server, url := serve(t, bridge(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	server, url := serve(t, bridge(func(_ context.Context, req *core.Request) (core.Result, error) {
 		if req.Name() == "slow" {
 			close(entered)
 			<-release
 		}
-		return waist.Result{}, nil
+		return core.Result{}, nil
 	}))
 	conn := dial(t, url, backend.Options{})
 	done := make(chan error)
@@ -56,7 +56,7 @@ func TestDrainingRemoteFinishesItsCalls(t *testing.T) {
 	}()
 	<-entered
 	go server.GracefulStop()
-	for err := error(nil); !waist.Is(err, waist.ServerUnavailable); {
+	for err := error(nil); !core.Is(err, core.ServerUnavailable); {
 		_, err = conn.Handle(t.Context(), call("quick"))
 	}
 	if conn.Life().Err() != nil {
@@ -72,55 +72,55 @@ func TestDrainingRemoteFinishesItsCalls(t *testing.T) {
 func TestCancelReachesTheRemote(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan bool)
-	conn := hop(t, func(ctx context.Context, _ *waist.Request) (waist.Result, error) {
+	conn := hop(t, func(ctx context.Context, _ *core.Request) (core.Result, error) {
 		cancel()
 		<-ctx.Done()
 		close(ended)
-		return waist.Result{}, waist.Ended(ctx)
+		return core.Result{}, core.Ended(ctx)
 	})
 	_, err := conn.Handle(ctx, call("t"))
-	fails(t, err, waist.Cancelled, true)
+	fails(t, err, core.Cancelled, true)
 	<-ended
 }
 
 func TestSession(t *testing.T) {
 	expire, closed := make(chan bool), make(chan string, 2)
-	_, url := serve(t, bridge(func(ctx context.Context, req *waist.Request) (waist.Result, error) {
-		if req.Method != waist.CreateSession && req.Caller.SessionID != "id" {
+	_, url := serve(t, bridge(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if req.Method != core.CreateSession && req.Caller.SessionID != "id" {
 			t.Errorf("%s came with session %q", req.Method, req.Caller.SessionID)
 		}
 		switch req.Method {
-		case waist.CreateSession:
+		case core.CreateSession:
 			same(t, "params", req.Params.JSON(), `{"concurrent":true,"renew":true}`)
 			same(t, "roots", req.Roots, `[{"uri":"file:///a"}]`)
-			return waist.Result{Body: object(`{"sessionId":"id","idleTimeoutMs":1000}`)}, nil
-		case waist.CloseSession:
+			return core.Result{Body: object(`{"sessionId":"id","idleTimeoutMs":1000}`)}, nil
+		case core.CloseSession:
 			closed <- req.Caller.SessionID
-		case waist.WatchSession:
-			req.Send(waist.NoteElicitationComplete, object(`{"elicitationId":"e"}`))
+		case core.WatchSession:
+			req.Send(core.NoteElicitationComplete, object(`{"elicitationId":"e"}`))
 			select {
 			case <-expire:
-				return waist.Result{}, waist.Errorf(waist.SessionNotFound, "expired")
+				return core.Result{}, core.Errorf(core.SessionNotFound, "expired")
 			case <-ctx.Done():
-				return waist.Result{}, waist.Ended(ctx)
+				return core.Result{}, core.Ended(ctx)
 			}
 		}
-		return waist.Result{}, nil
+		return core.Result{}, nil
 	}))
-	opts := backend.Options{Session: &waist.Session{Life: t.Context(), Concurrent: true, Renew: true, Roots: value(`[{"uri":"file:///a"}]`)}}
+	opts := backend.Options{Session: &core.Session{Life: t.Context(), Concurrent: true, Renew: true, Roots: value(`[{"uri":"file:///a"}]`)}}
 
 	conn := dial(t, url, opts)
 	if _, err := conn.Handle(t.Context(), call("t")); err != nil {
 		t.Fatal(err)
 	}
-	notes, done := make(chan waist.Notification, 1), make(chan error)
+	notes, done := make(chan core.Notification, 1), make(chan error)
 	go func() {
-		_, err := conn.Handle(t.Context(), &waist.Request{Method: waist.WatchSession, Notify: func(n waist.Notification) { notes <- n }})
+		_, err := conn.Handle(t.Context(), &core.Request{Method: core.WatchSession, Notify: func(n core.Notification) { notes <- n }})
 		done <- err
 	}()
 	same(t, "notification", (<-notes).Params.JSON(), `{"elicitationId":"e"}`)
 	conn.Close()
-	fails(t, <-done, waist.ServerDied, true)
+	fails(t, <-done, core.ServerDied, true)
 	if len(closed) != 1 {
 		t.Error("Close left the remote session open")
 	}
@@ -128,20 +128,20 @@ func TestSession(t *testing.T) {
 	conn = dial(t, url, opts)
 	close(expire)
 	<-conn.Life().Done()
-	fails(t, context.Cause(conn.Life()), waist.SessionLost, false)
+	fails(t, context.Cause(conn.Life()), core.SessionLost, false)
 }
 
 func TestListenAndAWatchWithNoSession(t *testing.T) {
-	conn := hop(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
-		req.Send(waist.NoteAcknowledged, req.Params)
-		req.Send(waist.NoteToolsChanged, nil)
-		return waist.Result{}, nil
+	conn := hop(t, func(_ context.Context, req *core.Request) (core.Result, error) {
+		req.Send(core.NoteAcknowledged, req.Params)
+		req.Send(core.NoteToolsChanged, nil)
+		return core.Result{}, nil
 	})
 	const filter = `{"notifications":{"toolsListChanged":false,"resourceSubscriptions":["a:b"]}}`
-	for method, want := range map[string]string{waist.Listen: filter, waist.WatchSession: string(waist.AllLists.Params().JSON())} {
-		var notes []waist.Notification
-		_, err := conn.Handle(t.Context(), &waist.Request{Method: method, Params: object(filter), Notify: func(n waist.Notification) { notes = append(notes, n) }})
-		if err != nil || len(notes) != 2 || notes[1].Method != waist.NoteToolsChanged {
+	for method, want := range map[string]string{core.Listen: filter, core.WatchSession: string(core.AllLists.Params().JSON())} {
+		var notes []core.Notification
+		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Params: object(filter), Notify: func(n core.Notification) { notes = append(notes, n) }})
+		if err != nil || len(notes) != 2 || notes[1].Method != core.NoteToolsChanged {
 			t.Fatalf("%s: got %v, %v", method, notes, err)
 		}
 		same(t, method, notes[0].Params.JSON(), want)

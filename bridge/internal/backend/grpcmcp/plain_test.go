@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -52,22 +52,22 @@ func (s *minimal) CallToolStream(m *pb.CallToolRequest, out grpc.ServerStreaming
 func TestMinimalServerIsWhole(t *testing.T) {
 	server := new(minimal)
 	_, url := serve(t, func(s *grpc.Server) { pb.RegisterToolServiceServer(s, server) })
-	conn := dial(t, url, backend.Options{Session: &waist.Session{Life: t.Context()}})
+	conn := dial(t, url, backend.Options{Session: &core.Session{Life: t.Context()}})
 	same(t, "capabilities", conn.Info().Discovery.Get("capabilities"), `{"tools":{}}`)
-	list, err := conn.Handle(t.Context(), &waist.Request{Method: waist.ListTools})
+	list, err := conn.Handle(t.Context(), &core.Request{Method: core.ListTools})
 	if err != nil {
 		t.Fatal(err)
 	}
 	same(t, "tools", list.Body.Get("tools"), `[{"name":"echo","inputSchema":{"type":"object"}}]`)
 
-	notify := func(waist.Notification) {}
+	notify := func(core.Notification) {}
 	late := call("late")
 	late.Notify = notify
 	_, err = conn.Handle(t.Context(), late)
-	fails(t, err, waist.Unsupported, true) // it had begun, so it is not sent again as unary
+	fails(t, err, core.Unsupported, true) // it had begun, so it is not sent again as unary
 
 	for range 3 {
-		result, err := conn.Handle(t.Context(), &waist.Request{Method: waist.CallTool, Params: object(`{"name":"echo","arguments":{"n":3}}`), Notify: notify})
+		result, err := conn.Handle(t.Context(), &core.Request{Method: core.CallTool, Params: object(`{"name":"echo","arguments":{"n":3}}`), Notify: notify})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,13 +76,13 @@ func TestMinimalServerIsWhole(t *testing.T) {
 	if n := server.streams.Load(); n != 1 {
 		t.Errorf("the stream form was tried %d times", n)
 	}
-	for name, reason := range map[string]waist.Reason{"other": waist.ToolNotFound, "empty": waist.BadServerReply, "down": waist.ServerDied} {
+	for name, reason := range map[string]core.Reason{"other": core.ToolNotFound, "empty": core.BadServerReply, "down": core.ServerDied} {
 		_, err := conn.Handle(t.Context(), call(name))
 		fails(t, err, reason, name != "other")
 	}
-	for _, method := range []string{waist.Listen, waist.WatchSession, waist.ListPrompts, waist.WatchTask, "vendor/method"} {
-		_, err := conn.Handle(t.Context(), &waist.Request{Method: method, Notify: notify})
-		fails(t, err, waist.Unsupported, false)
+	for _, method := range []string{core.Listen, core.WatchSession, core.ListPrompts, core.WatchTask, "vendor/method"} {
+		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Notify: notify})
+		fails(t, err, core.Unsupported, false)
 	}
 }
 
@@ -120,8 +120,8 @@ func (s transport) Connect(stream grpc.BidiStreamingServer[pb.Frame, pb.Frame]) 
 func TestMethodWithNoRPC(t *testing.T) {
 	raw := transport{got: make(chan string, 2)}
 	_, url := serve(t, func(s *grpc.Server) {
-		bridge(func(context.Context, *waist.Request) (waist.Result, error) {
-			return waist.Result{}, waist.Errorf(waist.Unsupported, "there are no sessions")
+		bridge(func(context.Context, *core.Request) (core.Result, error) {
+			return core.Result{}, core.Errorf(core.Unsupported, "there are no sessions")
 		})(s)
 		pb.RegisterTransportServiceServer(s, raw)
 	})
@@ -133,7 +133,7 @@ func TestMethodWithNoRPC(t *testing.T) {
 		return <-raw.got
 	}
 	var progress rawParams
-	result, err := conn.Handle(t.Context(), &waist.Request{Method: "vendor/method", Params: object(`{"a":1}`), Progress: true, Notify: progress.take})
+	result, err := conn.Handle(t.Context(), &core.Request{Method: "vendor/method", Params: object(`{"a":1}`), Progress: true, Notify: progress.take})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -142,46 +142,46 @@ func TestMethodWithNoRPC(t *testing.T) {
 	same(t, "progress", value(string(progress)), `{"progress":2}`)
 	same(t, "result", result.Body.JSON(), `{"n":9007199254740993}`)
 
-	if _, err = conn.Handle(t.Context(), &waist.Request{Method: "vendor/fail"}); waist.RPCCode(err) != 7 {
+	if _, err = conn.Handle(t.Context(), &core.Request{Method: "vendor/fail"}); core.RPCCode(err) != 7 {
 		t.Errorf("got %v for %s", err, sent())
 	}
 	sent()
-	if _, err = conn.Handle(t.Context(), &waist.Request{Method: "vendor/notice", OneWay: true}); err != nil || value(sent()).Get("id") != nil {
+	if _, err = conn.Handle(t.Context(), &core.Request{Method: "vendor/notice", OneWay: true}); err != nil || value(sent()).Get("id") != nil {
 		t.Errorf("the notification had an id, or failed: %v", err)
 	}
 }
 
 func TestAbandoningAMethodWithNoRPC(t *testing.T) {
-	for name, session := range map[string]*waist.Session{"alone": nil, "in a session": {}} {
+	for name, session := range map[string]*core.Session{"alone": nil, "in a session": {}} {
 		t.Run(name, func(t *testing.T) {
 			var closed atomic.Int32
 			raw := transport{got: make(chan string, 4)}
 			_, url := serve(t, func(s *grpc.Server) {
-				bridge(func(_ context.Context, req *waist.Request) (waist.Result, error) {
+				bridge(func(_ context.Context, req *core.Request) (core.Result, error) {
 					switch req.Method {
-					case waist.CloseSession:
+					case core.CloseSession:
 						closed.Add(1)
-					case waist.WatchSession:
-						return waist.Result{}, waist.Errorf(waist.Unsupported, "there are no watches")
+					case core.WatchSession:
+						return core.Result{}, core.Errorf(core.Unsupported, "there are no watches")
 					}
-					return waist.Result{Body: object(`{"sessionId":"id"}`)}, nil
+					return core.Result{Body: object(`{"sessionId":"id"}`)}, nil
 				})(s)
 				pb.RegisterTransportServiceServer(s, raw)
 			})
 			conn := dial(t, url, backend.Options{Session: session})
-			asked, err := conn.Handle(t.Context(), &waist.Request{Method: "vendor/ask"})
+			asked, err := conn.Handle(t.Context(), &core.Request{Method: "vendor/ask"})
 			if err != nil || closed.Load() != 0 {
 				t.Fatalf("got %v, with %d sessions closed", err, closed.Load())
 			}
-			_, err = conn.Handle(t.Context(), &waist.Request{Method: "vendor/ask", State: asked.Body.Get("requestState").Text(), Abandon: true})
-			if fails(t, err, waist.Cancelled, true); len(raw.got) != 4 {
+			_, err = conn.Handle(t.Context(), &core.Request{Method: "vendor/ask", State: asked.Body.Get("requestState").Text(), Abandon: true})
+			if fails(t, err, core.Cancelled, true); len(raw.got) != 4 {
 				t.Fatal("the remote was not told")
 			}
 			var last string
 			for range 4 {
 				last = <-raw.got
 			}
-			if params := value(last).Get("params"); !params.Get("requestState").Is("s") || !params.Get("_meta", waist.MetaAbandon).IsTrue() {
+			if params := value(last).Get("params"); !params.Get("requestState").Is("s") || !params.Get("_meta", core.MetaAbandon).IsTrue() {
 				t.Errorf("the remote got %s", last)
 			}
 			if (closed.Load() == 1) != (session == nil) {
@@ -193,4 +193,4 @@ func TestAbandoningAMethodWithNoRPC(t *testing.T) {
 
 type rawParams string
 
-func (p *rawParams) take(n waist.Notification) { *p = rawParams(n.Params.JSON()) }
+func (p *rawParams) take(n core.Notification) { *p = rawParams(n.Params.JSON()) }

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -20,16 +20,16 @@ var rawID = rawjson.Int(1)
 // rawAlone is raw for a connection with no session. The remote would open one for the stream
 // and end it with the stream, and any question with it. So the call gets a session that lasts
 // through all its rounds, and whose id travels in the request state.
-func (c *conn) rawAlone(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) rawAlone(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	// The call's own view of the channel. It has no life, and is never closed.
 	call := &conn{dialer: c.dialer, channel: c.channel, opts: backend.Options{
-		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots, Header: c.opts.Header, Session: new(waist.Session),
+		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots, Header: c.opts.Header, Session: new(core.Session),
 	}}
 	resumed := req.State != ""
 	if resumed {
 		state, err := rawjson.Clean([]byte(req.State))
 		if err != nil {
-			return nil, waist.Errorf(waist.InvalidRequestState, "the request state is not from %v", c)
+			return nil, core.Errorf(core.InvalidRequestState, "the request state is not from %v", c)
 		}
 		call.session, req.State = state.Get("session").Text(), state.Get("state").Text()
 	} else if err := call.openSession(ctx); err != nil {
@@ -37,10 +37,10 @@ func (c *conn) rawAlone(ctx context.Context, req *waist.Request) (rawjson.Object
 	}
 	body, err := call.raw(ctx, req)
 	switch {
-	case (waist.Result{Body: body}).Type() == waist.InputRequired:
+	case (core.Result{Body: body}).Type() == core.InputRequired:
 		state := rawjson.Obj(rawjson.M("session", rawjson.String(call.session)), rawjson.M("state", body.Get("requestState")))
 		return body.With("requestState", rawjson.String(string(state))), nil
-	case resumed && err != nil && !waist.AsError(err).MayHaveRun: // the answers can be sent again
+	case resumed && err != nil && !core.AsError(err).MayHaveRun: // the answers can be sent again
 	default:
 		call.closeSession()
 	}
@@ -48,17 +48,17 @@ func (c *conn) rawAlone(ctx context.Context, req *waist.Request) (rawjson.Object
 }
 
 // raw serves a method that has no RPC, on a stream of TransportService of its own.
-func (c *conn) raw(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) raw(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	if !req.Abandon {
 		return c.sendFrame(ctx, req)
 	}
 	if c.session != "" { // a remote with no sessions is no bridge, and would take it for another round
 		_, _ = c.sendFrame(ctx, req) // if this fails, the call expires by itself
 	}
-	return nil, waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+	return nil, core.Errorf(core.Cancelled, "the call was given up").Ran()
 }
 
-func (c *conn) sendFrame(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) sendFrame(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	m := &jsonrpc.Message{ID: rawID, Method: req.Method, Params: modernParams(req)}
 	if req.OneWay {
 		var cancel context.CancelFunc
@@ -71,21 +71,21 @@ func (c *conn) sendFrame(ctx context.Context, req *waist.Request) (rawjson.Objec
 		func(r *reply) (rawjson.Object, error) { return readFrames(r, req) })
 }
 
-func modernParams(req *waist.Request) rawjson.Object {
+func modernParams(req *core.Request) rawjson.Object {
 	capabilities := req.Capabilities.JSON
 	if capabilities == nil {
 		capabilities = rawjson.EmptyObject
 	}
-	meta := req.Meta.With(waist.MetaVersion, rawjson.String(waist.Modern)).
-		With(waist.MetaCapabilities, capabilities).With(waist.MetaClientInfo, req.ClientInfo)
+	meta := req.Meta.With(core.MetaVersion, rawjson.String(core.Modern)).
+		With(core.MetaCapabilities, capabilities).With(core.MetaClientInfo, req.ClientInfo)
 	if req.LogLevel != "" {
-		meta = meta.With(waist.MetaLogLevel, rawjson.String(req.LogLevel))
+		meta = meta.With(core.MetaLogLevel, rawjson.String(req.LogLevel))
 	}
 	if req.Progress {
-		meta = meta.With(waist.MetaProgressToken, rawID)
+		meta = meta.With(core.MetaProgressToken, rawID)
 	}
 	if req.Abandon {
-		meta = meta.With(waist.MetaAbandon, rawjson.True)
+		meta = meta.With(core.MetaAbandon, rawjson.True)
 	}
 	params := req.Params.With("_meta", meta.JSON())
 	if req.Answers != nil {
@@ -97,7 +97,7 @@ func modernParams(req *waist.Request) rawjson.Object {
 	return params
 }
 
-func readFrames(r *reply, req *waist.Request) (rawjson.Object, error) {
+func readFrames(r *reply, req *core.Request) (rawjson.Object, error) {
 	if req.OneWay {
 		_ = r.CloseSend() // it never fails; the remote ends the stream when it has read all
 	}
@@ -119,13 +119,13 @@ func readFrames(r *reply, req *waist.Request) (rawjson.Object, error) {
 		case err != nil:
 			return nil, badReply(err)
 		case m.IsRequest():
-			return nil, badReply(errors.New("it sent a request, which revision " + waist.Modern + " does not allow"))
-		case m.Method == waist.NoteProgress:
-			req.Send(m.Method, m.Params.Without(waist.MetaProgressToken))
+			return nil, badReply(errors.New("it sent a request, which revision " + core.Modern + " does not allow"))
+		case m.Method == core.NoteProgress:
+			req.Send(m.Method, m.Params.Without(core.MetaProgressToken))
 		case !m.IsResponse():
 			req.Send(m.Method, m.Params)
 		case m.Error != nil:
-			return nil, waist.FromServer(m.Error, "")
+			return nil, core.FromServer(m.Error, "")
 		default:
 			return m.Result, nil
 		}

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -36,30 +36,30 @@ func unary(request mcpproto.Request, path string, response proto.Message) *rpc {
 }
 
 var rpcs = map[string]*rpc{
-	waist.Discover:      unary(&pb.DiscoverRequest{}, pb.ServerService_Discover_FullMethodName, &pb.DiscoverResponse{}),
-	waist.ListTools:     unary(&pb.ListToolsRequest{}, pb.ToolService_ListTools_FullMethodName, &pb.ListToolsResponse{}),
-	waist.ListPrompts:   unary(&pb.ListPromptsRequest{}, pb.PromptService_ListPrompts_FullMethodName, &pb.ListPromptsResponse{}),
-	waist.ListResources: unary(&pb.ListResourcesRequest{}, pb.ResourceService_ListResources_FullMethodName, &pb.ListResourcesResponse{}),
-	waist.ListTemplates: unary(&pb.ListResourceTemplatesRequest{}, pb.ResourceService_ListResourceTemplates_FullMethodName, &pb.ListResourceTemplatesResponse{}),
-	waist.CompleteArg:   unary(&pb.CompleteRequest{}, pb.CompletionService_Complete_FullMethodName, &pb.CompleteResponse{}),
-	waist.GetTask:       unary(&pb.GetTaskRequest{}, pb.TaskService_GetTask_FullMethodName, &pb.GetTaskResponse{}),
-	waist.UpdateTask:    unary(&pb.UpdateTaskRequest{}, pb.TaskService_UpdateTask_FullMethodName, &pb.UpdateTaskResponse{}),
-	waist.CancelTask:    unary(&pb.CancelTaskRequest{}, pb.TaskService_CancelTask_FullMethodName, &pb.CancelTaskResponse{}),
-	waist.CreateSession: unary(&pb.CreateSessionRequest{}, pb.SessionService_CreateSession_FullMethodName, &pb.CreateSessionResponse{}),
-	waist.CloseSession:  unary(&pb.CloseSessionRequest{}, pb.SessionService_CloseSession_FullMethodName, &pb.CloseSessionResponse{}),
-	waist.WatchSession:  {request: &pb.WatchSessionRequest{}, stream: form{pb.SessionService_WatchSession_FullMethodName, &pb.WatchSessionResponse{}}},
-	waist.Listen:        {request: &pb.ListenRequest{}, stream: form{pb.SubscriptionService_Listen_FullMethodName, &pb.ListenResponse{}}},
-	waist.CallTool: {
+	core.Discover:      unary(&pb.DiscoverRequest{}, pb.ServerService_Discover_FullMethodName, &pb.DiscoverResponse{}),
+	core.ListTools:     unary(&pb.ListToolsRequest{}, pb.ToolService_ListTools_FullMethodName, &pb.ListToolsResponse{}),
+	core.ListPrompts:   unary(&pb.ListPromptsRequest{}, pb.PromptService_ListPrompts_FullMethodName, &pb.ListPromptsResponse{}),
+	core.ListResources: unary(&pb.ListResourcesRequest{}, pb.ResourceService_ListResources_FullMethodName, &pb.ListResourcesResponse{}),
+	core.ListTemplates: unary(&pb.ListResourceTemplatesRequest{}, pb.ResourceService_ListResourceTemplates_FullMethodName, &pb.ListResourceTemplatesResponse{}),
+	core.CompleteArg:   unary(&pb.CompleteRequest{}, pb.CompletionService_Complete_FullMethodName, &pb.CompleteResponse{}),
+	core.GetTask:       unary(&pb.GetTaskRequest{}, pb.TaskService_GetTask_FullMethodName, &pb.GetTaskResponse{}),
+	core.UpdateTask:    unary(&pb.UpdateTaskRequest{}, pb.TaskService_UpdateTask_FullMethodName, &pb.UpdateTaskResponse{}),
+	core.CancelTask:    unary(&pb.CancelTaskRequest{}, pb.TaskService_CancelTask_FullMethodName, &pb.CancelTaskResponse{}),
+	core.CreateSession: unary(&pb.CreateSessionRequest{}, pb.SessionService_CreateSession_FullMethodName, &pb.CreateSessionResponse{}),
+	core.CloseSession:  unary(&pb.CloseSessionRequest{}, pb.SessionService_CloseSession_FullMethodName, &pb.CloseSessionResponse{}),
+	core.WatchSession:  {request: &pb.WatchSessionRequest{}, stream: form{pb.SessionService_WatchSession_FullMethodName, &pb.WatchSessionResponse{}}},
+	core.Listen:        {request: &pb.ListenRequest{}, stream: form{pb.SubscriptionService_Listen_FullMethodName, &pb.ListenResponse{}}},
+	core.CallTool: {
 		&pb.CallToolRequest{},
 		form{pb.ToolService_CallTool_FullMethodName, &pb.CallToolResponse{}},
 		form{pb.ToolService_CallToolStream_FullMethodName, &pb.CallToolStreamResponse{}},
 	},
-	waist.ReadResource: {
+	core.ReadResource: {
 		&pb.ReadResourceRequest{},
 		form{pb.ResourceService_ReadResource_FullMethodName, &pb.ReadResourceResponse{}},
 		form{pb.ResourceService_ReadResourceStream_FullMethodName, &pb.ReadResourceStreamResponse{}},
 	},
-	waist.GetPrompt: {
+	core.GetPrompt: {
 		&pb.GetPromptRequest{},
 		form{pb.PromptService_GetPrompt_FullMethodName, &pb.GetPromptResponse{}},
 		form{pb.PromptService_GetPromptStream_FullMethodName, &pb.GetPromptStreamResponse{}},
@@ -69,7 +69,7 @@ var rpcs = map[string]*rpc{
 func newLike[M proto.Message](example M) M { return example.ProtoReflect().New().Interface().(M) }
 
 // typed serves a request by its RPC.
-func (c *conn) typed(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) typed(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	rpc := rpcs[req.Method]
 	m := c.message(req, rpc)
 	_, unaryOnly := c.unaryOnly.Load(req.Method)
@@ -92,7 +92,7 @@ func (c *conn) typed(ctx context.Context, req *waist.Request) (rawjson.Object, e
 		if noStream { // only now is it sure: a proxy that has lost its route lacks both forms
 			c.unaryOnly.Store(req.Method, true)
 		}
-		if req.Method == waist.Discover {
+		if req.Method == core.Discover {
 			header, _ := r.Header() // it came before the response
 			c.takesText.Store(slices.Contains(header.Get(mcpproto.ArgumentsHeader), mcpproto.ArgumentsAsText))
 		}
@@ -105,9 +105,9 @@ func isMissingRPC(err error) bool {
 	return status.Code(err) == codes.Unimplemented && rpcerr.Detail(err) == nil
 }
 
-func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
+func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 	m := newLike(rpc.request)
-	if req.Method == waist.WatchSession {
+	if req.Method == core.WatchSession {
 		req.Params = nil // its message has no room for any
 	}
 	mcpproto.Reader{JSONOnly: c.takesText.Load()}.Request(req, m)
@@ -124,11 +124,11 @@ func (c *conn) message(req *waist.Request, rpc *rpc) mcpproto.Request {
 }
 
 // readStream passes on a stream's notifications, and returns its result.
-func readStream(r *reply, req *waist.Request, example proto.Message) (rawjson.Object, error) {
+func readStream(r *reply, req *core.Request, example proto.Message) (rawjson.Object, error) {
 	for ; ; r.begun = true {
 		response := newLike(example)
 		switch err := r.RecvMsg(response); {
-		case errors.Is(err, io.EOF) && waist.IsLongLived(req.Method):
+		case errors.Is(err, io.EOF) && core.IsLongLived(req.Method):
 			return rawjson.Object{}, nil
 		case errors.Is(err, io.EOF):
 			return nil, badReply(errors.New("the stream ended with no result"))
@@ -142,7 +142,7 @@ func readStream(r *reply, req *waist.Request, example proto.Message) (rawjson.Ob
 			if err != nil {
 				return nil, badReply(err)
 			}
-			if n.Method != "" && (n.Method != waist.NoteProgress || req.Progress) {
+			if n.Method != "" && (n.Method != core.NoteProgress || req.Progress) {
 				req.Send(n.Method, n.Params)
 			}
 		case *pb.Error:
@@ -170,7 +170,7 @@ func resultOf(response proto.Message) (rawjson.Object, error) {
 		return nil, badReply(err)
 	}
 	if isTask {
-		body = body.With("resultType", rawjson.String(waist.Complete))
+		body = body.With("resultType", rawjson.String(core.Complete))
 	}
 	if _, paged := response.(interface{ GetNextCursor() string }); paged && body.Get("nextCursor").Is("") {
 		body = body.Without("nextCursor") // in the contract it would ask for the first page again
@@ -180,11 +180,11 @@ func resultOf(response proto.Message) (rawjson.Object, error) {
 		for _, m := range list.GetMissingServers() {
 			missing = append(missing, rawjson.M(m.GetServer(), rawjson.String(m.GetError().GetMessage())))
 		}
-		body = body.With("_meta", body.Get("_meta").Object().With(waist.MetaMissing, missing.JSON()).JSON())
+		body = body.With("_meta", body.Get("_meta").Object().With(core.MetaMissing, missing.JSON()).JSON())
 	}
 	return body, nil
 }
 
 func badReply(err error) error {
-	return waist.Errorf(waist.BadServerReply, "the server's reply cannot be read: %v", err).Ran()
+	return core.Errorf(core.BadServerReply, "the server's reply cannot be read: %v", err).Ran()
 }

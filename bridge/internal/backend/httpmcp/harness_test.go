@@ -14,9 +14,9 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -95,7 +95,7 @@ type client struct {
 func (c *client) Receive(m *jsonrpc.Message, related rawjson.Value) {
 	c.told <- fmt.Sprintf("%s on %s", strings.Replace(string(m.JSON()), `"jsonrpc":"2.0",`, "", 1), related)
 }
-func (c *client) Unreadable(id rawjson.Value, err *waist.Error) {
+func (c *client) Unreadable(id rawjson.Value, err *core.Error) {
 	c.told <- fmt.Sprintf("%s: %s", id, err.Reason)
 }
 func (c *client) Closed(error) { c.told <- "closed" }
@@ -145,9 +145,9 @@ func (c *client) ok(err error, told ...string) {
 	}
 }
 
-func (c *client) fails(err error, reason waist.Reason, mayHaveRun bool, text string) {
+func (c *client) fails(err error, reason core.Reason, mayHaveRun bool, text string) {
 	c.t.Helper()
-	e := waist.AsError(err)
+	e := core.AsError(err)
 	if e == nil || e.Reason != reason || e.MayHaveRun != mayHaveRun || !strings.Contains(e.Message, text) || strings.Contains(e.Message, "hunter2") {
 		c.t.Fatalf("got %#v, want %s (may have run: %v) with %q and no secret", e, reason, mayHaveRun, text)
 	}

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // endpointTimeout is how long an open stream may take to name its endpoint.
@@ -22,7 +22,7 @@ const endpointTimeout = 10 * time.Second
 func (t *transport) sendSSE(ctx context.Context, m *jsonrpc.Message) error {
 	if t.current().endpoint == nil {
 		if m.Method != initialize {
-			return t.errorf(waist.BadServerReply, "speaks HTTP+SSE, which begins with initialize")
+			return t.errorf(core.BadServerReply, "speaks HTTP+SSE, which begins with initialize")
 		}
 		if _, err := t.openSSE(ctx); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 	}
 	if !resp.ok() {
 		e := t.statusError(t.refused(resp), true)
-		return e.Reason != waist.BadServerReply, e
+		return e.Reason != core.BadServerReply, e
 	}
 	events := sse.NewReader(resp.Body, t.limit)
 	var event sse.Event
@@ -68,9 +68,9 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 	if !timer.Stop() || err != nil || event.Name != "endpoint" || !resp.detach() {
 		resp.close()
 		if ctx.Err() != nil {
-			return true, waist.Ended(ctx)
+			return true, core.Ended(ctx)
 		}
-		return false, t.errorf(waist.BadServerReply, "did not open an HTTP+SSE stream; check its url and type")
+		return false, t.errorf(core.BadServerReply, "did not open an HTTP+SSE stream; check its url and type")
 	}
 	endpoint, err := t.endpoint(resp.Request.URL, event)
 	if err != nil {
@@ -81,7 +81,7 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 	t.running.Go(func() {
 		_, _ = t.readEvents(&cursor{events: events}) // it has no reply, so it can only break
 		resp.close()
-		t.lose(t.errorf(waist.ServerDied, "ended its event stream").Ran())
+		t.lose(t.errorf(core.ServerDied, "ended its event stream").Ran())
 	})
 	return true, nil
 }
@@ -101,10 +101,10 @@ func (t *transport) noteHandshake(result rawjson.Object) {
 func (t *transport) endpoint(stream *url.URL, event sse.Event) (*url.URL, error) {
 	endpoint, err := stream.Parse(strings.TrimSpace(string(event.Data)))
 	if err != nil || event.TooLarge {
-		return nil, t.errorf(waist.BadServerReply, "named an endpoint that is no URL")
+		return nil, t.errorf(core.BadServerReply, "named an endpoint that is no URL")
 	}
 	if origin := outbound.Origin(endpoint); origin != outbound.Origin(t.url) {
-		return nil, t.errorf(waist.BadServerReply, "named an endpoint on another origin (%s), where nothing is sent", origin)
+		return nil, t.errorf(core.BadServerReply, "named an endpoint on another origin (%s), where nothing is sent", origin)
 	}
 	return endpoint, nil
 }

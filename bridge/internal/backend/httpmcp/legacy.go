@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 const (
@@ -61,7 +61,7 @@ func (t *transport) initialize(ctx context.Context, m *jsonrpc.Message) (*jsonrp
 // suggestsSSE follows "Backward Compatibility" in the specification of Streamable HTTP.
 func (r refusal) suggestsSSE() bool {
 	switch r.code() {
-	case waist.CodeHeaderMismatch, waist.CodeMissingCapability, waist.CodeUnsupportedVersion, waist.CodeMethodNotFound:
+	case core.CodeHeaderMismatch, core.CodeMissingCapability, core.CodeUnsupportedVersion, core.CodeMethodNotFound:
 		return false
 	}
 	return r.StatusCode == http.StatusBadRequest || r.StatusCode == http.StatusNotFound || r.StatusCode == http.StatusMethodNotAllowed

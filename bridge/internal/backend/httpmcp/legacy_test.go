@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 func TestSessionFromHandshakeToDelete(t *testing.T) {
@@ -26,7 +26,7 @@ func TestSessionFromHandshakeToDelete(t *testing.T) {
 			x.result("{}")
 		}
 	}))
-	c.fails(c.send(waist.Discover, meta), waist.BadServerReply, false, "HTTP 418")
+	c.fails(c.send(core.Discover, meta), core.BadServerReply, false, "HTTP 418")
 	c.handshake().ok(nil, `{"method":"first"} on `, `{"method":"after 5"} on `)
 	c.ok(c.send("ping", ""), done)
 	if c.Close(); !deleted.Load() || !c.Streams() {
@@ -45,7 +45,7 @@ func TestServerForgetsTheSession(t *testing.T) {
 		}))
 		c := open(t, config.Server{URL: s.URL}, nil).handshake()
 		c.ok(c.send("ping", ""), done)
-		c.fails(c.send("work", ""), waist.ServerUnavailable, false, "no longer knows the session")
+		c.fails(c.send("work", ""), core.ServerUnavailable, false, "no longer knows the session")
 		c.ok(nil, "closed")
 		c = open(t, config.Server{URL: s.URL}, nil).handshake()
 		c.ok(c.send("ping", ""), done)
@@ -72,7 +72,7 @@ func TestResume(t *testing.T) {
 		}
 	})).handshake()
 	c.ok(c.send("work", ""), done)
-	c.fails(c.send("lost", ""), waist.ServerDied, true, "broke")
+	c.fails(c.send("lost", ""), core.ServerDied, true, "broke")
 	if c.ok(nil, "closed"); posts.Load() != 2 {
 		t.Errorf("%d POSTs for two requests", posts.Load())
 	}
@@ -108,7 +108,7 @@ func TestHTTPSSE(t *testing.T) {
 	const reply = `"data":"{\"id\":1,\"result\":{}}"`
 	for kind, refusal := range map[string]string{"": "HTTP 405", "sse": "begins with initialize"} {
 		c := open(t, config.Server{URL: serve(t, oldServer("/messages?s=1")).URL + "/sse", Type: kind}, nil)
-		c.fails(c.send(waist.Discover, meta), waist.BadServerReply, false, refusal)
+		c.fails(c.send(core.Discover, meta), core.BadServerReply, false, refusal)
 		if c.ok(c.send(initialize, reply), `{"id":1,"result":{}} on `); c.Streams() {
 			t.Error("HTTP+SSE has no stream for each request")
 		}
@@ -136,7 +136,7 @@ func TestHTTPSSEStatesTheAgreedRevision(t *testing.T) {
 func TestEndpointOnAnotherOrigin(t *testing.T) {
 	other := serve(t, func(exchange) { t.Error("a request reached another origin") })
 	c := dial(t, oldServer(other.URL+"/messages?s=hunter2"))
-	c.fails(c.send(initialize, ""), waist.BadServerReply, false, "another origin")
+	c.fails(c.send(initialize, ""), core.BadServerReply, false, "another origin")
 }
 
 func TestModernRefusalOfInitializeIsNoSignOfSSE(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 func (t *transport) sendModern(ctx context.Context, m *jsonrpc.Message, version string) (*jsonrpc.Message, error) {
@@ -25,7 +25,7 @@ func (t *transport) sendModern(ctx context.Context, m *jsonrpc.Message, version 
 			return t.awaitModern(ctx, m, resp, version)
 		}
 		r := t.refused(resp)
-		if retried || m.Method != waist.CallTool || r.StatusCode != http.StatusBadRequest || r.code() != waist.CodeHeaderMismatch {
+		if retried || m.Method != core.CallTool || r.StatusCode != http.StatusBadRequest || r.code() != core.CodeHeaderMismatch {
 			return t.outcome(m, r)
 		}
 		// The call did not run, and the tool's schema may have changed.
@@ -50,7 +50,7 @@ func (t *transport) awaitModern(ctx context.Context, m *jsonrpc.Message, resp *r
 			s.version, s.modern = version, true
 		}
 	})
-	if m.Method == waist.ListTools {
+	if m.Method == core.ListTools {
 		reply.Result = t.learn(reply.Result)
 	}
 	return reply, nil
@@ -61,15 +61,15 @@ func (t *transport) modernHeader(ctx context.Context, m *jsonrpc.Message, versio
 	header := http.Header{mcpheader.Version: {version}}
 	if m.Method != "" {
 		if mcpheader.Encode(m.Method) != m.Method {
-			return nil, t.errorf(waist.InvalidRequest, "is on HTTP, where a method's name must be printable ASCII")
+			return nil, t.errorf(core.InvalidRequest, "is on HTTP, where a method's name must be printable ASCII")
 		}
 		header.Set(mcpheader.Method, m.Method)
 	}
-	name := m.Params.Get(waist.NameMember(m.Method))
-	if waist.NameMember(m.Method) != "" && name.IsString() {
+	name := m.Params.Get(core.NameMember(m.Method))
+	if core.NameMember(m.Method) != "" && name.IsString() {
 		header.Set(mcpheader.Name, mcpheader.Encode(name.Text()))
 	}
-	if m.Method == waist.CallTool {
+	if m.Method == core.CallTool {
 		params, err := t.paramsOf(ctx, m, stale)
 		if err != nil {
 			return nil, err

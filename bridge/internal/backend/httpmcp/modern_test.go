@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 func TestModernHeaders(t *testing.T) {
@@ -15,12 +15,12 @@ func TestModernHeaders(t *testing.T) {
 		x.result(fmt.Sprintf(`{"h":"%s %s %s%s"}`, x.got("Mcp-Protocol-Version"), x.got("Mcp-Method"), x.got("Mcp-Name"), x.got("Mcp-Session-Id")))
 	})
 	for _, tc := range [][3]string{
-		{waist.Discover, `"name":"a"`, ""}, {waist.CallTool, `"name":"é"`, "=?base64?w6k=?="}, {waist.GetPrompt, `"name":"a"`, "a"},
-		{waist.ReadResource, `"uri":"file:///a"`, "file:///a"}, {waist.GetTask, `"taskId":"7"`, "7"},
+		{core.Discover, `"name":"a"`, ""}, {core.CallTool, `"name":"é"`, "=?base64?w6k=?="}, {core.GetPrompt, `"name":"a"`, "a"},
+		{core.ReadResource, `"uri":"file:///a"`, "file:///a"}, {core.GetTask, `"taskId":"7"`, "7"},
 	} {
 		c.ok(c.send(tc[0], tc[1]+","+meta), fmt.Sprintf(`{"id":1,"result":{"h":"2026-07-28 %s %s"}} on 1`, tc[0], tc[2]))
 	}
-	c.fails(c.send("a\nb", meta), waist.InvalidRequest, false, "ASCII")
+	c.fails(c.send("a\nb", meta), core.InvalidRequest, false, "ASCII")
 }
 
 func TestParameterHeadersFollowTheSchema(t *testing.T) {
@@ -32,10 +32,10 @@ func TestParameterHeadersFollowTheSchema(t *testing.T) {
 	header.Store("Region")
 	c := dial(t, func(x exchange) {
 		switch name := header.Load().(string); {
-		case x.m.Method == waist.ListTools && x.m.Params.Get("cursor") == nil:
+		case x.m.Method == core.ListTools && x.m.Params.Get("cursor") == nil:
 			lists.Add(1)
 			x.result(`{"tools":[` + tool("bad", "a b") + `,{"name":"plain"}],"nextCursor":"2"}`)
-		case x.m.Method == waist.ListTools:
+		case x.m.Method == core.ListTools:
 			x.result(`{"tools":[` + tool("sql", name) + `]}`)
 		case calls.Add(1) > 0 && x.got("Mcp-Param-"+name) == "eu":
 			x.result("{}")
@@ -44,7 +44,7 @@ func TestParameterHeadersFollowTheSchema(t *testing.T) {
 		}
 	})
 	call := func(name string) error {
-		return c.send(waist.CallTool, `"name":"`+name+`","arguments":{"region":"eu"},`+meta)
+		return c.send(core.CallTool, `"name":"`+name+`","arguments":{"region":"eu"},`+meta)
 	}
 	counted := func(wantLists, wantCalls int32) {
 		t.Helper()
@@ -60,7 +60,7 @@ func TestParameterHeadersFollowTheSchema(t *testing.T) {
 	counted(1, 2)
 	c.ok(call("plain"), `{"id":1,"error":{"code":-32020}} on 1`)
 	counted(1, 1)
-	c.fails(call("bad"), waist.ToolNotFound, false, "x-mcp-header")
+	c.fails(call("bad"), core.ToolNotFound, false, "x-mcp-header")
 	counted(1, 0)
-	c.ok(c.send(waist.ListTools, meta), `{"id":1,"result":{"tools":[{"name":"plain"}],"nextCursor":"2"}} on 1`)
+	c.ok(c.send(core.ListTools, meta), `{"id":1,"result":{"tools":[{"name":"plain"}],"nextCursor":"2"}} on 1`)
 }

@@ -8,16 +8,16 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // errorf returns an error whose message goes on from the server's name. No URL but
 // its origin, no header and no body may go into it.
-func (s *server) errorf(reason waist.Reason, format string, args ...any) *waist.Error {
-	e := waist.Errorf(reason, "server %q %s", s.name, fmt.Sprintf(format, args...))
+func (s *server) errorf(reason core.Reason, format string, args ...any) *core.Error {
+	e := core.Errorf(reason, "server %q %s", s.name, fmt.Sprintf(format, args...))
 	e.Server = s.name
 	return e
 }
@@ -54,13 +54,13 @@ var noSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired) sessi
 // sessionGone reports whether the server no longer knows the session that was named.
 // The specification has 404 for that; servers built on the SDKs' examples say 400.
 func (r refusal) sessionGone() bool {
-	return r.StatusCode == http.StatusNotFound && r.code() != waist.CodeMethodNotFound ||
+	return r.StatusCode == http.StatusNotFound && r.code() != core.CodeMethodNotFound ||
 		r.StatusCode == http.StatusBadRequest && noSession.Match(r.body)
 }
 
 // forgotten ends the transport, and returns the error of a request that was refused for it.
-func (t *transport) forgotten() *waist.Error {
-	err := t.errorf(waist.ServerUnavailable, "no longer knows the session; it may have restarted")
+func (t *transport) forgotten() *core.Error {
+	err := t.errorf(core.ServerUnavailable, "no longer knows the session; it may have restarted")
 	t.lose(err)
 	return err
 }
@@ -74,42 +74,42 @@ func (t *transport) outcome(m *jsonrpc.Message, r refusal) (*jsonrpc.Message, er
 			return &jsonrpc.Message{ID: m.ID, Error: r.rpc}, nil
 		}
 	}
-	harmless := m.Method == waist.Discover || m.Method == initialize || waist.ListMember(m.Method) != ""
+	harmless := m.Method == core.Discover || m.Method == initialize || core.ListMember(m.Method) != ""
 	return nil, t.statusError(r, harmless)
 }
 
 // statusError explains a status. Harmless says that the request changes nothing.
-func (t *transport) statusError(r refusal, harmless bool) *waist.Error {
+func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 	status := fmt.Sprintf("HTTP %d %s", r.StatusCode, http.StatusText(r.StatusCode))
-	var e *waist.Error
+	var e *core.Error
 	switch code := r.StatusCode; {
 	case code == http.StatusUnauthorized && len(t.forwarded) > 0:
-		e = t.errorf(waist.Unauthenticated, "refused the credentials that were forwarded to it (%s)", status)
+		e = t.errorf(core.Unauthenticated, "refused the credentials that were forwarded to it (%s)", status)
 	case code == http.StatusUnauthorized:
-		e = t.errorf(waist.ServerUnavailable, "wants other credentials (%s); check its headers or oauth in the config", status)
+		e = t.errorf(core.ServerUnavailable, "wants other credentials (%s); check its headers or oauth in the config", status)
 	case code == http.StatusForbidden:
-		e = t.errorf(waist.PermissionDenied, "does not allow this with the credentials that it was given (%s)", status)
+		e = t.errorf(core.PermissionDenied, "does not allow this with the credentials that it was given (%s)", status)
 	case code == http.StatusProxyAuthRequired:
-		e = t.errorf(waist.ServerUnavailable, "is behind a proxy that wants other credentials (%s)", status)
+		e = t.errorf(core.ServerUnavailable, "is behind a proxy that wants other credentials (%s)", status)
 	case code == http.StatusTooManyRequests:
-		e = t.errorf(waist.RateLimited, "is limiting the rate of requests (%s)", status)
+		e = t.errorf(core.RateLimited, "is limiting the rate of requests (%s)", status)
 	case code == http.StatusRequestEntityTooLarge:
-		e = t.errorf(waist.RequestTooLarge, "does not take a request of this size (%s)", status)
+		e = t.errorf(core.RequestTooLarge, "does not take a request of this size (%s)", status)
 	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout && harmless:
-		e = t.errorf(waist.ServerUnavailable, "is not available (%s)", status)
+		e = t.errorf(core.ServerUnavailable, "is not available (%s)", status)
 	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
 		// Proxies say even 503 of a server that died with the request in hand.
-		e = t.errorf(waist.ServerDied, "did not answer (%s)", status).Ran()
+		e = t.errorf(core.ServerDied, "did not answer (%s)", status).Ran()
 	case code >= http.StatusInternalServerError:
-		e = t.errorf(waist.BadServerReply, "failed (%s)", status).Ran()
+		e = t.errorf(core.BadServerReply, "failed (%s)", status).Ran()
 	case code >= http.StatusBadRequest:
-		e = t.errorf(waist.BadServerReply, "refused the request (%s); check that its url is an MCP endpoint", status)
+		e = t.errorf(core.BadServerReply, "refused the request (%s); check that its url is an MCP endpoint", status)
 	default:
 		where := "elsewhere"
 		if to, err := r.Location(); err == nil {
 			where = "to " + outbound.Origin(to)
 		}
-		e = t.errorf(waist.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
+		e = t.errorf(core.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
 		e.MayHaveRun = code == http.StatusSeeOther
 	}
 	e.RetryAfter = retryAfter(r.Header.Get("Retry-After"))

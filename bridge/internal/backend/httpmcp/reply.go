@@ -9,10 +9,10 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // post sends m with the given headers, to which it adds.
@@ -53,11 +53,11 @@ func (t *transport) await(ctx context.Context, m *jsonrpc.Message, resp *respons
 	case err == nil:
 		return reply, nil
 	case ctx.Err() != nil:
-		return nil, waist.Ended(ctx).Ran()
+		return nil, core.Ended(ctx).Ran()
 	case errors.Is(err, errBroken):
-		return nil, t.errorf(waist.ServerDied, "broke the connection before it had answered").Ran()
+		return nil, t.errorf(core.ServerDied, "broke the connection before it had answered").Ran()
 	case errors.Is(err, errOldTransport) && m.Method != initialize:
-		return nil, t.errorf(waist.BadServerReply, "speaks only HTTP+SSE")
+		return nil, t.errorf(core.BadServerReply, "speaks only HTTP+SSE")
 	}
 	return nil, err
 }
@@ -82,11 +82,11 @@ func (t *transport) readBody(resp *response, id rawjson.Value) (*jsonrpc.Message
 		} else if resp.mediaType() == "text/html" {
 			what = "a web page; check that its url is an MCP endpoint"
 		}
-		return nil, t.errorf(waist.BadServerReply, "answered HTTP %d with %s", resp.StatusCode, what).Ran()
+		return nil, t.errorf(core.BadServerReply, "answered HTTP %d with %s", resp.StatusCode, what).Ran()
 	}
 	reply, err := t.deliver(v, id)
 	if reply == nil && err == nil {
-		err = t.errorf(waist.BadServerReply, "answered with JSON that is not the response to the request").Ran()
+		err = t.errorf(core.BadServerReply, "answered with JSON that is not the response to the request").Ran()
 	}
 	return reply, err
 }
@@ -188,10 +188,10 @@ func clean(text []byte) (rawjson.Value, error) {
 	return rawjson.Clean(bytes.TrimPrefix(text, []byte("\uFEFF")))
 }
 
-func (t *transport) tooLarge() *waist.Error {
-	return t.errorf(waist.ReplyTooLarge, "sent a message of more than %d bytes (limits.maxMessageBytes)", t.limit).Ran()
+func (t *transport) tooLarge() *core.Error {
+	return t.errorf(core.ReplyTooLarge, "sent a message of more than %d bytes (limits.maxMessageBytes)", t.limit).Ran()
 }
 
-func (t *transport) unreadable(cause error) *waist.Error {
-	return t.errorf(waist.BadServerReply, "sent a message that cannot be read: %v", cause).Ran()
+func (t *transport) unreadable(cause error) *core.Error {
+	return t.errorf(core.BadServerReply, "sent a message that cannot be read: %v", cause).Ran()
 }

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/net/http2"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 func TestSloppyReplies(t *testing.T) {
@@ -63,24 +63,24 @@ func TestFailuresAreExplainedAndNeverResent(t *testing.T) {
 	}
 	for text, tc := range map[string]struct {
 		serve  func(exchange)
-		reason waist.Reason
+		reason core.Reason
 		ran    bool
 	}{
-		"HTTP 401":           {status(401), waist.ServerUnavailable, false},
-		"HTTP 403":           {status(403), waist.PermissionDenied, false},
-		"HTTP 404":           {status(404), waist.BadServerReply, false},
-		"HTTP 413":           {status(413), waist.RequestTooLarge, false},
-		"HTTP 429":           {status(429), waist.RateLimited, false},
-		"HTTP 500":           {status(500), waist.BadServerReply, true},
-		"HTTP 503":           {status(503), waist.ServerDied, true},
-		"no body":            {func(x exchange) { x.WriteHeader(202) }, waist.BadServerReply, true},
-		"web page":           {func(x exchange) { x.say("text/html", 200, "<html>") }, waist.BadServerReply, true},
-		"must be an object":  {func(x exchange) { x.result("1") }, waist.BadServerReply, true},
-		"cannot be read":     {func(x exchange) { x.say(eventStream, 200, "data: {\"id\":ID,\"result\":NaN}\n\n") }, waist.BadServerReply, true},
-		"more than":          {func(x exchange) { x.say("application/json", 200, big) }, waist.ReplyTooLarge, true},
-		"maxMessageBytes":    {func(x exchange) { x.say(eventStream, 200, "data: "+big+"\n\n") }, waist.ReplyTooLarge, true},
-		"before it answered": {func(exchange) { panic(http.ErrAbortHandler) }, waist.ServerDied, true},
-		"had answered":       {func(x exchange) { x.say(eventStream, 200, "id: 1\ndata:\n\n") }, waist.ServerDied, true},
+		"HTTP 401":           {status(401), core.ServerUnavailable, false},
+		"HTTP 403":           {status(403), core.PermissionDenied, false},
+		"HTTP 404":           {status(404), core.BadServerReply, false},
+		"HTTP 413":           {status(413), core.RequestTooLarge, false},
+		"HTTP 429":           {status(429), core.RateLimited, false},
+		"HTTP 500":           {status(500), core.BadServerReply, true},
+		"HTTP 503":           {status(503), core.ServerDied, true},
+		"no body":            {func(x exchange) { x.WriteHeader(202) }, core.BadServerReply, true},
+		"web page":           {func(x exchange) { x.say("text/html", 200, "<html>") }, core.BadServerReply, true},
+		"must be an object":  {func(x exchange) { x.result("1") }, core.BadServerReply, true},
+		"cannot be read":     {func(x exchange) { x.say(eventStream, 200, "data: {\"id\":ID,\"result\":NaN}\n\n") }, core.BadServerReply, true},
+		"more than":          {func(x exchange) { x.say("application/json", 200, big) }, core.ReplyTooLarge, true},
+		"maxMessageBytes":    {func(x exchange) { x.say(eventStream, 200, "data: "+big+"\n\n") }, core.ReplyTooLarge, true},
+		"before it answered": {func(exchange) { panic(http.ErrAbortHandler) }, core.ServerDied, true},
+		"had answered":       {func(x exchange) { x.say(eventStream, 200, "id: 1\ndata:\n\n") }, core.ServerDied, true},
 	} {
 		t.Run(text, func(t *testing.T) {
 			var calls atomic.Int32
@@ -132,7 +132,7 @@ func TestHTTP2ResetsAreResentOnlyIfRefused(t *testing.T) {
 	}
 	c := open(t, config.Server{URL: s.URL, TLS: config.ClientTLS{CAFile: ca}}, nil)
 	defer c.Close()
-	if c.fails(c.send("work", meta), waist.ServerDied, true, "PROTOCOL_ERROR"); calls.Load() != 2 {
+	if c.fails(c.send("work", meta), core.ServerDied, true, "PROTOCOL_ERROR"); calls.Load() != 2 {
 		t.Errorf("the server got the request %d times", calls.Load())
 	}
 }
@@ -141,7 +141,7 @@ func TestServerThatIsDown(t *testing.T) {
 	// A failed handshake is a refusal that needs no free port, which another test could take.
 	s := serve(t, func(exchange) {})
 	c := open(t, config.Server{URL: strings.Replace(s.URL, "http:", "https:", 1) + "?key=hunter2"}, nil)
-	c.fails(c.send("work", meta), waist.ServerUnavailable, false, "cannot be reached")
+	c.fails(c.send("work", meta), core.ServerUnavailable, false, "cannot be reached")
 }
 
 func TestRedirectsStayOnTheOrigin(t *testing.T) {
@@ -157,8 +157,8 @@ func TestRedirectsStayOnTheOrigin(t *testing.T) {
 		}
 	})
 	c.ok(c.send("ping", meta), done)
-	c.fails(c.send("away", meta), waist.BadServerReply, false, "redirects to "+other.URL)
-	c.fails(c.send("loop", meta), waist.BadServerReply, false, "redirects")
+	c.fails(c.send("away", meta), core.BadServerReply, false, "redirects to "+other.URL)
+	c.fails(c.send("loop", meta), core.BadServerReply, false, "redirects")
 }
 
 func TestProxyAndForwardedCredentials(t *testing.T) {
@@ -170,8 +170,8 @@ func TestProxyAndForwardedCredentials(t *testing.T) {
 	})
 	c := open(t, config.Server{URL: target.URL, Proxy: proxy.URL}, http.Header{"X-User": {"ada"}})
 	err := c.send("ping", meta)
-	if c.fails(err, waist.Unauthenticated, false, "forwarded"); waist.AsError(err).RetryAfter != 7*time.Second {
-		t.Errorf("retry after %v", waist.AsError(err).RetryAfter)
+	if c.fails(err, core.Unauthenticated, false, "forwarded"); core.AsError(err).RetryAfter != 7*time.Second {
+		t.Errorf("retry after %v", core.AsError(err).RetryAfter)
 	}
 }
 
@@ -189,7 +189,7 @@ func TestARefusedTokenIsRenewedOnce(t *testing.T) {
 	})
 	c := open(t, config.Server{URL: s.URL, OAuth: config.OAuth{TokenURL: s.URL + "/token", ClientID: "id"}}, nil)
 	c.ok(c.send("ping", meta), done)
-	if c.fails(c.send("work", meta), waist.ServerUnavailable, false, "HTTP 401"); issued.Load() != 3 {
+	if c.fails(c.send("work", meta), core.ServerUnavailable, false, "HTTP 401"); issued.Load() != 3 {
 		t.Errorf("%d tokens were issued", issued.Load())
 	}
 }
@@ -203,10 +203,10 @@ func TestCancellingClosesTheStream(t *testing.T) {
 		<-x.Context().Done()
 		close(closed)
 	})
-	c.fails(c.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(1), Method: "work"}), waist.Cancelled, true, "")
+	c.fails(c.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(1), Method: "work"}), core.Cancelled, true, "")
 	<-closed
 	c.Close()
-	c.fails(c.send("ping", ""), waist.ServerUnavailable, false, "no open connection")
+	c.fails(c.send("ping", ""), core.ServerUnavailable, false, "no open connection")
 }
 
 func FuzzEnvelope(f *testing.F) {

@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 const (
@@ -75,7 +75,7 @@ func (t *transport) do(ctx context.Context, req request) (*response, error) {
 		detach()
 		cancel()
 		if ctx.Err() != nil {
-			return nil, waist.Ended(ctx).Ran()
+			return nil, core.Ended(ctx).Ran()
 		}
 		return nil, err
 	}
@@ -97,9 +97,9 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 		case err != nil && unseen(err) && attempt < maxAttempts:
 			continue
 		case err != nil && (!connected.Load() || unseen(err) || certificateRefused(err)):
-			return nil, t.errorf(waist.ServerUnavailable, "cannot be reached at %s: %v", outbound.Origin(t.url), err)
+			return nil, t.errorf(core.ServerUnavailable, "cannot be reached at %s: %v", outbound.Origin(t.url), err)
 		case err != nil:
-			return nil, t.errorf(waist.ServerDied, "broke the connection before it answered: %v", err).Ran()
+			return nil, t.errorf(core.ServerDied, "broke the connection before it answered: %v", err).Ran()
 		case attempt == maxAttempts:
 			return resp, nil
 		case resp.StatusCode == http.StatusUnauthorized && mayRenew:
@@ -117,14 +117,14 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 func (t *transport) build(ctx context.Context, req request) (*http.Request, error) {
 	out, err := http.NewRequestWithContext(ctx, req.method, req.url.String(), bytes.NewReader(req.body))
 	if err != nil {
-		return nil, t.errorf(waist.ServerUnavailable, "has a URL that cannot be requested")
+		return nil, t.errorf(core.ServerUnavailable, "has a URL that cannot be requested")
 	}
 	// With GetBody net/http would send a POST again that may have run: if it has an
 	// Idempotency-Key, or when an HTTP/2 peer resets it with PROTOCOL_ERROR.
 	out.GetBody = nil
 	if out.Header, err = t.credentials.Header(ctx, t.forwarded); err != nil {
-		e := waist.AsError(err)
-		return nil, t.errorf(waist.ServerUnavailable, "cannot be called: %s", e.Message)
+		e := core.AsError(err)
+		return nil, t.errorf(core.ServerUnavailable, "cannot be called: %s", e.Message)
 	}
 	maps.Copy(out.Header, req.header)
 	if user := t.url.User; user != nil && out.Header.Get("Authorization") == "" {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 const (
@@ -131,7 +131,7 @@ func (t *transport) listen(tried func()) {
 		}
 		if failures >= maxRelistens {
 			if at.events != nil {
-				t.lose(t.errorf(waist.ServerDied, "ended its stream of notifications, and does not open another"))
+				t.lose(t.errorf(core.ServerDied, "ended its stream of notifications, and does not open another"))
 			}
 			return
 		}

@@ -4,17 +4,17 @@ import (
 	"bytes"
 	"regexp"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // skip deals with an event that cannot be delivered, of which the two ends are known.
 // It returns why if that fails the request whose stream it is.
-func (t *transport) skip(head, tail []byte, own rawjson.Value, why *waist.Error) error {
+func (t *transport) skip(head, tail []byte, own rawjson.Value, why *core.Error) error {
 	id, hasMethod := envelope(head, tail)
 	switch {
-	case own != nil && (id != nil || why.Reason == waist.ReplyTooLarge && !hasMethod):
+	case own != nil && (id != nil || why.Reason == core.ReplyTooLarge && !hasMethod):
 		return why
 	case id != nil && !hasMethod:
 		t.receiver.Unreadable(id, why)

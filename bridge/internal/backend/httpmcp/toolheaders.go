@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Bounds on the lists that the transport reads for itself. A call goes ahead without.
@@ -93,12 +93,12 @@ func (t *transport) paramsOf(ctx context.Context, call *jsonrpc.Message, stale b
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			return nil, waist.Ended(ctx)
+			return nil, core.Ended(ctx)
 		}
 		found, _ = t.tools.get(name)
 	}
 	if found.invalid != nil {
-		return nil, t.errorf(waist.ToolNotFound, "defines the tool %q wrongly, so it is left out: %v", name, found.invalid)
+		return nil, t.errorf(core.ToolNotFound, "defines the tool %q wrongly, so it is left out: %v", name, found.invalid)
 	}
 	return found.params, nil
 }
@@ -109,13 +109,13 @@ func (t *transport) fetchTools(ctx context.Context, meta rawjson.Value) bool {
 	bounded, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	keep := func(key string) rawjson.Member { return rawjson.M(key, meta.Get(key)) }
-	params := rawjson.Object{rawjson.M("_meta", rawjson.Obj(keep(waist.MetaVersion), keep(waist.MetaCapabilities), keep(waist.MetaClientInfo)))}
+	params := rawjson.Object{rawjson.M("_meta", rawjson.Obj(keep(core.MetaVersion), keep(core.MetaCapabilities), keep(core.MetaClientInfo)))}
 	for seen := map[string]bool{}; len(seen) < maxPages; {
 		id := rawjson.String("headers-" + strconv.FormatInt(t.tools.lastID.Add(1), 10))
-		list := &jsonrpc.Message{ID: id, Method: waist.ListTools, Params: params}
-		reply, err := t.sendModern(bounded, list, meta.Get(waist.MetaVersion).Text())
+		list := &jsonrpc.Message{ID: id, Method: core.ListTools, Params: params}
+		reply, err := t.sendModern(bounded, list, meta.Get(core.MetaVersion).Text())
 		if err != nil {
-			return ctx.Err() == nil && !waist.Is(err, waist.ServerUnavailable)
+			return ctx.Err() == nil && !core.Is(err, core.ServerUnavailable)
 		}
 		next := reply.Result.Get("nextCursor")
 		if !next.IsString() || seen[next.Text()] {

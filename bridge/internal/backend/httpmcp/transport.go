@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/outbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // lostGrace is how long requests on their way to a server that has lost the session
@@ -108,10 +108,10 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 	}
 	t.mu.Unlock()
 	if !open {
-		return t.errorf(waist.ServerUnavailable, "has no open connection")
+		return t.errorf(core.ServerUnavailable, "has no open connection")
 	}
 
-	version := m.Params.Get("_meta").Get(waist.MetaVersion).Text()
+	version := m.Params.Get("_meta").Get(core.MetaVersion).Text()
 	if version == "" && now.modern && m.Method != initialize {
 		version = now.version // a notification has no _meta of its own
 	}
@@ -122,7 +122,7 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 		return t.sendSSE(ctx, m)
 	case m.Method == initialize:
 		reply, err = t.initialize(ctx, m)
-	case version >= waist.Modern:
+	case version >= core.Modern:
 		reply, err = t.sendModern(ctx, m, version)
 	default:
 		reply, err = t.sendLegacy(ctx, m)

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -53,7 +53,7 @@ type exchange struct {
 	id    int64
 	reply chan reply
 	// req is the caller's request that it serves, or nil for one of the bridge's own.
-	req *waist.Request
+	req *core.Request
 	// task is the legacy task whose result it awaits, or nil.
 	task *legacyTask
 	// makesTask says that it asks a legacy server to create a task. Once that has been
@@ -68,7 +68,7 @@ type reply struct {
 	result rawjson.Object
 	// failure is a JSON-RPC error object; err is a failure to get any reply.
 	failure rawjson.Value
-	err     *waist.Error
+	err     *core.Error
 }
 
 func newConn(opts backend.Options, log *slog.Logger) *conn {
@@ -99,8 +99,8 @@ func (c *conn) finishLocked(cause error) {
 	}
 }
 
-func (c *conn) died() *waist.Error {
-	return waist.Errorf(waist.ServerDied, "the server was lost during the call: %v", context.Cause(c.life)).Ran()
+func (c *conn) died() *core.Error {
+	return core.Errorf(core.ServerDied, "the server was lost during the call: %v", context.Cause(c.life)).Ran()
 }
 
 func (c *conn) Close() {
@@ -118,14 +118,14 @@ func (c *conn) Close() {
 	<-flushed
 }
 
-func (c *conn) Handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+func (c *conn) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch {
 	case req.OneWay:
-		return waist.Result{}, c.transport.Send(ctx, &jsonrpc.Message{Method: req.Method, Params: req.Params.With("_meta", req.Meta.OrNil())})
-	case req.Method == waist.Listen, req.Method == waist.WatchSession:
-		return waist.Result{}, c.listen(ctx, req)
+		return core.Result{}, c.transport.Send(ctx, &jsonrpc.Message{Method: req.Method, Params: req.Params.With("_meta", req.Meta.OrNil())})
+	case req.Method == core.Listen, req.Method == core.WatchSession:
+		return core.Result{}, c.listen(ctx, req)
 	}
-	if req.Method == waist.CallTool && !req.Params.Get("arguments").Stated() {
+	if req.Method == core.CallTool && !req.Params.Get("arguments").Stated() {
 		req.Params = req.Params.With("arguments", rawjson.EmptyObject) // some servers require it
 	}
 	serve := c.serveModern
@@ -133,11 +133,11 @@ func (c *conn) Handle(ctx context.Context, req *waist.Request) (waist.Result, er
 		serve = c.serveLegacy
 	}
 	body, err := serve(ctx, req)
-	return waist.Result{Body: body}, err
+	return core.Result{Body: body}, err
 }
 
 // begin registers an exchange, whose id can then go into its params.
-func (c *conn) begin(req *waist.Request) *exchange {
+func (c *conn) begin(req *core.Request) *exchange {
 	x := &exchange{req: req, reply: make(chan reply, 1)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -168,14 +168,14 @@ func (c *conn) call(ctx context.Context, method string, params ...rawjson.Member
 func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params rawjson.Object) (rawjson.Object, error) {
 	defer c.forget(x)
 	if c.life.Err() != nil {
-		return nil, waist.Errorf(waist.ServerUnavailable, "the server is not running: %v", context.Cause(c.life))
+		return nil, core.Errorf(core.ServerUnavailable, "the server is not running: %v", context.Cause(c.life))
 	}
 	if ctx.Err() != nil {
-		return nil, waist.Ended(ctx)
+		return nil, core.Ended(ctx)
 	}
 	err := c.transport.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(x.id), Method: method, Params: params})
 	// A request whose caller left while it was being sent may be running, and is cancelled below.
-	if err != nil && (ctx.Err() == nil || !waist.AsError(err).MayHaveRun) {
+	if err != nil && (ctx.Err() == nil || !core.AsError(err).MayHaveRun) {
 		return nil, err
 	}
 	select {
@@ -184,11 +184,11 @@ func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params
 		case r.err != nil:
 			return nil, r.err
 		case r.failure != nil:
-			return nil, waist.FromServer(r.failure, c.revision())
+			return nil, core.FromServer(r.failure, c.revision())
 		}
 		return r.result, nil
 	case <-ctx.Done():
-		ended := waist.Ended(ctx).Ran()
+		ended := core.Ended(ctx).Ran()
 		c.cancel(x, method, ended)
 		return nil, ended
 	}
@@ -203,13 +203,13 @@ func (c *conn) revision() string {
 // cancel tells the server that nobody waits for x any more. A modern request on a
 // stream of its own needs no notice. The opening requests must not get one, nor one that
 // makes a task: see [conn.dropTask].
-func (c *conn) cancel(x *exchange, method string, why *waist.Error) {
-	if method == waist.Discover || method == initialize || x.makesTask || c.transport.Streams() && !c.info.Handshake {
+func (c *conn) cancel(x *exchange, method string, why *core.Error) {
+	if method == core.Discover || method == initialize || x.makesTask || c.transport.Streams() && !c.info.Handshake {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	x.cancelSent = c.postLocked(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{
+	x.cancelSent = c.postLocked(&jsonrpc.Message{Method: core.NoteCancelled, Params: rawjson.Object{
 		rawjson.M("requestId", rawjson.Int(x.id)), rawjson.M("reason", rawjson.String(why.Message)),
 	}})
 }

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -48,7 +48,7 @@ func (startAfresh) Error() string { return "the server must be started afresh" }
 func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, error) {
 	open := d.probe
 	switch {
-	case d.pinned == waist.Modern:
+	case d.pinned == core.Modern:
 		open = discoverOnly
 	case d.pinned != "" || d.legacy.Load():
 		open = d.handshakeOnly
@@ -67,22 +67,22 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 		if err = open(ctx, c); err == nil {
 			return c, nil
 		}
-		if cause := context.Cause(c.life); cause != nil && waist.Is(err, waist.ServerDied) {
+		if cause := context.Cause(c.life); cause != nil && core.Is(err, core.ServerDied) {
 			err = cause
 		}
 		c.Close()
 		var again startAfresh
 		if !errors.As(err, &again) {
-			return nil, waist.Errorf(waist.ServerUnavailable, "%v", err)
+			return nil, core.Errorf(core.ServerUnavailable, "%v", err)
 		}
 		open = again.with // which never asks to start afresh again
 	}
 }
 
 func discover(ctx context.Context, c *conn) (rawjson.Object, error) {
-	result, err := c.serveModern(ctx, &waist.Request{Method: waist.Discover})
-	if err == nil && !offers(result.Get("supportedVersions"), waist.Modern) {
-		err = waist.Errorf(waist.BadServerReply, "it does not offer revision %s", waist.Modern)
+	result, err := c.serveModern(ctx, &core.Request{Method: core.Discover})
+	if err == nil && !offers(result.Get("supportedVersions"), core.Modern) {
+		err = core.Errorf(core.BadServerReply, "it does not offer revision %s", core.Modern)
 	}
 	return result, err
 }
@@ -90,7 +90,7 @@ func discover(ctx context.Context, c *conn) (rawjson.Object, error) {
 func discoverOnly(ctx context.Context, c *conn) error {
 	result, err := discover(ctx, c)
 	if err != nil {
-		return waist.Errorf(waist.AsError(err).Reason, "%s failed: %v", waist.Discover, err)
+		return core.Errorf(core.AsError(err).Reason, "%s failed: %v", core.Discover, err)
 	}
 	c.becomeModern(result)
 	return nil
@@ -99,7 +99,7 @@ func discoverOnly(ctx context.Context, c *conn) error {
 func (c *conn) becomeModern(discovery rawjson.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.info = backend.Info{Revision: waist.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams()}
+	c.info = backend.Info{Revision: core.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams()}
 }
 
 func (d *Dialer) handshakeOnly(ctx context.Context, c *conn) error {
@@ -158,7 +158,7 @@ wait:
 
 	switch {
 	case ctx.Err() != nil:
-		return waist.Ended(ctx)
+		return core.Ended(ctx)
 	case found.err == nil && initialized == nil:
 		c.becomeModern(found.result)
 		return nil
@@ -168,10 +168,10 @@ wait:
 			return startAfresh{discoverOnly}
 		}
 		return nil
-	case waist.RPCCode(found.err) == waist.CodeUnsupportedVersion:
-		supported := waist.AsError(found.err).RPC.Data.Get("supported")
-		if supported.IsArray() && !slices.ContainsFunc(waist.Revisions, func(r string) bool { return offers(supported, r) }) {
-			return waist.Errorf(waist.Unsupported, "it speaks only the revisions %.200s, none of which this bridge knows", supported)
+	case core.RPCCode(found.err) == core.CodeUnsupportedVersion:
+		supported := core.AsError(found.err).RPC.Data.Get("supported")
+		if supported.IsArray() && !slices.ContainsFunc(core.Revisions, func(r string) bool { return offers(supported, r) }) {
+			return core.Errorf(core.Unsupported, "it speaks only the revisions %.200s, none of which this bridge knows", supported)
 		}
 	}
 	if shaken == nil {
@@ -188,6 +188,6 @@ wait:
 		return startAfresh{d.handshakeOnly} // discovery killed or confused it
 	}
 	// A server that could not be reached a moment ago has not said that it is legacy.
-	d.legacy.Store(!waist.Is(found.err, waist.ServerUnavailable))
+	d.legacy.Store(!core.Is(found.err, core.ServerUnavailable))
 	return c.becomeLegacy(ctx, shaken.result, "")
 }

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
 
 const (
@@ -51,7 +51,7 @@ func (s *legacyState) lock(ctx context.Context) error {
 	case s.turn <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return waist.Ended(ctx)
+		return core.Ended(ctx)
 	}
 }
 
@@ -68,7 +68,7 @@ func (c *conn) initialize(ctx context.Context, revision string) (rawjson.Object,
 		rawjson.M("protocolVersion", rawjson.String(revision)),
 		rawjson.M("capabilities", capabilities.JSON()),
 		rawjson.M("clientInfo", or(c.opts.ClientInfo, version.Implementation())))
-	if waist.RPCCode(err) != 0 {
+	if core.RPCCode(err) != 0 {
 		err = fmt.Errorf("it refused %s: %w", initialize, err)
 	}
 	return result, err
@@ -79,20 +79,20 @@ func (c *conn) becomeLegacy(ctx context.Context, result rawjson.Object, pinned s
 	revision := result.Get("protocolVersion").Text()
 	switch {
 	case revision == "":
-		return waist.Errorf(waist.BadServerReply, "its answer to %s has no protocolVersion", initialize)
+		return core.Errorf(core.BadServerReply, "its answer to %s has no protocolVersion", initialize)
 	case pinned != "" && revision != pinned:
-		return waist.Errorf(waist.Unsupported, "revision %s is pinned, but it answered with %.40q", pinned, revision)
+		return core.Errorf(core.Unsupported, "revision %s is pinned, but it answered with %.40q", pinned, revision)
 	}
 	capabilities := or(result.Get("capabilities"), rawjson.EmptyObject)
 	c.legacy.capabilities = capabilities
 	if c.legacy.hasTasks = capabilities.Get("tasks", "requests", "tools", "call").Stated(); c.legacy.hasTasks {
-		extensions := capabilities.Get("extensions").Object().With(waist.ExtensionTasks, rawjson.EmptyObject)
+		extensions := capabilities.Get("extensions").Object().With(core.ExtensionTasks, rawjson.EmptyObject)
 		capabilities = capabilities.Object().With("extensions", extensions.JSON()).JSON()
 	}
 	discovery := result.Without("protocolVersion", "serverInfo").
 		With("supportedVersions", rawjson.Strings([]string{revision})).
 		With("capabilities", capabilities).
-		With("_meta", result.Get("_meta").Object().With(waist.MetaServerInfo, result.Get("serverInfo")).OrNil())
+		With("_meta", result.Get("_meta").Object().With(core.MetaServerInfo, result.Get("serverInfo")).OrNil())
 	c.mu.Lock()
 	c.info = backend.Info{Revision: revision, Discovery: discovery, Handshake: true, Unlabelled: !c.transport.Streams()}
 	c.mu.Unlock()
@@ -108,34 +108,34 @@ func (c *conn) becomeLegacy(ctx context.Context, result rawjson.Object, pinned s
 func (c *conn) awaitRoots(ctx context.Context) error {
 	select {
 	case <-c.legacy.rootsSent:
-		return waist.Sleep(ctx, rootsApplied)
+		return core.Sleep(ctx, rootsApplied)
 	case <-time.After(rootsAsked):
 		return nil
 	}
 }
 
 // serveLegacy serves a modern request on a legacy connection.
-func (c *conn) serveLegacy(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) serveLegacy(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	switch {
-	case waist.NameMember(req.Method) == "taskId":
-		return nil, waist.Errorf(waist.TaskNotFound, "the server has no such task")
+	case core.NameMember(req.Method) == "taskId":
+		return nil, core.Errorf(core.TaskNotFound, "the server has no such task")
 	case req.State != "" || slices.ContainsFunc(req.Answers, answersParkedCall):
 		// Going on would run the tool a second time. Answers under other keys are ignored.
-		return nil, waist.Errorf(waist.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
+		return nil, core.Errorf(core.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
 	}
 	if err := c.align(ctx, req); err != nil {
 		return nil, err
 	}
-	for range waist.MaxRounds {
+	for range core.MaxRounds {
 		result, err := c.legacyCall(ctx, req)
-		if waist.RPCCode(err) != waist.CodeURLRequired {
+		if core.RPCCode(err) != core.CodeURLRequired {
 			return result, err
 		}
-		if err = c.visitURLs(ctx, req, waist.AsError(err)); err != nil {
+		if err = c.visitURLs(ctx, req, core.AsError(err)); err != nil {
 			return nil, err
 		}
 	}
-	return nil, waist.Errorf(waist.BadServerReply, "the server asked for a visit to a URL more than %d times", waist.MaxRounds).Ran()
+	return nil, core.Errorf(core.BadServerReply, "the server asked for a visit to a URL more than %d times", core.MaxRounds).Ran()
 }
 
 // answersParkedCall reports whether an answer has a key of the kind that parked calls use.
@@ -144,12 +144,12 @@ func answersParkedCall(answer rawjson.Member) bool {
 	return err == nil
 }
 
-func (c *conn) legacyCall(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
-	asTask := req.Method == waist.CallTool && c.legacy.hasTasks && c.runsAsTask(ctx, req)
+func (c *conn) legacyCall(ctx context.Context, req *core.Request) (rawjson.Object, error) {
+	asTask := req.Method == core.CallTool && c.legacy.hasTasks && c.runsAsTask(ctx, req)
 	x := c.begin(req)
 	meta := req.Meta.Without(reservedMeta...)
 	if req.Progress {
-		meta = meta.With(waist.MetaProgressToken, rawjson.Int(x.id))
+		meta = meta.With(core.MetaProgressToken, rawjson.Int(x.id))
 	}
 	params := req.Params.With("_meta", meta.OrNil())
 	if asTask {
@@ -159,7 +159,7 @@ func (c *conn) legacyCall(ctx context.Context, req *waist.Request) (rawjson.Obje
 }
 
 // align brings the connection's log level and roots in line with a request's.
-func (c *conn) align(ctx context.Context, req *waist.Request) error {
+func (c *conn) align(ctx context.Context, req *core.Request) error {
 	s := &c.legacy
 	if req.LogLevel == "" && (req.Roots == nil || !c.declaresRoots()) {
 		return nil
@@ -169,9 +169,9 @@ func (c *conn) align(ctx context.Context, req *waist.Request) error {
 	}
 	defer s.unlock()
 	// The level only ever gets more verbose: calls may overlap, and each filters its own.
-	if req.LogLevel != "" && (s.level == "" || !waist.WantsLog(s.level, req.LogLevel)) && s.capabilities.Get("logging").Stated() {
+	if req.LogLevel != "" && (s.level == "" || !core.WantsLog(s.level, req.LogLevel)) && s.capabilities.Get("logging").Stated() {
 		_, err := c.call(ctx, "logging/setLevel", rawjson.M("level", rawjson.String(req.LogLevel)))
-		if err != nil && waist.RPCCode(err) == 0 {
+		if err != nil && core.RPCCode(err) == 0 {
 			return notRun(err)
 		}
 		s.level = req.LogLevel
@@ -185,7 +185,7 @@ func (c *conn) align(ctx context.Context, req *waist.Request) error {
 	case <-s.rootsSent:
 	default:
 	}
-	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: waist.NoteRootsChanged}); err != nil {
+	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: core.NoteRootsChanged}); err != nil {
 		return notRun(err)
 	}
 	return c.awaitRoots(ctx)
@@ -193,21 +193,21 @@ func (c *conn) align(ctx context.Context, req *waist.Request) error {
 
 // notRun restates the failure of a step that came before the caller's request.
 func notRun(err error) error {
-	e := *waist.AsError(err)
-	if e.MayHaveRun = false; e.Reason == waist.ServerDied {
-		e.Reason = waist.ServerUnavailable
+	e := *core.AsError(err)
+	if e.MayHaveRun = false; e.Reason == core.ServerDied {
+		e.Reason = core.ServerUnavailable
 	}
 	return &e
 }
 
 // subscribe makes sure that the server reports on a filter's resources, and returns
 // as much of the filter as the server can honour.
-func (c *conn) subscribe(ctx context.Context, wanted waist.Filter) (waist.Filter, error) {
+func (c *conn) subscribe(ctx context.Context, wanted core.Filter) (core.Filter, error) {
 	s := &c.legacy
 	announces := func(feature string) bool {
 		return s.capabilities.Get(feature).Stated() && string(s.capabilities.Get(feature, "listChanged")) != "false"
 	}
-	agreed := waist.Filter{
+	agreed := core.Filter{
 		Tools:     wanted.Tools && announces("tools"),
 		Prompts:   wanted.Prompts && announces("prompts"),
 		Resources: wanted.Resources && announces("resources"),
@@ -217,7 +217,7 @@ func (c *conn) subscribe(ctx context.Context, wanted waist.Filter) (waist.Filter
 		switch {
 		case err == nil:
 			agreed.URIs = append(agreed.URIs, uri)
-		case waist.RPCCode(err) == 0: // a refusal only leaves the resource out
+		case core.RPCCode(err) == 0: // a refusal only leaves the resource out
 			c.unsubscribe(agreed.URIs)
 			return agreed, err
 		}

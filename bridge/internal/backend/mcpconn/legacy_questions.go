@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 var (
@@ -25,13 +25,13 @@ type question struct {
 // the call that owns it.
 func (c *conn) receiveRequest(m *jsonrpc.Message, related *exchange) {
 	refuse := func(code int64, why string) {
-		c.postLocked(&jsonrpc.Message{ID: m.ID, Error: (&waist.RPCError{Code: code, Message: why}).JSON()})
+		c.postLocked(&jsonrpc.Message{ID: m.ID, Error: (&core.RPCError{Code: code, Message: why}).JSON()})
 	}
 	switch m.Method {
 	case "ping":
 		c.postLocked(&jsonrpc.Message{ID: m.ID})
 		return
-	case waist.AskRoots:
+	case core.AskRoots:
 		c.postLocked(&jsonrpc.Message{ID: m.ID, Result: rawjson.Object{rawjson.M("roots", or(*c.legacy.roots.Load(), rawjson.EmptyArray))}})
 		select {
 		case c.legacy.rootsSent <- struct{}{}:
@@ -44,13 +44,13 @@ func (c *conn) receiveRequest(m *jsonrpc.Message, related *exchange) {
 	owner := c.ownerOf(related, task)
 	switch {
 	case owner == nil || c.closed:
-		refuse(waist.CodeMethodNotFound, "no call in progress can answer "+m.Method)
+		refuse(core.CodeMethodNotFound, "no call in progress can answer "+m.Method)
 	case !owner.req.MayBeAsked(asked):
-		refuse(waist.CodeMethodNotFound, "the caller did not declare the capabilities "+string(owner.req.Capabilities.Lacks(asked)))
+		refuse(core.CodeMethodNotFound, "the caller did not declare the capabilities "+string(owner.req.Capabilities.Lacks(asked)))
 	case c.questions[string(m.ID)] != nil:
-		refuse(waist.CodeInvalidRequest, "a request with this id is still open")
-	case len(c.questions) >= waist.MaxQuestions:
-		refuse(waist.CodeInternal, "too many questions are open")
+		refuse(core.CodeInvalidRequest, "a request with this id is still open")
+	case len(c.questions) >= core.MaxQuestions:
+		refuse(core.CodeInternal, "too many questions are open")
 	default:
 		c.put(m.ID, asked, owner)
 	}
@@ -109,7 +109,7 @@ func (c *conn) put(id, asked rawjson.Value, owner *exchange) {
 			return
 		}
 		if err != nil {
-			given = answer.Failure(waist.CodeInternal, "the caller did not answer: "+err.Error())
+			given = answer.Failure(core.CodeInternal, "the caller did not answer: "+err.Error())
 		}
 		c.sendAside(&jsonrpc.Message{ID: id, Error: answer.FailureOf(given), Result: c.inRevision(given.Object())})
 	})
@@ -133,7 +133,7 @@ func (c *conn) inRevision(result rawjson.Object) rawjson.Object {
 // session they may really be another call's, so they stay while there is one.
 func (c *conn) dropQuestions(ended *exchange) {
 	concurrent := c.opts.Session != nil && c.opts.Session.Concurrent
-	if concurrent && c.oldest(func(req *waist.Request) bool { return req.Ask != nil }) != nil {
+	if concurrent && c.oldest(func(req *core.Request) bool { return req.Ask != nil }) != nil {
 		return
 	}
 	for id, q := range c.questions {
@@ -150,23 +150,23 @@ func (c *conn) dropQuestions(ended *exchange) {
 
 // visitURLs turns the error -32042 into url questions. It returns nil if the caller
 // accepted them all, so that the call is made again.
-func (c *conn) visitURLs(ctx context.Context, req *waist.Request, refusal *waist.Error) error {
+func (c *conn) visitURLs(ctx context.Context, req *core.Request, refusal *core.Error) error {
 	var questions rawjson.Object
 	for params := range refusal.RPC.Data.Get("elicitations").Elements() {
-		meta := params.Get("_meta").Object().With(waist.MetaURLError, refusal.RPC.JSON())
+		meta := params.Get("_meta").Object().With(core.MetaURLError, refusal.RPC.JSON())
 		params = params.Object().With("mode", rawjson.String("url")).With("_meta", meta.JSON()).JSON()
-		questions = append(questions, rawjson.M("", rawjson.Obj(rawjson.M("method", rawjson.String(waist.AskElicit)), rawjson.M("params", params))))
+		questions = append(questions, rawjson.M("", rawjson.Obj(rawjson.M("method", rawjson.String(core.AskElicit)), rawjson.M("params", params))))
 	}
-	if req.Ask == nil || !req.Capabilities.URL || len(questions) == 0 || len(questions) > waist.MaxQuestions {
+	if req.Ask == nil || !req.Capabilities.URL || len(questions) == 0 || len(questions) > core.MaxQuestions {
 		return refusal
 	}
-	answers, err := waist.AskAll(ctx, req.Ask, questions)
+	answers, err := core.AskAll(ctx, req.Ask, questions)
 	if err != nil {
-		return waist.AsError(err).Ran()
+		return core.AsError(err).Ran()
 	}
 	for _, a := range answers {
 		if !a.Value.Get("action").Is("accept") {
-			return waist.Errorf(waist.Cancelled, "the server needs a visit to a URL first, and the caller did not accept it: %s", refusal.Message)
+			return core.Errorf(core.Cancelled, "the server needs a visit to a URL first, and the caller did not accept it: %s", refusal.Message)
 		}
 	}
 	return nil

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // legacyTask is a task of revision 2025-11-25. To the layers above it is a call that
-// takes long and sends [waist.NoteTask] meanwhile.
+// takes long and sends [core.NoteTask] meanwhile.
 type legacyTask struct {
 	id rawjson.Value
 	// token is the progress token of the request that created it.
@@ -25,13 +25,13 @@ type legacyTask struct {
 
 // runsAsTask reports whether a tool must be called as a task, or can be and the caller
 // wants that. Only the tool list tells.
-func (c *conn) runsAsTask(ctx context.Context, req *waist.Request) bool {
+func (c *conn) runsAsTask(ctx context.Context, req *core.Request) bool {
 	known := c.legacy.taskSupport.Load()
 	if known == nil {
 		known = &map[string]string{}
 		var cursor rawjson.Value
 		for range maxToolPages {
-			page, err := c.call(ctx, waist.ListTools, rawjson.M("cursor", cursor))
+			page, err := c.call(ctx, core.ListTools, rawjson.M("cursor", cursor))
 			if err != nil {
 				return false // and the next call lists them again
 			}
@@ -55,7 +55,7 @@ func (c *conn) callAsTask(ctx context.Context, x *exchange, params rawjson.Objec
 	c.mu.Lock()
 	x.makesTask = true
 	c.mu.Unlock()
-	result, err := c.roundTrip(ctx, x, waist.CallTool, params.With("task", rawjson.EmptyObject))
+	result, err := c.roundTrip(ctx, x, core.CallTool, params.With("task", rawjson.EmptyObject))
 	switch {
 	case x.next == nil:
 		return result, err
@@ -77,7 +77,7 @@ func (c *conn) adoptTask(x *exchange, created rawjson.Object) {
 	}
 	x.next = c.register(&exchange{req: x.req, reply: make(chan reply, 1), task: &legacyTask{created.Get("taskId"), x.id}})
 	if x.req.Capabilities.Tasks {
-		x.req.Send(waist.NoteTask, modernTask(created))
+		x.req.Send(core.NoteTask, modernTask(created))
 	}
 }
 
@@ -96,10 +96,10 @@ func (c *conn) awaitTask(ctx context.Context, x *exchange, created rawjson.Objec
 	if ctx.Err() != nil {
 		last, cancel := context.WithTimeout(c.life, flushTimeout)
 		defer cancel()
-		_, _ = c.call(last, waist.CancelTask, id) // it may have ended by now
+		_, _ = c.call(last, core.CancelTask, id) // it may have ended by now
 	}
 	if err != nil {
-		return nil, waist.Midway(err)
+		return nil, core.Midway(err)
 	}
 	result, _ = withoutRelatedTask(result)
 	return result, nil
@@ -110,26 +110,26 @@ func (c *conn) awaitTask(ctx context.Context, x *exchange, created rawjson.Objec
 func (c *conn) dropTask(id rawjson.Value) {
 	if id.IsString() && c.info.Handshake && c.legacy.hasTasks {
 		c.lastID++ // nobody waits for the response
-		c.postLocked(&jsonrpc.Message{ID: rawjson.Int(c.lastID), Method: waist.CancelTask, Params: rawjson.Object{rawjson.M("taskId", id)}})
+		c.postLocked(&jsonrpc.Message{ID: rawjson.Int(c.lastID), Method: core.CancelTask, Params: rawjson.Object{rawjson.M("taskId", id)}})
 	}
 }
 
 // pollTask reports a task's status, which a server need not announce.
-func (c *conn) pollTask(ctx context.Context, req *waist.Request, task rawjson.Object) {
-	for waist.Sleep(ctx, waist.PollInterval(task)) == nil {
-		state, err := c.call(ctx, waist.GetTask, rawjson.M("taskId", task.Get("taskId")))
+func (c *conn) pollTask(ctx context.Context, req *core.Request, task rawjson.Object) {
+	for core.Sleep(ctx, core.PollInterval(task)) == nil {
+		state, err := c.call(ctx, core.GetTask, rawjson.M("taskId", task.Get("taskId")))
 		if err != nil {
 			return
 		}
 		task = modernTask(state)
-		req.Send(waist.NoteTask, task)
+		req.Send(core.NoteTask, task)
 	}
 }
 
 func (c *conn) receiveTaskStatus(state rawjson.Object) {
 	for _, x := range c.exchanges {
 		if x.task != nil && state.Get("taskId").Is(x.task.id.Text()) && x.req.Capabilities.Tasks {
-			x.req.Send(waist.NoteTask, modernTask(state))
+			x.req.Send(core.NoteTask, modernTask(state))
 		}
 	}
 }

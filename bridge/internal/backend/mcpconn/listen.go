@@ -5,25 +5,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // listener takes the notifications that belong to no request.
 type listener struct {
-	req    *waist.Request
-	filter waist.Filter
+	req    *core.Request
+	filter core.Filter
 	// all marks a session's watch, which also takes logs and what the bridge does not know.
 	all bool
 }
 
 func isChange(method string) bool {
-	return method == waist.NoteResourceUpdated || slices.Contains(waist.AllLists.Notices(), method)
+	return method == core.NoteResourceUpdated || slices.Contains(core.AllLists.Notices(), method)
 }
 
 func (l *listener) wants(method string, params rawjson.Object) bool {
 	switch {
-	case method == waist.NoteResourceUpdated:
+	case method == core.NoteResourceUpdated:
 		// The notice may name a part of the resource that was subscribed to.
 		uri := params.Get("uri").Text()
 		return slices.ContainsFunc(l.filter.URIs, func(subscribed string) bool {
@@ -48,33 +48,33 @@ func (c *conn) broadcast(method string, params rawjson.Object) (taken bool) {
 }
 
 // listen serves a subscription or a session's watch until ctx or the connection ends.
-func (c *conn) listen(ctx context.Context, req *waist.Request) error {
-	l := &listener{req: req, filter: waist.FilterOf(req.Params)}
-	if req.Method == waist.WatchSession {
-		l.filter, l.all = waist.AllLists, true
+func (c *conn) listen(ctx context.Context, req *core.Request) error {
+	l := &listener{req: req, filter: core.FilterOf(req.Params)}
+	if req.Method == core.WatchSession {
+		l.filter, l.all = core.AllLists, true
 	}
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.listeners, l)
 	}()
-	var agreed waist.Filter
+	var agreed core.Filter
 	if c.info.Handshake {
 		var err error
 		if agreed, err = c.subscribe(ctx, l.filter); err != nil {
 			return err
 		}
 		defer c.unsubscribe(agreed.URIs)
-	} else if err := c.listenModern(ctx, l); waist.RPCCode(err) != waist.CodeMethodNotFound {
+	} else if err := c.listenModern(ctx, l); core.RPCCode(err) != core.CodeMethodNotFound {
 		return err
 	}
 	c.mu.Lock()
-	req.Send(waist.NoteAcknowledged, agreed.Params())
+	req.Send(core.NoteAcknowledged, agreed.Params())
 	c.listeners[l] = struct{}{}
 	c.mu.Unlock()
 	select {
 	case <-ctx.Done():
-		return waist.Ended(ctx)
+		return core.Ended(ctx)
 	case <-c.life.Done():
 		return c.died()
 	}
@@ -83,11 +83,11 @@ func (c *conn) listen(ctx context.Context, req *waist.Request) error {
 func (c *conn) listenModern(ctx context.Context, l *listener) error {
 	upstream := l.req.Clone()
 	if l.all {
-		upstream.Method, upstream.Params = waist.Listen, l.filter.Params()
+		upstream.Method, upstream.Params = core.Listen, l.filter.Params()
 	}
-	upstream.Notify = func(n waist.Notification) {
+	upstream.Notify = func(n core.Notification) {
 		l.req.Send(n.Method, n.Params)
-		if n.Method == waist.NoteAcknowledged {
+		if n.Method == core.NoteAcknowledged {
 			c.listeners[l] = struct{}{} // for notices with no subscription id; Receive holds the lock
 		}
 	}

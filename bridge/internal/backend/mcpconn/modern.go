@@ -3,50 +3,50 @@ package mcpconn
 import (
 	"context"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
 
-var modernVersion = rawjson.String(waist.Modern)
+var modernVersion = rawjson.String(core.Modern)
 
 // serveModern passes a request to a modern server, which already has the waist's shape.
-func (c *conn) serveModern(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) serveModern(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	if req.Abandon {
-		return nil, waist.Errorf(waist.Cancelled, "the call was given up").Ran()
+		return nil, core.Errorf(core.Cancelled, "the call was given up").Ran()
 	}
 	for _, a := range req.Answers {
 		// Modern MCP has no way to answer with an error, so the call ends here.
 		if failure := answer.FailureOf(a.Value); failure != nil {
-			return nil, waist.Errorf(waist.Cancelled, "the caller did not answer question %q: %s", a.Name, failure.Get("message").Text()).Ran()
+			return nil, core.Errorf(core.Cancelled, "the caller did not answer question %q: %s", a.Name, failure.Get("message").Text()).Ran()
 		}
 	}
 	result, err := c.modernRoundTrip(ctx, req)
-	if waist.RPCCode(err) == waist.CodeUnsupportedVersion && offers(waist.AsError(err).RPC.Data.Get("supported"), waist.Modern) {
+	if core.RPCCode(err) == core.CodeUnsupportedVersion && offers(core.AsError(err).RPC.Data.Get("supported"), core.Modern) {
 		// One replica of the server refused the version that another offers. Nothing ran.
 		return c.modernRoundTrip(ctx, req)
 	}
 	return result, err
 }
 
-func (c *conn) modernRoundTrip(ctx context.Context, req *waist.Request) (rawjson.Object, error) {
+func (c *conn) modernRoundTrip(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	x := c.begin(req)
 	capabilities := or(req.Capabilities.JSON, rawjson.EmptyObject)
 	// A server asks only for what is declared, and these roots are the bridge's to give.
-	if (req.Roots != nil || c.opts.Roots != nil) && !req.Capabilities.Roots && waist.CanAsk(req.Method) {
+	if (req.Roots != nil || c.opts.Roots != nil) && !req.Capabilities.Roots && core.CanAsk(req.Method) {
 		capabilities = capabilities.Object().With("roots", rawjson.EmptyObject).JSON()
 	}
 	meta := append(make(rawjson.Object, 0, len(req.Meta)+5), req.Meta.Without(reservedMeta...)...)
 	meta = append(meta,
-		rawjson.M(waist.MetaVersion, modernVersion),
-		rawjson.M(waist.MetaCapabilities, capabilities),
-		rawjson.M(waist.MetaClientInfo, or(req.ClientInfo, version.Implementation())))
+		rawjson.M(core.MetaVersion, modernVersion),
+		rawjson.M(core.MetaCapabilities, capabilities),
+		rawjson.M(core.MetaClientInfo, or(req.ClientInfo, version.Implementation())))
 	if req.LogLevel != "" {
-		meta = append(meta, rawjson.M(waist.MetaLogLevel, rawjson.String(req.LogLevel)))
+		meta = append(meta, rawjson.M(core.MetaLogLevel, rawjson.String(req.LogLevel)))
 	}
 	if req.Progress {
-		meta = append(meta, rawjson.M(waist.MetaProgressToken, rawjson.Int(x.id)))
+		meta = append(meta, rawjson.M(core.MetaProgressToken, rawjson.Int(x.id)))
 	}
 	params := req.Params.With("_meta", meta.JSON())
 	if req.Answers != nil {
@@ -60,7 +60,7 @@ func (c *conn) modernRoundTrip(ctx context.Context, req *waist.Request) (rawjson
 
 // reservedMeta are the keys that the bridge writes itself. A caller's own progress
 // token could otherwise name another caller's call.
-var reservedMeta = []string{waist.MetaVersion, waist.MetaCapabilities, waist.MetaClientInfo, waist.MetaLogLevel, waist.MetaProgressToken}
+var reservedMeta = []string{core.MetaVersion, core.MetaCapabilities, core.MetaClientInfo, core.MetaLogLevel, core.MetaProgressToken}
 
 func or(value, fallback rawjson.Value) rawjson.Value {
 	if value.Stated() {

@@ -3,9 +3,9 @@ package mcpconn
 import (
 	"strconv"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // maxLogged bounds how much of a log message that no caller wants goes to the bridge's log.
@@ -36,7 +36,7 @@ func (c *conn) Receive(m *jsonrpc.Message, related rawjson.Value) {
 	}
 }
 
-func (c *conn) Unreadable(id rawjson.Value, err *waist.Error) {
+func (c *conn) Unreadable(id rawjson.Value, err *core.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if x := c.exchange(id); x != nil {
@@ -56,29 +56,29 @@ func (c *conn) exchange(id rawjson.Value) *exchange {
 
 func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 	params := m.Params
-	if meta := params.Get("_meta"); meta.Get(waist.MetaSubscriptionID) != nil {
-		if related = c.exchange(meta.Get(waist.MetaSubscriptionID)); related == nil {
+	if meta := params.Get("_meta"); meta.Get(core.MetaSubscriptionID) != nil {
+		if related = c.exchange(meta.Get(core.MetaSubscriptionID)); related == nil {
 			return
 		}
-		params = params.With("_meta", meta.Object().Without(waist.MetaSubscriptionID).OrNil())
+		params = params.With("_meta", meta.Object().Without(core.MetaSubscriptionID).OrNil())
 	}
 	if related != nil && related.req == nil {
 		related = nil
 	}
 	switch {
-	case m.Method == waist.NoteProgress:
+	case m.Method == core.NoteProgress:
 		c.receiveProgress(params)
-	case m.Method == waist.NoteCancelled:
+	case m.Method == core.NoteCancelled:
 		c.receiveCancel(params.Get("requestId"))
-	case m.Method == waist.NoteLog:
+	case m.Method == core.NoteLog:
 		c.receiveLog(params, related)
 	case m.Method == noteLegacyTask:
 		c.receiveTaskStatus(params)
-	case related != nil && related.req.Method == waist.Listen:
+	case related != nil && related.req.Method == core.Listen:
 		related.req.Send(m.Method, params)
-	case m.Method == waist.NoteAcknowledged, waist.IsOwn(m.Method):
+	case m.Method == core.NoteAcknowledged, core.IsOwn(m.Method):
 	case isChange(m.Method):
-		if m.Method == waist.NoteToolsChanged {
+		if m.Method == core.NoteToolsChanged {
 			c.legacy.taskSupport.Store(nil)
 		}
 		c.broadcast(m.Method, params)
@@ -86,14 +86,14 @@ func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 		related.req.Send(m.Method, params)
 	case c.broadcast(m.Method, params):
 	case c.opts.Leased:
-		if x := c.oldest(func(*waist.Request) bool { return true }); x != nil {
+		if x := c.oldest(func(*core.Request) bool { return true }); x != nil {
 			x.req.Send(m.Method, params)
 		}
 	}
 }
 
 func (c *conn) receiveProgress(params rawjson.Object) {
-	token := params.Get(waist.MetaProgressToken)
+	token := params.Get(core.MetaProgressToken)
 	x := c.exchange(token)
 	if n, ok := token.Int(); ok && x == nil { // a legacy task goes on under the token of the request that made it
 		for _, other := range c.exchanges {
@@ -103,7 +103,7 @@ func (c *conn) receiveProgress(params rawjson.Object) {
 		}
 	}
 	if x != nil && x.req != nil && x.req.Progress {
-		x.req.Send(waist.NoteProgress, params.Without(waist.MetaProgressToken))
+		x.req.Send(core.NoteProgress, params.Without(core.MetaProgressToken))
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *conn) receiveCancel(id rawjson.Value) {
 	if q := c.questions[string(id)]; q != nil {
 		delete(c.questions, string(id))
 		q.cancel(errWithdrawn)
-	} else if x := c.exchange(id); x != nil && x.req != nil && x.req.Method == waist.Listen {
+	} else if x := c.exchange(id); x != nil && x.req != nil && x.req.Method == core.Listen {
 		x.settle(reply{result: rawjson.Object{}})
 	}
 }
@@ -122,15 +122,15 @@ func (c *conn) receiveCancel(id rawjson.Value) {
 // wants logs, since the pool gives such a call a connection with no other caller.
 func (c *conn) receiveLog(params rawjson.Object, x *exchange) {
 	if x == nil && (!c.transport.Streams() || c.opts.Leased) {
-		x = c.oldest(func(req *waist.Request) bool { return req.LogLevel != "" })
+		x = c.oldest(func(req *core.Request) bool { return req.LogLevel != "" })
 	}
 	level := params.Get("level").Text()
 	switch {
 	case x != nil && x.req.LogLevel != "":
-		if waist.WantsLog(x.req.LogLevel, level) {
-			x.req.Send(waist.NoteLog, params)
+		if core.WantsLog(x.req.LogLevel, level) {
+			x.req.Send(core.NoteLog, params)
 		}
-	case c.broadcast(waist.NoteLog, params):
+	case c.broadcast(core.NoteLog, params):
 	default:
 		data := params.Get("data")
 		c.log.Info("server log", "severity", level, "data", string(data[:min(len(data), maxLogged)]))
@@ -138,9 +138,9 @@ func (c *conn) receiveLog(params rawjson.Object, x *exchange) {
 }
 
 // oldest returns the earliest call in progress that fits, or nil.
-func (c *conn) oldest(fits func(*waist.Request) bool) (found *exchange) {
+func (c *conn) oldest(fits func(*core.Request) bool) (found *exchange) {
 	for _, x := range c.exchanges {
-		if x.req != nil && x.req.Method != waist.Listen && fits(x.req) && (found == nil || x.id < found.id) {
+		if x.req != nil && x.req.Method != core.Listen && fits(x.req) && (found == nil || x.id < found.id) {
 			found = x
 		}
 	}

@@ -16,9 +16,9 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // drainTimeout is how long output is still read after the process has ended. Only a
@@ -31,7 +31,7 @@ func NewOpener(s config.Server, maxMessageBytes int, log *slog.Logger) backend.O
 	return func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
 		p, err := start(s)
 		if err != nil {
-			return nil, waist.Errorf(waist.ServerUnavailable, "%v", err)
+			return nil, core.Errorf(core.ServerUnavailable, "%v", err)
 		}
 		t := &transport{
 			process: p, receiver: r, endings: ended, log: log.With("pid", p.cmd.Process.Pid),
@@ -63,14 +63,14 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return waist.Ended(ctx)
+		return core.Ended(ctx)
 	}
 	// The process is on its way out. Once that is known, the pool starts another.
 	select {
 	case <-t.done:
 	case <-ctx.Done():
 	}
-	return waist.Errorf(waist.ServerUnavailable, "the server's process no longer reads its input")
+	return core.Errorf(core.ServerUnavailable, "the server's process no longer reads its input")
 }
 
 func (t *transport) Close() {
@@ -131,7 +131,7 @@ func (t *transport) read(maxMessageBytes int) {
 		if !errors.As(err, &large) {
 			return
 		}
-		t.unreadable(large.Envelope, waist.ReplyTooLarge, large)
+		t.unreadable(large.Envelope, core.ReplyTooLarge, large)
 	}
 }
 
@@ -167,23 +167,23 @@ func (t *transport) deliver(value rawjson.Value) {
 
 func (t *transport) garbled(text []byte, err error) {
 	if envelope := jsonrpc.Sniff(text); text[0] == '{' && envelope.ID != nil && (envelope.HasOutcome || envelope.HasMethod) {
-		t.unreadable(envelope, waist.BadServerReply, err)
+		t.unreadable(envelope, core.BadServerReply, err)
 		return
 	}
 	t.stray(text)
 }
 
-func (t *transport) unreadable(envelope jsonrpc.Envelope, reason waist.Reason, err error) {
+func (t *transport) unreadable(envelope jsonrpc.Envelope, reason core.Reason, err error) {
 	t.log.Warn("a message from the server cannot be read", "error", err)
 	switch {
 	case envelope.ID == nil:
 	case envelope.HasMethod: // the server waits for an answer, and its call with it
-		refusal := waist.RPCError{Code: waist.CodeInvalidRequest, Message: "the request cannot be read: " + err.Error()}
+		refusal := core.RPCError{Code: core.CodeInvalidRequest, Message: "the request cannot be read: " + err.Error()}
 		noWait, cancel := context.WithCancel(context.Background())
 		cancel() // reading must go on even if the server's input is full
 		_ = t.writer.Write(noWait, &jsonrpc.Message{ID: envelope.ID, Error: refusal.JSON()})
 	default:
-		t.receiver.Unreadable(envelope.ID, waist.Errorf(reason, "the server's reply cannot be read: %v", err).Ran())
+		t.receiver.Unreadable(envelope.ID, core.Errorf(reason, "the server's reply cannot be read: %v", err).Ran())
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
 )
 
 const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script> <b>bold</b> [link](javascript:window.ran=1)`

@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // patience is how long the document waits for a server's tools.
@@ -42,11 +42,11 @@ var static = map[string]struct {
 }
 
 // New returns the handler for /openapi.json, /v1/openapi.json, /docs and /docs/.
-func New(h waist.Handler, admit waist.Admit) http.Handler { return &front{h, admit} }
+func New(h core.Handler, admit core.Admit) http.Handler { return &front{h, admit} }
 
 type front struct {
-	handler waist.Handler
-	admit   waist.Admit
+	handler core.Handler
+	admit   core.Admit
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -54,7 +54,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	file, isStatic := static[path]
 	switch {
 	case r.Method != http.MethodGet && r.Method != http.MethodHead, !isStatic && path != "/openapi.json" && path != "/v1/openapi.json":
-		rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q; GET /docs lists the routes", r.Method, path))
+		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "there is no route %.20s %.200q; GET /docs lists the routes", r.Method, path))
 	case path == "/docs/":
 		// Every link is relative, so that the bridge can be mounted under a prefix.
 		w.Header().Set("Location", "../docs")

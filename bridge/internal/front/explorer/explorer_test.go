@@ -11,11 +11,11 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset/toolsettest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/schema"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset/toolsettest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -31,22 +31,22 @@ func must[T any](value T, err error) T {
 func edge(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if who, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-			r = r.WithContext(waist.WithCaller(r.Context(), &waist.Caller{Principal: who}))
+			r = r.WithContext(core.WithCaller(r.Context(), &core.Caller{Principal: who}))
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-func admit(ctx context.Context) (*waist.Caller, error) {
-	if caller := waist.CallerFrom(ctx); caller != nil {
+func admit(ctx context.Context) (*core.Caller, error) {
+	if caller := core.CallerFrom(ctx); caller != nil {
 		return caller, nil
 	}
-	return nil, waist.Errorf(waist.Unauthenticated, "no credentials")
+	return nil, core.Errorf(core.Unauthenticated, "no credentials")
 }
 
 func script() *toolsettest.Waist {
 	w := &toolsettest.Waist{}
-	w.Set("field", string(must(os.ReadFile("../../toolproto/testdata/tools.json"))))
+	w.Set("field", string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	w.Set("broken", `[]`)
 	w.Set("odd/{one}", `[{"name":"secret"},{"name":"invalid","inputSchema":{"type":"text"}},{"name":"old","inputSchema":{
 		"$schema":"http://json-schema.org/draft-07/schema#","$id":"urn:old","type":"object","properties":{
@@ -128,7 +128,7 @@ func TestWhoSeesWhat(t *testing.T) {
 }
 
 func FuzzDocument(f *testing.F) {
-	for tool := range must(rawjson.Clean(must(os.ReadFile("../../toolproto/testdata/tools.json")))).Elements() {
+	for tool := range must(rawjson.Clean(must(os.ReadFile("../../codec/toolproto/testdata/tools.json")))).Elements() {
 		f.Add([]byte(tool.Get("inputSchema")))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
@@ -139,7 +139,7 @@ func FuzzDocument(f *testing.F) {
 		w := &toolsettest.Waist{}
 		w.Set("s", `[{"name":"t","inputSchema":`+string(input)+`}]`)
 		reply := httptest.NewRecorder()
-		explorer.New(w, admit).ServeHTTP(reply, httptest.NewRequestWithContext(waist.WithCaller(t.Context(), &waist.Caller{}), http.MethodGet, "/openapi.json", nil))
+		explorer.New(w, admit).ServeHTTP(reply, httptest.NewRequestWithContext(core.WithCaller(t.Context(), &core.Caller{}), http.MethodGet, "/openapi.json", nil))
 		if document, err := rawjson.Clean(reply.Body.Bytes()); err != nil || !document.Get("components", "schemas", "s_TRequest").IsObject() {
 			t.Fatalf("%v in %s", err, reply.Body)
 		}

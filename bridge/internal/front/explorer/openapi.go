@@ -5,10 +5,10 @@ import (
 	_ "embed"
 	"net/url"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // skeleton is the document less its tools.
@@ -55,7 +55,7 @@ func jsonContent(schema rawjson.Value) rawjson.Member {
 }
 
 // operation returns a tool's operation, and the schemas that it refers to.
-func operation(id, server string, tool waist.Item) (rawjson.Value, rawjson.Object) {
+func operation(id, server string, tool core.Item) (rawjson.Value, rawjson.Object) {
 	definition := tool.JSON.Object()
 	components := embedSchema(id+"Request", definition.Get("inputSchema"), true)
 	result := rawjson.Obj(

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/schema"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Bounds of one tool's schema in the document.

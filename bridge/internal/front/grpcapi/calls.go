@@ -6,47 +6,47 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 func (s *service) Discover(ctx context.Context, m *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
 	_ = grpc.SetHeader(ctx, metadata.Pairs(mcpproto.ArgumentsHeader, mcpproto.ArgumentsAsText)) // it fails only for REST, which has no use for it
-	return unary[pb.DiscoverResponse](ctx, s, waist.Discover, m)
+	return unary[pb.DiscoverResponse](ctx, s, core.Discover, m)
 }
 
 func (s *service) CallTool(ctx context.Context, m *pb.CallToolRequest) (*pb.CallToolResponse, error) {
-	return unary[pb.CallToolResponse](ctx, s, waist.CallTool, m)
+	return unary[pb.CallToolResponse](ctx, s, core.CallTool, m)
 }
 
 func (s *service) CallToolStream(m *pb.CallToolRequest, out grpc.ServerStreamingServer[pb.CallToolStreamResponse]) error {
-	return streamCall(s, waist.CallTool, m, out)
+	return streamCall(s, core.CallTool, m, out)
 }
 
 func (s *service) ReadResource(ctx context.Context, m *pb.ReadResourceRequest) (*pb.ReadResourceResponse, error) {
-	return unary[pb.ReadResourceResponse](ctx, s, waist.ReadResource, m)
+	return unary[pb.ReadResourceResponse](ctx, s, core.ReadResource, m)
 }
 
 func (s *service) ReadResourceStream(m *pb.ReadResourceRequest, out grpc.ServerStreamingServer[pb.ReadResourceStreamResponse]) error {
-	return streamCall(s, waist.ReadResource, m, out)
+	return streamCall(s, core.ReadResource, m, out)
 }
 
 func (s *service) GetPrompt(ctx context.Context, m *pb.GetPromptRequest) (*pb.GetPromptResponse, error) {
-	return unary[pb.GetPromptResponse](ctx, s, waist.GetPrompt, m)
+	return unary[pb.GetPromptResponse](ctx, s, core.GetPrompt, m)
 }
 
 func (s *service) GetPromptStream(m *pb.GetPromptRequest, out grpc.ServerStreamingServer[pb.GetPromptStreamResponse]) error {
-	return streamCall(s, waist.GetPrompt, m, out)
+	return streamCall(s, core.GetPrompt, m, out)
 }
 
 func (s *service) Complete(ctx context.Context, m *pb.CompleteRequest) (*pb.CompleteResponse, error) {
-	return unary[pb.CompleteResponse](ctx, s, waist.CompleteArg, m)
+	return unary[pb.CompleteResponse](ctx, s, core.CompleteArg, m)
 }
 
 func (s *service) GetTask(ctx context.Context, m *pb.GetTaskRequest) (*pb.GetTaskResponse, error) {
-	task, err := unary[pb.Task](ctx, s, waist.GetTask, m)
+	task, err := unary[pb.Task](ctx, s, core.GetTask, m)
 	if err != nil {
 		return nil, err
 	}
@@ -54,19 +54,19 @@ func (s *service) GetTask(ctx context.Context, m *pb.GetTaskRequest) (*pb.GetTas
 }
 
 func (s *service) UpdateTask(ctx context.Context, m *pb.UpdateTaskRequest) (*pb.UpdateTaskResponse, error) {
-	return unary[pb.UpdateTaskResponse](ctx, s, waist.UpdateTask, m)
+	return unary[pb.UpdateTaskResponse](ctx, s, core.UpdateTask, m)
 }
 
 func (s *service) CancelTask(ctx context.Context, m *pb.CancelTaskRequest) (*pb.CancelTaskResponse, error) {
-	return unary[pb.CancelTaskResponse](ctx, s, waist.CancelTask, m)
+	return unary[pb.CancelTaskResponse](ctx, s, core.CancelTask, m)
 }
 
 func (s *service) CreateSession(ctx context.Context, m *pb.CreateSessionRequest) (*pb.CreateSessionResponse, error) {
-	return unary[pb.CreateSessionResponse](ctx, s, waist.CreateSession, m)
+	return unary[pb.CreateSessionResponse](ctx, s, core.CreateSession, m)
 }
 
 func (s *service) CloseSession(ctx context.Context, m *pb.CloseSessionRequest) (*pb.CloseSessionResponse, error) {
-	if _, err := s.handle(ctx, waist.CloseSession, m); err != nil {
+	if _, err := s.handle(ctx, core.CloseSession, m); err != nil {
 		return nil, err
 	}
 	return new(pb.CloseSessionResponse), nil
@@ -82,10 +82,10 @@ func streamCall[T any, P message[T]](s *service, method string, m mcpproto.Reque
 }
 
 // relay handles req, and sends its notifications and then its outcome.
-func relay[T any, P message[T]](ctx context.Context, h waist.Handler, req *waist.Request, m mcpproto.Request, send func(*T) error) error {
+func relay[T any, P message[T]](ctx context.Context, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
 	c := m.GetContext()
 	req.Progress = c == nil || c.Progress == nil || *c.Progress
-	result, err := waist.Stream(ctx, h, req, func(n waist.Notification) error {
+	result, err := core.Stream(ctx, h, req, func(n core.Notification) error {
 		event := new(T)
 		reader(m).Event(n, P(event))
 		return send(event)

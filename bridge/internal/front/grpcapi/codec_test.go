@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -39,7 +39,7 @@ func TestCodecWritesEveryFieldAndChangesNone(t *testing.T) {
 }
 
 func TestACallerMayCompress(t *testing.T) {
-	conn := serve(t, func(context.Context, *waist.Request) (waist.Result, error) { return waist.Result{}, nil })
+	conn := serve(t, func(context.Context, *core.Request) (core.Result, error) { return core.Result{}, nil })
 	is(t, `{"result": {}}`)(pb.NewToolServiceClient(conn).CallTool(t.Context(), &pb.CallToolRequest{Name: "t"}, grpc.UseCompressor("gzip")))
 }
 

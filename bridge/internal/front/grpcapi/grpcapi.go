@@ -10,14 +10,14 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 // Register adds every service of the contract but TransportService.
-func Register(r grpc.ServiceRegistrar, h waist.Handler, admit waist.Admit) {
+func Register(r grpc.ServiceRegistrar, h core.Handler, admit core.Admit) {
 	s := &service{handler: h, admit: admit}
 	pb.RegisterServerServiceServer(r, s)
 	pb.RegisterToolServiceServer(r, s)
@@ -40,8 +40,8 @@ type service struct {
 	pb.UnsafeSessionServiceServer
 	pb.UnsafeSubscriptionServiceServer
 
-	handler waist.Handler
-	admit   waist.Admit
+	handler core.Handler
+	admit   core.Admit
 }
 
 // message is a pointer to the generated message T.
@@ -56,7 +56,7 @@ func reader(m mcpproto.Request) mcpproto.Reader {
 }
 
 // request admits the caller and returns the waist's request for m.
-func (s *service) request(ctx context.Context, method string, m mcpproto.Request) (*waist.Request, error) {
+func (s *service) request(ctx context.Context, method string, m mcpproto.Request) (*core.Request, error) {
 	caller, err := s.admit(ctx)
 	if err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (s *service) request(ctx context.Context, method string, m mcpproto.Request
 	return requestOf(caller, method, m)
 }
 
-func requestOf(caller *waist.Caller, method string, m mcpproto.Request) (*waist.Request, error) {
+func requestOf(caller *core.Caller, method string, m mcpproto.Request) (*core.Request, error) {
 	req, err := mcpproto.ToRequest(method, m)
 	if err != nil {
 		return nil, err
@@ -73,17 +73,17 @@ func requestOf(caller *waist.Caller, method string, m mcpproto.Request) (*waist.
 	if named, ok := m.(interface{ GetSessionId() string }); ok && named.GetSessionId() != "" {
 		req.Caller = caller.WithSession(named.GetSessionId())
 	}
-	if (method == waist.WatchSession || method == waist.CloseSession) && req.Caller.SessionID == "" {
-		return nil, waist.Errorf(waist.InvalidRequest, "name the session in session_id, or as %s metadata", waist.SessionHeader)
+	if (method == core.WatchSession || method == core.CloseSession) && req.Caller.SessionID == "" {
+		return nil, core.Errorf(core.InvalidRequest, "name the session in session_id, or as %s metadata", core.SessionHeader)
 	}
 	return req, nil
 }
 
 // handle serves a request that has no notifications. Its errors are statuses.
-func (s *service) handle(ctx context.Context, method string, m mcpproto.Request) (waist.Result, error) {
+func (s *service) handle(ctx context.Context, method string, m mcpproto.Request) (core.Result, error) {
 	req, err := s.request(ctx, method, m)
 	if err != nil {
-		return waist.Result{}, rpcerr.ToStatus(err)
+		return core.Result{}, rpcerr.ToStatus(err)
 	}
 	result, err := s.handler.Handle(ctx, req)
 	return result, rpcerr.ToStatus(err)

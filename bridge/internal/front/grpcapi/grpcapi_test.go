@@ -17,10 +17,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -28,18 +28,18 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func serve(t *testing.T, script waist.HandlerFunc) *grpc.ClientConn {
+func serve(t *testing.T, script core.HandlerFunc) *grpc.ClientConn {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
-	grpcapi.Register(server, script, func(ctx context.Context) (*waist.Caller, error) {
+	grpcapi.Register(server, script, func(ctx context.Context) (*core.Caller, error) {
 		if metadata.ValueFromIncomingContext(ctx, "stranger") != nil {
-			return nil, waist.Errorf(waist.Unauthenticated, "who are you?")
+			return nil, core.Errorf(core.Unauthenticated, "who are you?")
 		}
-		return &waist.Caller{SessionID: strings.Join(metadata.ValueFromIncomingContext(ctx, waist.SessionHeader), "")}, nil
+		return &core.Caller{SessionID: strings.Join(metadata.ValueFromIncomingContext(ctx, core.SessionHeader), "")}, nil
 	})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -97,19 +97,19 @@ func TestEveryRPCAdmitsFirst(t *testing.T) {
 }
 
 func TestLists(t *testing.T) {
-	client := serve(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	client := serve(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		if req.Server != "" || req.Params.Get("cursor") != nil {
 			t.Errorf("got server %q and params %s", req.Server, req.Params.JSON())
 		}
-		if req.Method == waist.ListServers {
-			return waist.Result{List: &waist.List{Items: []waist.Item{
+		if req.Method == core.ListServers {
+			return core.Result{List: &core.List{Items: []core.Item{
 				{JSON: rawjson.Value(`{"name":"files","state":"failed","transport":"stdio","error":"gone","restarts":2,"serverInfo":{"name":"f"}}`)},
 				{JSON: rawjson.Value(`{"name":"web"}`)},
 			}}}, nil
 		}
-		return waist.Result{Body: object(`{"nextCursor":"n"}`), List: &waist.List{
-			Items:    []waist.Item{{Server: "a", JSON: rawjson.Null}, {Server: "a", JSON: rawjson.Value(`{"name":"t","inputSchema":{"b":1,"a":2}}`)}},
-			Missing:  []waist.Missing{{Server: "b", Err: waist.Errorf(waist.ServerUnavailable, "down")}},
+		return core.Result{Body: object(`{"nextCursor":"n"}`), List: &core.List{
+			Items:    []core.Item{{Server: "a", JSON: rawjson.Null}, {Server: "a", JSON: rawjson.Value(`{"name":"t","inputSchema":{"b":1,"a":2}}`)}},
+			Missing:  []core.Missing{{Server: "b", Err: core.Errorf(core.ServerUnavailable, "down")}},
 			Revision: "r",
 		}}, nil
 	})
@@ -144,17 +144,17 @@ func TestBadRequestsNameTheirField(t *testing.T) {
 
 func TestWatchesSendHeadersFirstAndErrorsWhole(t *testing.T) {
 	proceed, long := make(chan bool), strings.Repeat("x", 20000)
-	client := serve(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	client := serve(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		<-proceed
-		if req.Method == waist.WatchTask {
-			req.Send(waist.NoteTask, object(`{"taskId":"t","status":"cancelled"}`))
-			return waist.Result{Body: object(`{"taskId":"t","status":"cancelled"}`)}, nil
+		if req.Method == core.WatchTask {
+			req.Send(core.NoteTask, object(`{"taskId":"t","status":"cancelled"}`))
+			return core.Result{Body: object(`{"taskId":"t","status":"cancelled"}`)}, nil
 		}
-		req.Notify(waist.Notification{Method: waist.NoteToolsDelta, Change: &waist.Change{
+		req.Notify(core.Notification{Method: core.NoteToolsDelta, Change: &core.Change{
 			Snapshot: true, Revision: req.Params.Get("revision").Text() + "+",
-			Added: []waist.Item{{Server: "a", JSON: rawjson.Value(`{"name":"new"}`)}}, Removed: []waist.Item{{Server: "a", Name: "old"}},
+			Added: []core.Item{{Server: "a", JSON: rawjson.Value(`{"name":"new"}`)}}, Removed: []core.Item{{Server: "a", Name: "old"}},
 		}})
-		return waist.Result{}, waist.Errorf(waist.ShuttingDown, "%s", long)
+		return core.Result{}, core.Errorf(core.ShuttingDown, "%s", long)
 	})
 	watch := must(pb.NewToolServiceClient(client).WatchTools(t.Context(), &pb.WatchToolsRequest{Revision: new("r")}))
 	must(watch.Header())
@@ -174,12 +174,12 @@ func TestWatchesSendHeadersFirstAndErrorsWhole(t *testing.T) {
 
 func TestASessionIsNamedInTheRequestOrAsMetadata(t *testing.T) {
 	closed := make(chan string, 1)
-	sessions := pb.NewSessionServiceClient(serve(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	sessions := pb.NewSessionServiceClient(serve(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		closed <- req.Caller.SessionID
-		return waist.Result{}, nil
+		return core.Result{}, nil
 	}))
 	for id, want := range map[string]string{"": "metadata", "request": "request"} {
-		must(sessions.CloseSession(metadata.AppendToOutgoingContext(t.Context(), waist.SessionHeader, "metadata"), &pb.CloseSessionRequest{SessionId: id}))
+		must(sessions.CloseSession(metadata.AppendToOutgoingContext(t.Context(), core.SessionHeader, "metadata"), &pb.CloseSessionRequest{SessionId: id}))
 		if got := <-closed; got != want {
 			t.Errorf("closed %q, want %q", got, want)
 		}

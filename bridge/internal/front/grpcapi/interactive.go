@@ -9,11 +9,11 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -60,9 +60,9 @@ func (c *conversation) run(s *service) error {
 	}
 	call := first.GetCall()
 	if call == nil {
-		return waist.Errorf(waist.InvalidRequest, "the first message on the stream must be the call")
+		return core.Errorf(core.InvalidRequest, "the first message on the stream must be the call")
 	}
-	req, err := requestOf(caller, waist.CallTool, call)
+	req, err := requestOf(caller, core.CallTool, call)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (c *conversation) run(s *service) error {
 	// Nothing but the handler's return interrupts Recv, so this cannot be waited for.
 	// It sends nothing after the stream's last message.
 	go c.receive()
-	return relay(ctx, waist.Converse(s.handler, c.ask), req, call, c.send)
+	return relay(ctx, core.Converse(s.handler, c.ask), req, call, c.send)
 }
 
 // send sends an event, unless an outcome or an error has gone before it.
@@ -80,7 +80,7 @@ func (c *conversation) send(event *interactiveEvent) error {
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	if c.ended {
-		return waist.Errorf(waist.Cancelled, "the call has ended")
+		return core.Errorf(core.Cancelled, "the call has ended")
 	}
 	c.ended = event.GetResult() != nil || event.GetTask() != nil || event.GetUnknownResult() != nil || event.GetError() != nil
 	return c.stream.Send(event)
@@ -106,13 +106,13 @@ func (c *conversation) ask(ctx context.Context, text rawjson.Value) (rawjson.Val
 	case <-ctx.Done():
 		c.close(id)
 		_ = c.send(&interactiveEvent{Event: &pb.CallToolInteractiveResponse_Withdrawn{Withdrawn: &pb.QuestionWithdrawn{Id: id}}}) // the call may have ended
-		return nil, waist.Ended(ctx)
+		return nil, core.Ended(ctx)
 	case <-c.silent:
 	}
 	if len(q.answer) > 0 { // the caller answered, and then stopped
 		return <-q.answer, nil
 	}
-	err := waist.Errorf(waist.CannotAnswer, "the tool asked a question, but the caller has closed its side of the stream").Ran()
+	err := core.Errorf(core.CannotAnswer, "the tool asked a question, but the caller has closed its side of the stream").Ran()
 	c.fail(err)
 	return nil, err
 }
@@ -134,7 +134,7 @@ func (c *conversation) receive() {
 			c.fail(rpcerr.FromStatus(err).Ran())
 			return
 		case m.GetAnswer() == nil:
-			c.fail(waist.Errorf(waist.InvalidRequest, "every message after the call must be an answer").Ran())
+			c.fail(core.Errorf(core.InvalidRequest, "every message after the call must be an answer").Ran())
 			return
 		}
 		if refusal := c.take(m.GetAnswer()); refusal != nil {
@@ -147,18 +147,18 @@ func (c *conversation) receive() {
 }
 
 // take checks an answer and hands it to its question, or returns why not.
-func (c *conversation) take(a *pb.Answer) *waist.Error {
+func (c *conversation) take(a *pb.Answer) *core.Error {
 	c.mu.Lock()
 	q := c.open[a.GetId()]
 	c.mu.Unlock()
 	if q == nil {
-		return waist.Violated(waist.InvalidAnswer, "the answer was refused", []waist.Violation{{
+		return core.Violated(core.InvalidAnswer, "the answer was refused", []core.Violation{{
 			Field: "id", Description: "no open question has the id " + strconv.Quote(a.GetId()),
 		}})
 	}
 	object, err := mcpproto.Write(a.GetResponse())
 	if wrong, ok := errors.AsType[*mcpproto.FieldError](err); ok {
-		return answer.Refusal(a.GetId(), []waist.Violation{{Field: wrong.Field, Description: wrong.Problem}})
+		return answer.Refusal(a.GetId(), []core.Violation{{Field: wrong.Field, Description: wrong.Problem}})
 	}
 	checked, violations := answer.Check(q.json, object.JSON())
 	if violations != nil {

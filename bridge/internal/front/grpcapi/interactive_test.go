@@ -4,9 +4,9 @@ import (
 	"context"
 	"testing"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -20,7 +20,7 @@ type talk struct {
 	t *testing.T
 }
 
-func converse(t *testing.T, script waist.HandlerFunc) talk {
+func converse(t *testing.T, script core.HandlerFunc) talk {
 	return talk{must(pb.NewToolServiceClient(serve(t, script)).CallToolInteractive(t.Context())), t}
 }
 
@@ -37,7 +37,7 @@ func (c talk) refused(field string) {
 	}
 }
 
-func (c talk) ends(reason waist.Reason) {
+func (c talk) ends(reason core.Reason) {
 	c.t.Helper()
 	message := rpcerr.FromProto(must(c.Recv()).GetError())
 	if _, err := c.Recv(); message == nil || message.Reason != reason || rpcerr.FromStatus(err).Reason != reason {
@@ -46,15 +46,15 @@ func (c talk) ends(reason waist.Reason) {
 }
 
 // modern asks once, as a server of 2026-07-28 does, and returns the answers.
-func modern(abandoned chan<- bool) waist.HandlerFunc {
-	return func(_ context.Context, req *waist.Request) (waist.Result, error) {
+func modern(abandoned chan<- bool) core.HandlerFunc {
+	return func(_ context.Context, req *core.Request) (core.Result, error) {
 		switch {
 		case req.Abandon:
 			abandoned <- true
 		case req.State == "":
-			return waist.Result{Body: object(`{"resultType":"input_required","requestState":"s","inputRequests":{"k":` + askAge + `}}`)}, nil
+			return core.Result{Body: object(`{"resultType":"input_required","requestState":"s","inputRequests":{"k":` + askAge + `}}`)}, nil
 		}
-		return waist.Result{Body: rawjson.Object{rawjson.M("structuredContent", req.Answers.JSON())}}, nil
+		return core.Result{Body: rawjson.Object{rawjson.M("structuredContent", req.Answers.JSON())}}, nil
 	}
 }
 
@@ -79,13 +79,13 @@ func TestWrongAnswersLeaveTheQuestionOpen(t *testing.T) {
 func TestAWithdrawnQuestionTakesNoAnswer(t *testing.T) {
 	asking, withdraw := context.WithCancel(t.Context())
 	finish := make(chan bool)
-	c := converse(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
-		if _, err := req.Ask(asking, rawjson.Value(askAge)); !waist.Is(err, waist.Cancelled) {
+	c := converse(t, func(_ context.Context, req *core.Request) (core.Result, error) {
+		if _, err := req.Ask(asking, rawjson.Value(askAge)); !core.Is(err, core.Cancelled) {
 			t.Errorf("got %v", err)
 		}
 		<-finish
-		req.Send(waist.NoteProgress, object(`{"progress":1}`))
-		return waist.Result{}, nil
+		req.Send(core.NoteProgress, object(`{"progress":1}`))
+		return core.Result{}, nil
 	})
 	c.say(`{"call":{"name":"t"}}`)
 	is(t, askedAge)(c.Recv())
@@ -104,20 +104,20 @@ func TestACallerThatStopsSendingIsNotWaitedFor(t *testing.T) {
 	c.say(`{"call":{"name":"t"}}`)
 	_ = c.CloseSend()
 	is(t, askedAge)(c.Recv())
-	c.ends(waist.CannotAnswer)
+	c.ends(core.CannotAnswer)
 	<-abandoned
 }
 
 func TestMessagesOutOfOrder(t *testing.T) {
 	c := converse(t, nil)
 	c.say(`{"answer":{}}`)
-	c.ends(waist.InvalidRequest)
+	c.ends(core.InvalidRequest)
 
-	c = converse(t, func(ctx context.Context, _ *waist.Request) (waist.Result, error) {
+	c = converse(t, func(ctx context.Context, _ *core.Request) (core.Result, error) {
 		<-ctx.Done()
-		return waist.Result{}, waist.Ended(ctx)
+		return core.Result{}, core.Ended(ctx)
 	})
 	c.say(`{"call":{}}`)
 	c.say(`{"call":{}}`)
-	c.ends(waist.InvalidRequest)
+	c.ends(core.InvalidRequest)
 }

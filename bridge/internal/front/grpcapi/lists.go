@@ -6,16 +6,16 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*pb.ListServersResponse, error) {
 	all := &pb.ListServersRequest{Context: m.GetContext()}
-	_, list, err := page[pb.ListServersResponse](ctx, s, waist.ListServers, all)
+	_, list, err := page[pb.ListServersResponse](ctx, s, core.ListServers, all)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*p
 		i := slices.Index(names, name)
 		if i < 0 {
 			near := suggest.Near(name, names)
-			e := waist.Errorf(waist.ServerNotFound, "there is no server %q%s", name, suggest.Hint(near))
+			e := core.Errorf(core.ServerNotFound, "there is no server %q%s", name, suggest.Hint(near))
 			e.Suggestions = near
 			return nil, rpcerr.ToStatus(e)
 		}
@@ -38,7 +38,7 @@ func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*p
 }
 
 func (s *service) ListTools(ctx context.Context, m *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
-	response, list, err := page[pb.ListToolsResponse](ctx, s, waist.ListTools, m)
+	response, list, err := page[pb.ListToolsResponse](ctx, s, core.ListTools, m)
 	if err == nil {
 		response.Tools, response.MissingServers = items[pb.Tool](reader(m), list.Items), missing(list.Missing)
 		response.Revision = list.Revision
@@ -47,20 +47,20 @@ func (s *service) ListTools(ctx context.Context, m *pb.ListToolsRequest) (*pb.Li
 }
 
 func (s *service) GetTool(ctx context.Context, m *pb.GetToolRequest) (*pb.GetToolResponse, error) {
-	response, list, err := page[pb.GetToolResponse](ctx, s, waist.GetTool, m)
+	response, list, err := page[pb.GetToolResponse](ctx, s, core.GetTool, m)
 	if err != nil {
 		return nil, err
 	}
 	tools := items[pb.Tool](reader(m), list.Items)
 	if len(tools) == 0 {
-		return nil, rpcerr.ToStatus(waist.Errorf(waist.ToolNotFound, "there is no tool %q", m.GetName()))
+		return nil, rpcerr.ToStatus(core.Errorf(core.ToolNotFound, "there is no tool %q", m.GetName()))
 	}
 	response.Tool = tools[0]
 	return response, nil
 }
 
 func (s *service) ListResources(ctx context.Context, m *pb.ListResourcesRequest) (*pb.ListResourcesResponse, error) {
-	response, list, err := page[pb.ListResourcesResponse](ctx, s, waist.ListResources, m)
+	response, list, err := page[pb.ListResourcesResponse](ctx, s, core.ListResources, m)
 	if err == nil {
 		response.Resources, response.MissingServers = items[pb.Resource](reader(m), list.Items), missing(list.Missing)
 	}
@@ -68,7 +68,7 @@ func (s *service) ListResources(ctx context.Context, m *pb.ListResourcesRequest)
 }
 
 func (s *service) ListResourceTemplates(ctx context.Context, m *pb.ListResourceTemplatesRequest) (*pb.ListResourceTemplatesResponse, error) {
-	response, list, err := page[pb.ListResourceTemplatesResponse](ctx, s, waist.ListTemplates, m)
+	response, list, err := page[pb.ListResourceTemplatesResponse](ctx, s, core.ListTemplates, m)
 	if err == nil {
 		response.ResourceTemplates, response.MissingServers = items[pb.ResourceTemplate](reader(m), list.Items), missing(list.Missing)
 	}
@@ -76,7 +76,7 @@ func (s *service) ListResourceTemplates(ctx context.Context, m *pb.ListResourceT
 }
 
 func (s *service) ListPrompts(ctx context.Context, m *pb.ListPromptsRequest) (*pb.ListPromptsResponse, error) {
-	response, list, err := page[pb.ListPromptsResponse](ctx, s, waist.ListPrompts, m)
+	response, list, err := page[pb.ListPromptsResponse](ctx, s, core.ListPrompts, m)
 	if err == nil {
 		response.Prompts, response.MissingServers = items[pb.Prompt](reader(m), list.Items), missing(list.Missing)
 	}
@@ -84,16 +84,16 @@ func (s *service) ListPrompts(ctx context.Context, m *pb.ListPromptsRequest) (*p
 }
 
 // page returns the response to a list method with all but its items, and the list.
-func page[T any, P message[T]](ctx context.Context, s *service, method string, m mcpproto.Request) (*T, *waist.List, error) {
+func page[T any, P message[T]](ctx context.Context, s *service, method string, m mcpproto.Request) (*T, *core.List, error) {
 	result, err := s.handle(ctx, method, m)
 	switch {
 	case err != nil:
 		return nil, nil, err
 	case result.List == nil:
-		return nil, nil, rpcerr.ToStatus(waist.Errorf(waist.BadServerReply, "the reply to %s is not a list", method))
+		return nil, nil, rpcerr.ToStatus(core.Errorf(core.BadServerReply, "the reply to %s is not a list", method))
 	}
 	response := new(T)
-	if !waist.IsOwn(method) {
+	if !core.IsOwn(method) {
 		reader(m).Read(result.Body, P(response))
 	}
 	return response, result.List, nil
@@ -101,7 +101,7 @@ func page[T any, P message[T]](ctx context.Context, s *service, method string, m
 
 // items converts a list's items, each naming its server. One that is no JSON
 // object describes nothing, and is left out.
-func items[T any, P message[T]](r mcpproto.Reader, list []waist.Item) []*T {
+func items[T any, P message[T]](r mcpproto.Reader, list []core.Item) []*T {
 	server := P(nil).ProtoReflect().Descriptor().Fields().ByName("server")
 	out := make([]*T, 0, len(list))
 	for _, item := range list {
@@ -118,7 +118,7 @@ func items[T any, P message[T]](r mcpproto.Reader, list []waist.Item) []*T {
 	return out
 }
 
-func missing(servers []waist.Missing) (out []*pb.MissingServer) {
+func missing(servers []core.Missing) (out []*pb.MissingServer) {
 	for _, m := range servers {
 		out = append(out, &pb.MissingServer{Server: m.Server, Error: rpcerr.ToProto(m.Err)})
 	}

@@ -3,13 +3,13 @@ package grpcapi
 import (
 	"google.golang.org/grpc"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 func (s *service) WatchTools(m *pb.WatchToolsRequest, out grpc.ServerStreamingServer[pb.WatchToolsResponse]) error {
-	_, err := s.watch(waist.WatchTools, m, out, func(n waist.Notification) error {
+	_, err := s.watch(core.WatchTools, m, out, func(n core.Notification) error {
 		change := n.Change
 		if change == nil {
 			return nil
@@ -30,8 +30,8 @@ func (s *service) WatchTools(m *pb.WatchToolsRequest, out grpc.ServerStreamingSe
 
 func (s *service) WatchTask(m *pb.WatchTaskRequest, out grpc.ServerStreamingServer[pb.WatchTaskResponse]) error {
 	// The result only repeats the last notification.
-	_, err := s.watch(waist.WatchTask, m, out, func(n waist.Notification) error {
-		if n.Method != waist.NoteTask {
+	_, err := s.watch(core.WatchTask, m, out, func(n core.Notification) error {
+		if n.Method != core.NoteTask {
 			return nil
 		}
 		task := new(pb.Task)
@@ -42,14 +42,14 @@ func (s *service) WatchTask(m *pb.WatchTaskRequest, out grpc.ServerStreamingServ
 }
 
 func (s *service) WatchSession(m *pb.WatchSessionRequest, out grpc.ServerStreamingServer[pb.WatchSessionResponse]) error {
-	_, err := s.watch(waist.WatchSession, m, out, func(n waist.Notification) error {
+	_, err := s.watch(core.WatchSession, m, out, func(n core.Notification) error {
 		return out.Send(&pb.WatchSessionResponse{Event: &pb.WatchSessionResponse_Notification{Notification: notification(m, n)}})
 	})
 	return finish(out.Send, err)
 }
 
 func (s *service) Listen(m *pb.ListenRequest, out grpc.ServerStreamingServer[pb.ListenResponse]) error {
-	result, err := s.watch(waist.Listen, m, out, func(n waist.Notification) error {
+	result, err := s.watch(core.Listen, m, out, func(n core.Notification) error {
 		return out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Notification{Notification: notification(m, n)}})
 	})
 	if err == nil {
@@ -62,16 +62,16 @@ func (s *service) Listen(m *pb.ListenRequest, out grpc.ServerStreamingServer[pb.
 
 // watch serves a long-lived request. It sends the headers at once, since the first
 // message may wait for a server to start, and clients and proxies time out on headers.
-func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream, send func(waist.Notification) error) (waist.Result, error) {
+func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream, send func(core.Notification) error) (core.Result, error) {
 	req, err := s.request(out.Context(), method, m)
 	if err != nil {
-		return waist.Result{}, err
+		return core.Result{}, err
 	}
 	_ = out.SendHeader(nil) // an interceptor may have sent them; a broken stream shows in Send
-	return waist.Stream(out.Context(), s.handler, req, send)
+	return core.Stream(out.Context(), s.handler, req, send)
 }
 
-func notification(m mcpproto.Request, n waist.Notification) *pb.Notification {
+func notification(m mcpproto.Request, n core.Notification) *pb.Notification {
 	out := new(pb.Notification)
 	reader(m).Notification(n, out)
 	return out

@@ -4,12 +4,12 @@ import (
 	"context"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-var errNoBatches = protocolError(waist.CodeInvalidRequest, "batches belong to revision "+withAudio+", after initialize")
+var errNoBatches = protocolError(core.CodeInvalidRequest, "batches belong to revision "+withAudio+", after initialize")
 
 // job serves one request. It returns the response, or nil if the client has cancelled it.
 type job func() *jsonrpc.Message
@@ -62,14 +62,14 @@ func joinReplies(replies []*jsonrpc.Message, batch bool) rawjson.Value {
 
 // passNotice passes on a client's notification. Its error is why the bridge refused it; one
 // that nobody knows, or that its server misses, is no error.
-func passNotice(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) error {
+func passNotice(ctx context.Context, h core.Handler, t target, m *jsonrpc.Message) error {
 	req, _, err := t.translate(m, m.Params.Get("_meta").Object())
 	if err == nil && m.Method != "notifications/initialized" {
 		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
 		_, err = h.Handle(ctx, req)
 	}
-	if waist.Is(err, waist.InvalidRequest) || err != nil && hasHTTPWord(waist.AsError(err).Reason) {
+	if core.Is(err, core.InvalidRequest) || err != nil && hasHTTPWord(core.AsError(err).Reason) {
 		return err
 	}
 	return nil

@@ -6,9 +6,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -29,7 +29,7 @@ func (s transportService) Connect(stream grpc.BidiStreamingServer[mcpgrpcv1.Fram
 		return rpcerr.ToStatus(err)
 	}
 	t := target{caller: caller}
-	if names := metadata.ValueFromIncomingContext(ctx, waist.ServerHeader); len(names) > 0 && names[0] != "-" {
+	if names := metadata.ValueFromIncomingContext(ctx, core.ServerHeader); len(names) > 0 && names[0] != "-" {
 		t.server = names[0]
 	}
 	read := func() ([]byte, error) {

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // ServeHTTP serves Streamable HTTP in both eras, and the old HTTP+SSE. The route's wildcard
@@ -33,9 +33,9 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.post(reply, r, t, revision)
 	case !isKnownRevision(revision):
 		reply.refuse(nil, unsupportedVersion(rawjson.String(revision)))
-	case r.Method == http.MethodGet && session != "" && revision != waist.Modern:
+	case r.Method == http.MethodGet && session != "" && revision != core.Modern:
 		f.watchHTTP(reply, r, t)
-	case r.Method == http.MethodDelete && session != "" && revision != waist.Modern:
+	case r.Method == http.MethodDelete && session != "" && revision != core.Modern:
 		f.deleteHTTP(reply, r, t)
 	case r.Method == http.MethodGet && session == "" && revision < withAudio && sse.Accepted(r.Header):
 		f.serveSSE(reply, r, t)
@@ -45,11 +45,11 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-var errNotPosted = protocolError(waist.CodeInvalidRequest, "this is an MCP endpoint: POST a JSON-RPC message to it")
+var errNotPosted = protocolError(core.CodeInvalidRequest, "this is an MCP endpoint: POST a JSON-RPC message to it")
 
 // isKnownRevision reports whether a version header is acceptable. Older clients send none.
 func isKnownRevision(header string) bool {
-	return header == "" || slices.Contains(waist.Revisions, header)
+	return header == "" || slices.Contains(core.Revisions, header)
 }
 
 func (f *Front) post(reply *responder, r *http.Request, t target, revision string) {
@@ -74,9 +74,9 @@ func (f *Front) post(reply *responder, r *http.Request, t target, revision strin
 		f.initializeHTTP(reply, r, t, in.messages[0])
 	case !isKnownRevision(revision):
 		reply.refuse(id, unsupportedVersion(rawjson.String(revision)))
-	case in.batch && revision == waist.Modern:
+	case in.batch && revision == core.Modern:
 		reply.refuse(nil, errNoBatches)
-	case !in.batch && (revision == waist.Modern || statesVersion(in.messages[0])):
+	case !in.batch && (revision == core.Modern || statesVersion(in.messages[0])):
 		f.postModern(reply, r, t, in.messages[0], revision)
 	default:
 		f.postLegacy(reply, r, t, in)
@@ -86,7 +86,7 @@ func (f *Front) post(reply *responder, r *http.Request, t target, revision strin
 func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonrpc.Message, revision string) {
 	if !m.IsRequest() {
 		if m.IsResponse() {
-			reply.refuse(nil, protocolError(waist.CodeInvalidRequest, "in this revision a client sends no responses"))
+			reply.refuse(nil, protocolError(core.CodeInvalidRequest, "in this revision a client sends no responses"))
 			return
 		}
 		reply.accept(passNotice(r.Context(), f.Handler, t, m))
@@ -100,7 +100,7 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 		reply.refuse(m.ID, err)
 		return
 	}
-	if m.Method == waist.Listen {
+	if m.Method == core.Listen {
 		reply.ending = f.Draining
 	}
 	reply.keepOpen()
@@ -108,9 +108,9 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 	status := statusOf(err)
 	if err != nil {
 		switch modernError(err).Code {
-		case waist.CodeMethodNotFound:
+		case core.CodeMethodNotFound:
 			status = http.StatusNotFound
-		case waist.CodeHeaderMismatch, waist.CodeMissingCapability, waist.CodeUnsupportedVersion:
+		case core.CodeHeaderMismatch, core.CodeMissingCapability, core.CodeUnsupportedVersion:
 			status = http.StatusBadRequest
 		}
 	}

@@ -6,20 +6,20 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // checkHeaders makes sure that a modern request's headers say what its body does, since
 // a proxy in front of the bridge may have acted on them.
-func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *waist.Request) error {
+func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *core.Request) error {
 	mismatch := func(name string) error {
-		return protocolError(waist.CodeHeaderMismatch, "the "+name+" header is missing, or differs from the body")
+		return protocolError(core.CodeHeaderMismatch, "the "+name+" header is missing, or differs from the body")
 	}
 	for name, values := range header {
 		if len(values) > 1 && strings.HasPrefix(name, "Mcp-") {
-			return protocolError(waist.CodeHeaderMismatch, "the "+name+" header is repeated")
+			return protocolError(core.CodeHeaderMismatch, "the "+name+" header is repeated")
 		}
 	}
 	if header.Get(mcpheader.Version) == "" {
@@ -28,20 +28,20 @@ func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *waist
 	if header.Get(mcpheader.Method) != req.Method {
 		return mismatch(mcpheader.Method)
 	}
-	if waist.NameMember(req.Method) != "" {
+	if core.NameMember(req.Method) != "" {
 		if name, err := mcpheader.Decode(header.Get(mcpheader.Name)); err != nil || name != req.Name() {
 			return mismatch(mcpheader.Name)
 		}
 	}
-	if req.Method != waist.CallTool {
+	if req.Method != core.CallTool {
 		return nil
 	}
-	found, err := f.Handler.Handle(ctx, req.Lookup(waist.GetTool, rawjson.M("name", req.Params.Get("name"))))
+	found, err := f.Handler.Handle(ctx, req.Lookup(core.GetTool, rawjson.M("name", req.Params.Get("name"))))
 	if err != nil {
 		return nil //nolint:nilerr // the call itself will say what is wrong, if anything is
 	}
 	if err := mcpheader.Check(header, f.headers.of(found.List.Items[0]), req.Params.Get("arguments")); err != nil {
-		return protocolError(waist.CodeHeaderMismatch, err.Error())
+		return protocolError(core.CodeHeaderMismatch, err.Error())
 	}
 	return nil
 }
@@ -54,7 +54,7 @@ type headerCache struct {
 	byHash map[[2]uint64][]mcpheader.Param
 }
 
-func (c *headerCache) of(tool waist.Item) []mcpheader.Param {
+func (c *headerCache) of(tool core.Item) []mcpheader.Param {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	params, known := c.byHash[tool.Hash]

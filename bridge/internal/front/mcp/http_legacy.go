@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpheader"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // httpClient is a legacy client on Streamable HTTP. Its Mcp-Session-Id is its session's id.
@@ -47,7 +47,7 @@ func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *j
 	f.mu.Unlock()
 	if !open {
 		legacy.close()
-		reply.refuse(m.ID, waist.Errorf(waist.ShuttingDown, "the bridge is shutting down"))
+		reply.refuse(m.ID, core.Errorf(core.ShuttingDown, "the bridge is shutting down"))
 		return
 	}
 	reply.w.Header().Set(mcpheader.Session, id)
@@ -71,8 +71,8 @@ func (f *Front) forget(c *httpClient) {
 func (f *Front) enter(reply *responder, r *http.Request, t *target, request rawjson.Value) *httpClient {
 	id := r.Header.Get(mcpheader.Session)
 	if id == "" {
-		reply.refuse(request, protocolError(waist.CodeInvalidRequest,
-			"send initialize first and then its Mcp-Session-Id, or state revision "+waist.Modern+" in _meta and MCP-Protocol-Version"))
+		reply.refuse(request, protocolError(core.CodeInvalidRequest,
+			"send initialize first and then its Mcp-Session-Id, or state revision "+core.Modern+" in _meta and MCP-Protocol-Version"))
 		return nil
 	}
 	f.mu.Lock()
@@ -80,7 +80,7 @@ func (f *Front) enter(reply *responder, r *http.Request, t *target, request rawj
 	f.mu.Unlock()
 	if c == nil || c.target.caller.Principal != t.caller.Principal || c.target.server != t.server {
 		// With the id, the official Go client would take this for the failure of one call, and keep the session.
-		reply.refuse(nil, waist.Errorf(waist.SessionNotFound, "the session has ended or is not known; initialize again"))
+		reply.refuse(nil, core.Errorf(core.SessionNotFound, "the session has ended or is not known; initialize again"))
 		return nil
 	}
 	c.active.Add(1)
@@ -110,7 +110,7 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 	var failure error // of the body's one request, or of the first notification that is refused
 	for _, m := range in.messages {
 		switch {
-		case m.Method == waist.NoteCancelled:
+		case m.Method == core.NoteCancelled:
 			c.inFlight.cancel(m.Params.Get("requestId"))
 		case !m.IsRequest():
 			failure = cmp.Or(failure, c.receive(r.Context(), t, m))
@@ -154,7 +154,7 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 		return
 	}
 	defer c.leave()
-	ctx, stop := waist.During(r.Context(), c.life)
+	ctx, stop := core.During(r.Context(), c.life)
 	defer stop(nil)
 	defer context.AfterFunc(f.Draining, func() { stop(context.Cause(f.Draining)) })()
 	reply.ending = ctx

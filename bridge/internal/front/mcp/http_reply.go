@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // quietLimit is how long a response may stay silent. It then becomes an event stream, whose
@@ -91,7 +91,7 @@ func (r *responder) finish(status int, text rawjson.Value, err error) {
 		}
 		return
 	}
-	if e := waist.AsError(err); e != nil && e.RetryAfter > 0 {
+	if e := core.AsError(err); e != nil && e.RetryAfter > 0 {
 		r.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
 	}
 	if text == nil {
@@ -103,8 +103,8 @@ func (r *responder) finish(status int, text rawjson.Value, err error) {
 
 // refuse answers a message that was not passed on, with an HTTP error.
 func (r *responder) refuse(id rawjson.Value, err error) {
-	status := waist.AsError(err).Status()
-	if status.RPC == waist.CodeMethodNotFound {
+	status := core.AsError(err).Status()
+	if status.RPC == core.CodeMethodNotFound {
 		status.HTTP = http.StatusNotFound
 	}
 	r.finish(status.HTTP, refusal(id, err).JSON(), err)
@@ -136,15 +136,15 @@ func (r *responder) close() {
 // statusOf returns the HTTP status for a request's outcome. MCP clients read a JSON-RPC error
 // only under 200, so another is kept for what HTTP has a word for.
 func statusOf(err error) int {
-	if e := waist.AsError(err); e != nil && hasHTTPWord(e.Reason) {
+	if e := core.AsError(err); e != nil && hasHTTPWord(e.Reason) {
 		return e.Status().HTTP
 	}
 	return http.StatusOK
 }
 
-func hasHTTPWord(reason waist.Reason) bool {
+func hasHTTPWord(reason core.Reason) bool {
 	switch reason {
-	case waist.RateLimited, waist.TooManyCalls, waist.ShuttingDown, waist.RequestTooLarge, waist.ServerNotFound, waist.SessionNotFound:
+	case core.RateLimited, core.TooManyCalls, core.ShuttingDown, core.RequestTooLarge, core.ServerNotFound, core.SessionNotFound:
 		return true
 	}
 	return false

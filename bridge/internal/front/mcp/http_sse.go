@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
 // StreamParameter is the query parameter by which an HTTP+SSE client's POST names its stream.
@@ -41,7 +41,7 @@ func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
 	}
 	f.mu.Unlock()
 	if full {
-		reply.refuse(nil, waist.Errorf(waist.TooManyCalls, "the bridge has %d HTTP+SSE streams open", maxSSEStreams))
+		reply.refuse(nil, core.Errorf(core.TooManyCalls, "the bridge has %d HTTP+SSE streams open", maxSSEStreams))
 		return
 	}
 	defer func() {
@@ -82,5 +82,5 @@ func (f *Front) postSSE(reply *responder, r *http.Request, t target, body []byte
 		case <-r.Context().Done():
 		}
 	}
-	reply.refuse(nil, waist.Errorf(waist.SessionNotFound, "the stream has ended or is not known; connect again"))
+	reply.refuse(nil, core.Errorf(core.SessionNotFound, "the stream has ended or is not known; connect again"))
 }

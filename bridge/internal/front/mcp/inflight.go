@@ -5,14 +5,14 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // maxInFlight bounds the requests that one client has in progress.
 const maxInFlight = 1024
 
-var errClientCancelled = waist.Errorf(waist.Cancelled, "the client cancelled the request")
+var errClientCancelled = core.Errorf(core.Cancelled, "the client cancelled the request")
 
 // unwanted reports whether the client has cancelled the request of ctx. Nothing more is then
 // sent for it, not even what was waiting to be.
@@ -31,9 +31,9 @@ func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Conte
 	defer f.mu.Unlock()
 	switch {
 	case f.cancels[string(id)] != nil:
-		return nil, nil, protocolError(waist.CodeInvalidRequest, "a request with this id is still in progress")
+		return nil, nil, protocolError(core.CodeInvalidRequest, "a request with this id is still in progress")
 	case len(f.cancels) >= maxInFlight:
-		return nil, nil, waist.Errorf(waist.TooManyCalls, "the client has %d requests in progress", maxInFlight)
+		return nil, nil, core.Errorf(core.TooManyCalls, "the client has %d requests in progress", maxInFlight)
 	case f.cancels == nil:
 		f.cancels = map[string]context.CancelCauseFunc{}
 	}

@@ -3,9 +3,9 @@ package mcp
 import (
 	"slices"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // maxBatch bounds the messages in one batch.
@@ -22,13 +22,13 @@ type input struct {
 func parse(text []byte) (in input) {
 	value, err := rawjson.Clean(text)
 	if err != nil {
-		in.reject(jsonrpc.Sniff(text), protocolError(waist.CodeParse, err.Error()))
+		in.reject(jsonrpc.Sniff(text), protocolError(core.CodeParse, err.Error()))
 		return in
 	}
 	values := []rawjson.Value{value}
 	if value.IsArray() {
 		if values = slices.Collect(value.Elements()); len(values) == 0 || len(values) > maxBatch {
-			in.reject(jsonrpc.Envelope{}, protocolError(waist.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))
+			in.reject(jsonrpc.Envelope{}, protocolError(core.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))
 			return in
 		}
 		in.batch = true
@@ -37,7 +37,7 @@ func parse(text []byte) (in input) {
 		if m, err := jsonrpc.Parse(v); err != nil {
 			found := jsonrpc.Sniff(v)
 			found.ID = m.ID
-			in.reject(found, protocolError(waist.CodeInvalidRequest, err.Error()))
+			in.reject(found, protocolError(core.CodeInvalidRequest, err.Error()))
 		} else {
 			in.messages = append(in.messages, m)
 		}
@@ -47,9 +47,9 @@ func parse(text []byte) (in input) {
 
 // reject notes a message that cannot be read. If it is an answer, its id is the bridge's own, and
 // the client would take a refusal for the response to one of its requests. It then fails its question.
-func (in *input) reject(found jsonrpc.Envelope, why *waist.Error) {
+func (in *input) reject(found jsonrpc.Envelope, why *core.Error) {
 	if found.ID != nil && found.HasOutcome && !found.HasMethod {
-		in.messages = append(in.messages, refusal(found.ID, protocolError(waist.CodeInvalidParams, "the client's answer cannot be read: "+why.Message)))
+		in.messages = append(in.messages, refusal(found.ID, protocolError(core.CodeInvalidParams, "the client's answer cannot be read: "+why.Message)))
 	} else {
 		in.refusals = append(in.refusals, refusal(found.ID, why))
 	}

@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // The legacy revisions, named for what each was the first to have.
@@ -23,16 +23,16 @@ const closeTimeout = 2 * time.Second
 
 // session is a session in the waist that this front opened.
 type session struct {
-	h           waist.Handler
+	h           core.Handler
 	target      target // its caller names the session
 	idleTimeout time.Duration
 }
 
 // openSession opens a session that renews, since a host cannot be expected to open another.
 // Only a legacy client's can be concurrent: a modern one gets each question as one call's result.
-func openSession(ctx context.Context, h waist.Handler, t target, concurrent bool, capabilities waist.Capabilities, clientInfo rawjson.Value) (*session, error) {
+func openSession(ctx context.Context, h core.Handler, t target, concurrent bool, capabilities core.Capabilities, clientInfo rawjson.Value) (*session, error) {
 	t.caller = t.caller.WithSession("")
-	create := t.request(waist.CreateSession, rawjson.M("concurrent", rawjson.Bool(concurrent)), rawjson.M("renew", rawjson.True))
+	create := t.request(core.CreateSession, rawjson.M("concurrent", rawjson.Bool(concurrent)), rawjson.M("renew", rawjson.True))
 	create.Capabilities, create.ClientInfo = capabilities, clientInfo
 	created, err := h.Handle(ctx, create)
 	if err != nil {
@@ -44,7 +44,7 @@ func openSession(ctx context.Context, h waist.Handler, t target, concurrent bool
 }
 
 func (s *session) touch(ctx context.Context) error {
-	touch := s.target.request(waist.TouchSession)
+	touch := s.target.request(core.TouchSession)
 	touch.Aside = true
 	_, err := s.h.Handle(ctx, touch)
 	return err
@@ -53,7 +53,7 @@ func (s *session) touch(ctx context.Context) error {
 func (s *session) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	_, _ = s.h.Handle(ctx, s.target.request(waist.CloseSession)) // it may have expired
+	_, _ = s.h.Handle(ctx, s.target.request(core.CloseSession)) // it may have expired
 }
 
 // legacyClient is a client that began with initialize. It holds what that client
@@ -83,24 +83,24 @@ type legacyClient struct {
 }
 
 // initialize opens a legacy client's session, and returns the handshake's result.
-func initialize(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
+func initialize(ctx context.Context, h core.Handler, t target, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
 	wanted := m.Params.Get("protocolVersion")
 	if !wanted.IsString() {
-		return nil, nil, protocolError(waist.CodeInvalidParams, "initialize needs a protocolVersion")
+		return nil, nil, protocolError(core.CodeInvalidParams, "initialize needs a protocolVersion")
 	}
 	revision := withTasks
-	if slices.Contains(waist.Revisions[1:], wanted.Text()) {
+	if slices.Contains(core.Revisions[1:], wanted.Text()) {
 		revision = wanted.Text()
 	}
 	declared := m.Params.Get("capabilities")
-	if extensions := declared.Get("extensions"); extensions.Get(waist.ExtensionTasks) != nil { // a modern form of result
-		declared = declared.Object().With("extensions", extensions.Object().Without(waist.ExtensionTasks).OrNil()).JSON()
+	if extensions := declared.Get("extensions"); extensions.Get(core.ExtensionTasks) != nil { // a modern form of result
+		declared = declared.Object().With("extensions", extensions.Object().Without(core.ExtensionTasks).OrNil()).JSON()
 	}
-	s, err := openSession(ctx, h, t, true, waist.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
+	s, err := openSession(ctx, h, t, true, core.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
 	if err != nil {
 		return nil, nil, err
 	}
-	discovery, err := h.Handle(ctx, s.target.request(waist.Discover))
+	discovery, err := h.Handle(ctx, s.target.request(core.Discover))
 	if err != nil {
 		s.close()
 		return nil, nil, err
@@ -115,7 +115,7 @@ func initialize(ctx context.Context, h waist.Handler, t target, m *jsonrpc.Messa
 
 func (c *legacyClient) close() {
 	c.mu.Lock()
-	c.end(waist.Errorf(waist.SessionNotFound, "the session was closed"))
+	c.end(core.Errorf(core.SessionNotFound, "the session was closed"))
 	c.mu.Unlock()
 	c.workers.Wait()
 	c.session.close()
@@ -124,7 +124,7 @@ func (c *legacyClient) close() {
 // spawn runs work that outlives a request, unless the client has been closed. The caller holds c.mu.
 func (c *legacyClient) spawn(work func()) error {
 	if c.life.Err() != nil {
-		return waist.Ended(c.life)
+		return core.Ended(c.life)
 	}
 	c.workers.Go(work)
 	return nil
@@ -148,13 +148,13 @@ func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, 
 func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Message, out sink) (rawjson.Object, error) {
 	switch m.Method {
 	case "initialize":
-		return nil, protocolError(waist.CodeInvalidRequest, "the session has been initialized already")
+		return nil, protocolError(core.CodeInvalidRequest, "the session has been initialized already")
 	case "ping":
 		return nil, c.touch(ctx)
 	case "logging/setLevel":
 		level := m.Params.Get("level").Text()
-		if !waist.IsLogLevel(level) {
-			return nil, protocolError(waist.CodeInvalidParams, "level is not a log level")
+		if !core.IsLogLevel(level) {
+			return nil, protocolError(core.CodeInvalidParams, "level is not a log level")
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -165,11 +165,11 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 	case "resources/unsubscribe":
 		c.unsubscribe(m.Params.Get("uri").Text())
 		return nil, nil
-	case waist.GetTask, waist.CancelTask, "tasks/result", "tasks/list":
+	case core.GetTask, core.CancelTask, "tasks/result", "tasks/list":
 		return c.serveTask(ctx, m, out)
-	case waist.Discover, waist.Listen, waist.UpdateTask:
-		return nil, waist.Errorf(waist.Unsupported, "revision %s has no method %s", c.revision, m.Method)
-	case waist.CallTool:
+	case core.Discover, core.Listen, core.UpdateTask:
+		return nil, core.Errorf(core.Unsupported, "revision %s has no method %s", c.revision, m.Method)
+	case core.CallTool:
 		if m.Params.Get("task").IsObject() && c.offersTasks {
 			return c.startTask(t, m)
 		}
@@ -180,7 +180,7 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 }
 
 // forward passes a request on, and has its questions answered on the way.
-func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message, out sink, ask waist.AskFunc) (rawjson.Object, error) {
+func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message, out sink, ask core.AskFunc) (rawjson.Object, error) {
 	req, token, err := t.translate(m, m.Params.Get("_meta").Object())
 	if err != nil {
 		return nil, err
@@ -188,7 +188,7 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	c.mu.Lock()
 	req.LogLevel = c.logLevel
 	c.mu.Unlock()
-	result, err := waist.Stream(ctx, waist.Converse(c.h, ask), req, func(n waist.Notification) error {
+	result, err := core.Stream(ctx, core.Converse(c.h, ask), req, func(n core.Notification) error {
 		if !unwanted(ctx) {
 			_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
 		}

@@ -7,20 +7,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/answer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-var errMute = waist.Errorf(waist.Cancelled, "the client's input has ended")
+var errMute = core.Errorf(core.Cancelled, "the client's input has ended")
 
 // ask sends a question as an ordinary request. A legacy client cannot be asked again, so
 // an answer that is wrong reaches the server as an error.
 func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink) (rawjson.Value, error) {
 	method, params := question.Get("method").Text(), question.Get("params").Object()
-	if original := params.Get("_meta").Get(waist.MetaURLError); original != nil {
-		return nil, waist.FromServer(original, withTasks) // this client knows the error itself
+	if original := params.Get("_meta").Get(core.MetaURLError); original != nil {
+		return nil, core.FromServer(original, withTasks) // this client knows the error itself
 	}
 	reply := make(chan *jsonrpc.Message, 1)
 	c.mu.Lock()
@@ -56,18 +56,18 @@ func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink
 	select {
 	case <-ctx.Done():
 		// The client may be gone, which is often why the question is withdrawn.
-		_ = send(&jsonrpc.Message{Method: waist.NoteCancelled, Params: rawjson.Object{rawjson.M("requestId", rawjson.Int(id))}})
-		return nil, waist.Ended(ctx)
+		_ = send(&jsonrpc.Message{Method: core.NoteCancelled, Params: rawjson.Object{rawjson.M("requestId", rawjson.Int(id))}})
+		return nil, core.Ended(ctx)
 	case m := <-reply:
 		if m == nil {
 			return nil, errMute
 		}
 		if m.Error != nil {
-			return rawjson.Obj(rawjson.M("error", waist.ParseRPCError(m.Error).JSON())), nil
+			return rawjson.Obj(rawjson.M("error", core.ParseRPCError(m.Error).JSON())), nil
 		}
 		given, violations := answer.Check(question, c.splitChoices(params, answer.Forgive(question, m.Result.JSON())))
 		if violations != nil {
-			return answer.Failure(waist.CodeInvalidParams, waist.Violated(waist.InvalidAnswer, "the client's answer is wrong", violations).Message), nil
+			return answer.Failure(core.CodeInvalidParams, core.Violated(core.InvalidAnswer, "the client's answer is wrong", violations).Message), nil
 		}
 		return given, nil
 	}
@@ -97,19 +97,19 @@ func (c *legacyClient) hangUp() {
 // question puts a question's params in the client's revision.
 func (c *legacyClient) question(method string, params rawjson.Object) rawjson.Object {
 	switch {
-	case method == waist.AskElicit && params.Get("mode").Is("url"):
+	case method == core.AskElicit && params.Get("mode").Is("url"):
 		if !params.Get("elicitationId").Stated() {
 			return params.With("elicitationId", rawjson.String(rand.Text()))
 		}
 	case c.revision == withTasks:
-	case method == waist.AskElicit:
+	case method == core.AskElicit:
 		form := params.Get("requestedSchema").Object()
 		fields := form.Get("properties").Object()
 		for i, field := range fields {
 			fields[i].Value = plainField(field.Value.Object()).JSON()
 		}
 		return params.Without("mode").With("requestedSchema", form.With("properties", fields.JSON()).JSON())
-	case method == waist.AskSampling:
+	case method == core.AskSampling:
 		var messages []rawjson.Value
 		for message := range params.Get("messages").Elements() {
 			content := message.Get("content")

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -70,7 +70,7 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		tasks := c.tasksByAge()
 		ended := slices.IndexFunc(tasks, func(task *legacyTask) bool { return task.status != "working" })
 		if ended < 0 {
-			return nil, waist.Errorf(waist.TooManyCalls, "the client has %d tasks in progress", maxTasks)
+			return nil, core.Errorf(core.TooManyCalls, "the client has %d tasks in progress", maxTasks)
 		}
 		delete(c.tasks, tasks[ended].id)
 	}
@@ -96,7 +96,7 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		}
 		task.result, task.err, task.updated, task.status = result, err, time.Now(), "completed"
 		switch {
-		case waist.Is(err, waist.Cancelled):
+		case core.Is(err, core.Cancelled):
 			task.status = "cancelled"
 		case err != nil || result.Get("isError").IsTrue():
 			task.status = "failed"
@@ -123,7 +123,7 @@ func (c *legacyClient) askForTask(ctx context.Context, task *legacyTask, questio
 	case out := <-task.streams:
 		return c.ask(ctx, question.Object().With("params", task.related(question.Get("params").Object()).JSON()).JSON(), out)
 	case <-ctx.Done():
-		return nil, waist.Ended(ctx)
+		return nil, core.Ended(ctx)
 	}
 }
 
@@ -139,12 +139,12 @@ func (c *legacyClient) serveTask(ctx context.Context, m *jsonrpc.Message, out si
 		}
 		return rawjson.Object{rawjson.M("tasks", rawjson.Array(states...))}, nil
 	case task == nil:
-		return nil, waist.Errorf(waist.TaskNotFound, "the session has no such task")
-	case m.Method == waist.GetTask:
+		return nil, core.Errorf(core.TaskNotFound, "the session has no such task")
+	case m.Method == core.GetTask:
 		return task.state(), nil
-	case m.Method == waist.CancelTask && task.status != "working":
-		return nil, protocolError(waist.CodeInvalidParams, "the task has ended already")
-	case m.Method == waist.CancelTask:
+	case m.Method == core.CancelTask && task.status != "working":
+		return nil, protocolError(core.CodeInvalidParams, "the task has ended already")
+	case m.Method == core.CancelTask:
 		task.cancel(errClientCancelled)
 	}
 	c.mu.Unlock()
@@ -153,7 +153,7 @@ func (c *legacyClient) serveTask(ctx context.Context, m *jsonrpc.Message, out si
 	switch {
 	case err != nil:
 		return nil, err
-	case m.Method == waist.CancelTask:
+	case m.Method == core.CancelTask:
 		return task.state(), nil
 	}
 	return task.related(task.result), task.err
@@ -166,7 +166,7 @@ func (t *legacyTask) await(ctx context.Context, out sink) error {
 		case <-t.done:
 			return nil
 		case <-ctx.Done():
-			return waist.Ended(ctx)
+			return core.Ended(ctx)
 		}
 	}
 }

@@ -3,8 +3,8 @@ package mcp
 import (
 	"context"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // sendIdle sends what belongs to no request, if the client has a stream for it.
@@ -13,7 +13,7 @@ func (c *legacyClient) sendIdle(m *jsonrpc.Message) error {
 	idle := c.idle
 	c.mu.Unlock()
 	if idle == nil {
-		return waist.Errorf(waist.Cancelled, "the client has no open stream")
+		return core.Errorf(core.Cancelled, "the client has no open stream")
 	}
 	return idle(m)
 }
@@ -28,20 +28,20 @@ func (c *legacyClient) setIdle(out sink) {
 // is in place. A later watch reports the lists as changed, since they may have meanwhile.
 func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error {
 	again := c.watched.Swap(true)
-	_, err := waist.Stream(ctx, c.h, t.request(waist.WatchSession), func(n waist.Notification) error {
+	_, err := core.Stream(ctx, c.h, t.request(core.WatchSession), func(n core.Notification) error {
 		c.mu.Lock()
 		level := c.logLevel
 		c.mu.Unlock()
 		switch {
-		case n.Method == waist.NoteAcknowledged:
+		case n.Method == core.NoteAcknowledged:
 			if begun(); again {
-				for _, method := range waist.FilterOf(n.Params).Notices() {
+				for _, method := range core.FilterOf(n.Params).Notices() {
 					if err := c.sendIdle(&jsonrpc.Message{Method: method}); err != nil {
 						return err
 					}
 				}
 			}
-		case n.Method != waist.NoteLog || level == "" || waist.WantsLog(level, n.Params.Get("level").Text()):
+		case n.Method != core.NoteLog || level == "" || core.WantsLog(level, n.Params.Get("level").Text()):
 			return c.sendIdle(notification(n, nil, nil))
 		}
 		return nil
@@ -52,7 +52,7 @@ func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error 
 // subscribe holds a subscription to one resource for as long as the client wants it.
 func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) error {
 	if uri == "" {
-		return protocolError(waist.CodeInvalidParams, "uri is required")
+		return protocolError(core.CodeInvalidParams, "uri is required")
 	}
 	outcome := make(chan error, 2)
 	c.mu.Lock()
@@ -60,9 +60,9 @@ func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) erro
 		c.mu.Unlock()
 		return nil
 	}
-	if len(c.subscriptions) >= waist.MaxSubscriptions {
+	if len(c.subscriptions) >= core.MaxSubscriptions {
 		c.mu.Unlock()
-		return waist.Errorf(waist.TooManyCalls, "the client has %d subscriptions", waist.MaxSubscriptions)
+		return core.Errorf(core.TooManyCalls, "the client has %d subscriptions", core.MaxSubscriptions)
 	}
 	listening, stop := context.WithCancel(c.life)
 	c.subscriptions[uri] = stop
@@ -75,12 +75,12 @@ func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) erro
 		}
 	}
 	err := c.spawn(func() {
-		_, err := waist.Stream(listening, c.h, t.request(waist.Listen, waist.Filter{URIs: []string{uri}}.Params()...), func(n waist.Notification) error {
+		_, err := core.Stream(listening, c.h, t.request(core.Listen, core.Filter{URIs: []string{uri}}.Params()...), func(n core.Notification) error {
 			switch {
-			case n.Method != waist.NoteAcknowledged:
+			case n.Method != core.NoteAcknowledged:
 				_ = c.sendIdle(notification(n, nil, nil)) // with no stream open, nobody is told
-			case len(waist.FilterOf(n.Params).URIs) == 0:
-				outcome <- protocolError(waist.CodeInvalidParams, "the server does not offer a subscription to this resource")
+			case len(core.FilterOf(n.Params).URIs) == 0:
+				outcome <- protocolError(core.CodeInvalidParams, "the server does not offer a subscription to this resource")
 			default:
 				outcome <- nil
 			}
@@ -94,7 +94,7 @@ func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) erro
 		select {
 		case err = <-outcome:
 		case <-ctx.Done():
-			err = waist.Ended(ctx)
+			err = core.Ended(ctx)
 		}
 	}
 	if err != nil {

@@ -3,8 +3,8 @@ package mcp
 import (
 	"slices"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // metaOutputSchema is where a tool's output schema goes if a legacy client would refuse it.
@@ -13,8 +13,8 @@ const metaOutputSchema = "mcpgrpc/outputSchema"
 // handshake restates a discovery as the result of initialize.
 func (c *legacyClient) handshake(discovery rawjson.Object) rawjson.Object {
 	capabilities := discovery.Get("capabilities").Object().Without("tasks")
-	if extensions := capabilities.Get("extensions"); extensions.Get(waist.ExtensionTasks) != nil {
-		capabilities = capabilities.With("extensions", extensions.Object().Without(waist.ExtensionTasks).OrNil())
+	if extensions := capabilities.Get("extensions"); extensions.Get(core.ExtensionTasks) != nil {
+		capabilities = capabilities.With("extensions", extensions.Object().Without(core.ExtensionTasks).OrNil())
 		if c.offersTasks = c.revision == withTasks; c.offersTasks {
 			capabilities = capabilities.With("tasks", rawjson.Value(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`))
 		}
@@ -26,25 +26,25 @@ func (c *legacyClient) handshake(discovery rawjson.Object) rawjson.Object {
 }
 
 func withoutModern(body rawjson.Object) rawjson.Object {
-	if body.Get("_meta").Get(waist.MetaServerInfo) != nil {
-		body = withMeta(body, waist.MetaServerInfo, nil)
+	if body.Get("_meta").Get(core.MetaServerInfo) != nil {
+		body = withMeta(body, core.MetaServerInfo, nil)
 	}
 	return body.Without("resultType", "ttlMs", "cacheScope")
 }
 
 // result puts a result in the client's revision. What that revision lacks is said another way.
-func (c *legacyClient) result(method string, result waist.Result) rawjson.Object {
+func (c *legacyClient) result(method string, result core.Result) rawjson.Object {
 	body := result.JSON(method)
-	if !waist.IsKnown(method) {
+	if !core.IsKnown(method) {
 		return body.Without("resultType")
 	}
 	body = withoutModern(body)
 	switch method {
-	case waist.ListTools:
+	case core.ListTools:
 		return body.With("tools", mapArray(body.Get("tools"), legacyTool))
-	case waist.CallTool:
+	case core.CallTool:
 		return c.toolResult(body)
-	case waist.GetPrompt:
+	case core.GetPrompt:
 		if c.revision < withLinks {
 			return body.With("messages", mapArray(body.Get("messages"), func(message rawjson.Value) rawjson.Value {
 				return message.Object().With("content", c.block(message.Get("content"))).JSON()
@@ -117,11 +117,11 @@ func mapArray(array rawjson.Value, change func(rawjson.Value) rawjson.Value) raw
 }
 
 // legacyError gives a missing resource its legacy code, unless a legacy server chose another.
-func legacyError(err error) *waist.RPCError {
-	e := waist.AsError(err)
+func legacyError(err error) *core.RPCError {
+	e := core.AsError(err)
 	rpc := *e.RPCError()
-	if e.Reason == waist.ResourceNotFound && (rpc.Revision == "" || rpc.Revision >= waist.Modern) {
-		rpc.Code = waist.CodeResourceNotFound
+	if e.Reason == core.ResourceNotFound && (rpc.Revision == "" || rpc.Revision >= core.Modern) {
+		rpc.Code = core.CodeResourceNotFound
 	}
 	return &rpc
 }

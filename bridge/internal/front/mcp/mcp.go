@@ -7,17 +7,17 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/seal"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
 // Options describe the front.
 type Options struct {
-	Handler waist.Handler
+	Handler core.Handler
 	// Admit and Sealer are needed on gRPC and HTTP only.
-	Admit           waist.Admit
+	Admit           core.Admit
 	Sealer          *seal.Sealer
 	MaxMessageBytes int
 	// Draining, if set, ends when streams should, as soon as their calls have.
@@ -49,38 +49,38 @@ type sink func(*jsonrpc.Message) error
 
 // target is who is calling, and which server; "" is all of them as one.
 type target struct {
-	caller *waist.Caller
+	caller *core.Caller
 	server string
 }
 
-func (t target) request(method string, params ...rawjson.Member) *waist.Request {
-	return &waist.Request{Caller: t.caller, Server: t.server, Merged: t.server == "", Method: method, Params: params}
+func (t target) request(method string, params ...rawjson.Member) *core.Request {
+	return &core.Request{Caller: t.caller, Server: t.server, Merged: t.server == "", Method: method, Params: params}
 }
 
 // translate turns a client's message into a request, and returns its progress token.
 // What a modern client states in _meta is left to the caller.
-func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*waist.Request, rawjson.Value, error) {
-	if waist.IsOwn(m.Method) {
-		return nil, nil, waist.Errorf(waist.Unsupported, "there is no method %.100q", m.Method)
+func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*core.Request, rawjson.Value, error) {
+	if core.IsOwn(m.Method) {
+		return nil, nil, core.Errorf(core.Unsupported, "there is no method %.100q", m.Method)
 	}
 	req := t.request(m.Method, m.Params.Without("_meta", "inputResponses", "requestState")...)
-	if isNull := func(m rawjson.Member) bool { return !m.Value.Stated() }; waist.IsKnown(m.Method) && slices.ContainsFunc(req.Params, isNull) {
+	if isNull := func(m rawjson.Member) bool { return !m.Value.Stated() }; core.IsKnown(m.Method) && slices.ContainsFunc(req.Params, isNull) {
 		req.Params = slices.DeleteFunc(slices.Clone(req.Params), isNull)
 	}
-	token := meta.Get(waist.MetaProgressToken)
+	token := meta.Get(core.MetaProgressToken)
 	req.OneWay, req.Progress = m.ID == nil, token.Stated()
-	req.Meta = meta.Without(waist.MetaProgressToken, waist.MetaVersion, waist.MetaCapabilities, waist.MetaClientInfo, waist.MetaLogLevel)
+	req.Meta = meta.Without(core.MetaProgressToken, core.MetaVersion, core.MetaCapabilities, core.MetaClientInfo, core.MetaLogLevel)
 	return req, token, nil
 }
 
 // notification puts a notification in a client's terms.
-func notification(n waist.Notification, progressToken, subscription rawjson.Value) *jsonrpc.Message {
+func notification(n core.Notification, progressToken, subscription rawjson.Value) *jsonrpc.Message {
 	params := n.Params
 	switch {
-	case n.Method == waist.NoteProgress:
-		params = params.With(waist.MetaProgressToken, progressToken)
+	case n.Method == core.NoteProgress:
+		params = params.With(core.MetaProgressToken, progressToken)
 	case subscription != nil:
-		params = withMeta(params, waist.MetaSubscriptionID, subscription)
+		params = withMeta(params, core.MetaSubscriptionID, subscription)
 	}
 	return &jsonrpc.Message{Method: n.Method, Params: params}
 }
@@ -91,14 +91,14 @@ func withMeta(object rawjson.Object, key string, value rawjson.Value) rawjson.Ob
 }
 
 // protocolError is an error about a message itself, with the JSON-RPC code for it.
-func protocolError(code int64, message string, data ...rawjson.Member) *waist.Error {
-	e := waist.Errorf(waist.InvalidRequest, "%s", message)
-	e.RPC = &waist.RPCError{Code: code, Message: message, Data: rawjson.Object(data).OrNil()}
+func protocolError(code int64, message string, data ...rawjson.Member) *core.Error {
+	e := core.Errorf(core.InvalidRequest, "%s", message)
+	e.RPC = &core.RPCError{Code: code, Message: message, Data: rawjson.Object(data).OrNil()}
 	return e
 }
 
 // refusal is the response to a message that was not passed on. An id that is not known is
 // left out, since no revision's schema allows null.
 func refusal(id rawjson.Value, err error) *jsonrpc.Message {
-	return &jsonrpc.Message{ID: id, Error: waist.AsError(err).RPCError().JSON()}
+	return &jsonrpc.Message{ID: id, Error: core.AsError(err).RPCError().JSON()}
 }

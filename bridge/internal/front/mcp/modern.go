@@ -3,82 +3,82 @@ package mcp
 import (
 	"context"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/version"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
 
 var (
-	resultComplete = rawjson.String(waist.Complete)
-	allRevisions   = rawjson.Strings(waist.Revisions)
+	resultComplete = rawjson.String(core.Complete)
+	allRevisions   = rawjson.Strings(core.Revisions)
 )
 
 // modernCall is a modern client's request.
 type modernCall struct {
 	id, progressToken rawjson.Value
-	req               *waist.Request
+	req               *core.Request
 }
 
 // statesVersion reports whether a message is in the modern form.
 func statesVersion(m *jsonrpc.Message) bool {
-	return m.Params.Get("_meta").Get(waist.MetaVersion) != nil
+	return m.Params.Get("_meta").Get(core.MetaVersion) != nil
 }
 
 // readModern checks a modern request. The header is the version that HTTP stated, if any.
 func readModern(t target, m *jsonrpc.Message, header string) (modernCall, error) {
 	meta := m.Params.Get("_meta").Object()
-	stated, capabilities := meta.Get(waist.MetaVersion), meta.Get(waist.MetaCapabilities)
+	stated, capabilities := meta.Get(core.MetaVersion), meta.Get(core.MetaCapabilities)
 	switch {
 	case !stated.IsString():
-		return modernCall{}, protocolError(waist.CodeInvalidParams, "_meta lacks "+waist.MetaVersion+"; a client of an earlier revision starts with initialize")
+		return modernCall{}, protocolError(core.CodeInvalidParams, "_meta lacks "+core.MetaVersion+"; a client of an earlier revision starts with initialize")
 	case header != "" && !stated.Is(header):
-		return modernCall{}, protocolError(waist.CodeHeaderMismatch, "the MCP-Protocol-Version header differs from the version in _meta")
-	case !stated.Is(waist.Modern):
+		return modernCall{}, protocolError(core.CodeHeaderMismatch, "the MCP-Protocol-Version header differs from the version in _meta")
+	case !stated.Is(core.Modern):
 		return modernCall{}, unsupportedVersion(stated)
 	case !capabilities.IsObject():
-		return modernCall{}, protocolError(waist.CodeInvalidParams, "_meta lacks "+waist.MetaCapabilities)
+		return modernCall{}, protocolError(core.CodeInvalidParams, "_meta lacks "+core.MetaCapabilities)
 	}
 	req, token, err := t.translate(m, meta)
 	if err != nil {
 		return modernCall{}, err
 	}
-	req.Capabilities, req.ClientInfo = waist.ParseCapabilities(capabilities), meta.Get(waist.MetaClientInfo)
-	if aboutTasks := waist.NameMember(m.Method) == "taskId" || m.Method == waist.Listen && m.Params.Get("notifications").Get("taskIds").Stated(); aboutTasks && !req.Capabilities.Tasks {
-		return modernCall{}, protocolError(waist.CodeMissingCapability, m.Method+" needs the tasks extension to be declared",
-			rawjson.M("requiredCapabilities", waist.Capabilities{}.WithTasks().JSON))
+	req.Capabilities, req.ClientInfo = core.ParseCapabilities(capabilities), meta.Get(core.MetaClientInfo)
+	if aboutTasks := core.NameMember(m.Method) == "taskId" || m.Method == core.Listen && m.Params.Get("notifications").Get("taskIds").Stated(); aboutTasks && !req.Capabilities.Tasks {
+		return modernCall{}, protocolError(core.CodeMissingCapability, m.Method+" needs the tasks extension to be declared",
+			rawjson.M("requiredCapabilities", core.Capabilities{}.WithTasks().JSON))
 	}
-	if level := meta.Get(waist.MetaLogLevel); level.Stated() {
-		if req.LogLevel = level.Text(); !waist.IsLogLevel(req.LogLevel) {
-			return modernCall{}, protocolError(waist.CodeInvalidParams, waist.MetaLogLevel+" is not a log level")
+	if level := meta.Get(core.MetaLogLevel); level.Stated() {
+		if req.LogLevel = level.Text(); !core.IsLogLevel(req.LogLevel) {
+			return modernCall{}, protocolError(core.CodeInvalidParams, core.MetaLogLevel+" is not a log level")
 		}
 	}
 	answers, state := m.Params.Get("inputResponses"), m.Params.Get("requestState")
 	if answers.Stated() && !answers.IsObject() || state.Stated() && !state.IsString() {
-		return modernCall{}, protocolError(waist.CodeInvalidParams, "inputResponses must be an object, and requestState a string")
+		return modernCall{}, protocolError(core.CodeInvalidParams, "inputResponses must be an object, and requestState a string")
 	}
 	req.Answers, req.State, req.Lenient = answers.Object(), state.Text(), true
-	req.Abandon = req.State != "" && !waist.IsKnown(m.Method) && meta.Get(waist.MetaAbandon).IsTrue()
+	req.Abandon = req.State != "" && !core.IsKnown(m.Method) && meta.Get(core.MetaAbandon).IsTrue()
 	return modernCall{m.ID, token, req}, nil
 }
 
 func unsupportedVersion(requested rawjson.Value) error {
-	return protocolError(waist.CodeUnsupportedVersion, "unsupported protocol version; revisions before "+waist.Modern+" start with initialize",
+	return protocolError(core.CodeUnsupportedVersion, "unsupported protocol version; revisions before "+core.Modern+" start with initialize",
 		rawjson.M("supported", allRevisions), rawjson.M("requested", requested))
 }
 
 // serve handles the call, and returns its response together with the error in it, if any.
-func (c modernCall) serve(ctx context.Context, h waist.Handler, out sink) (*jsonrpc.Message, error) {
+func (c modernCall) serve(ctx context.Context, h core.Handler, out sink) (*jsonrpc.Message, error) {
 	method := c.req.Method
 	var subscription rawjson.Value
-	if method == waist.Listen {
+	if method == core.Listen {
 		subscription = c.id
 	}
-	var result waist.Result
+	var result core.Result
 	var err error
 	acknowledged := false
-	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !waist.IsKnown(method) {
-		result, err = waist.Stream(ctx, h, c.req, func(n waist.Notification) error {
+	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !core.IsKnown(method) {
+		result, err = core.Stream(ctx, h, c.req, func(n core.Notification) error {
 			if unwanted(ctx) {
 				return nil
 			}
@@ -88,8 +88,8 @@ func (c modernCall) serve(ctx context.Context, h waist.Handler, out sink) (*json
 	} else {
 		result, err = h.Handle(ctx, c.req)
 	}
-	if subscription != nil && (err == nil || acknowledged && waist.Is(err, waist.ShuttingDown)) {
-		result, err = waist.Result{Body: withMeta(nil, waist.MetaSubscriptionID, subscription)}, nil // a graceful end
+	if subscription != nil && (err == nil || acknowledged && core.Is(err, core.ShuttingDown)) {
+		result, err = core.Result{Body: withMeta(nil, core.MetaSubscriptionID, subscription)}, nil // a graceful end
 	}
 	if err != nil {
 		return &jsonrpc.Message{ID: c.id, Error: modernError(err).JSON()}, err
@@ -98,7 +98,7 @@ func (c modernCall) serve(ctx context.Context, h waist.Handler, out sink) (*json
 }
 
 // modernResult adds what the revision requires and a legacy server does not state.
-func modernResult(method string, result waist.Result) rawjson.Object {
+func modernResult(method string, result core.Result) rawjson.Object {
 	body := result.JSON(method)
 	fill := func(name string, value rawjson.Value) {
 		if !body.Get(name).Stated() {
@@ -106,38 +106,38 @@ func modernResult(method string, result waist.Result) rawjson.Object {
 		}
 	}
 	fill("resultType", resultComplete)
-	if result.Type() != waist.Complete {
+	if result.Type() != core.Complete {
 		return body
 	}
-	if method == waist.Discover || method == waist.ReadResource || waist.ListMember(method) != "" {
+	if method == core.Discover || method == core.ReadResource || core.ListMember(method) != "" {
 		fill("ttlMs", rawjson.Int(0))
 		fill("cacheScope", rawjson.String("private"))
 	}
 	switch method {
-	case waist.CallTool:
+	case core.CallTool:
 		fill("content", rawjson.EmptyArray)
-	case waist.Discover:
-		body = withMeta(body.With("supportedVersions", allRevisions), waist.MetaServerInfo, serverInfo(body))
+	case core.Discover:
+		body = withMeta(body.With("supportedVersions", allRevisions), core.MetaServerInfo, serverInfo(body))
 		fill("capabilities", rawjson.EmptyObject)
 	}
 	return body
 }
 
 func serverInfo(discovery rawjson.Object) rawjson.Value {
-	if info := discovery.Get("_meta").Get(waist.MetaServerInfo); info.IsObject() {
+	if info := discovery.Get("_meta").Get(core.MetaServerInfo); info.IsObject() {
 		return info
 	}
 	return version.Implementation()
 }
 
 // modernError replaces the two codes that the revision forbids.
-func modernError(err error) *waist.RPCError {
-	rpc := *waist.AsError(err).RPCError()
+func modernError(err error) *core.RPCError {
+	rpc := *core.AsError(err).RPCError()
 	switch rpc.Code {
-	case waist.CodeResourceNotFound:
-		rpc.Code = waist.CodeInvalidParams
-	case waist.CodeURLRequired:
-		rpc.Code = waist.CodeMissingCapability
+	case core.CodeResourceNotFound:
+		rpc.Code = core.CodeInvalidParams
+	case core.CodeURLRequired:
+		rpc.Code = core.CodeMissingCapability
 		rpc.Data = rpc.Data.Object().With("requiredCapabilities", rawjson.Value(`{"elicitation":{"url":{}}}`)).JSON()
 	}
 	return &rpc

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // ServeStdio serves all servers as one to the host that writes to in and reads from out,
@@ -16,7 +16,7 @@ import (
 // is left behind, until its pipe is closed.
 func (f *Front) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	var mu sync.Mutex
-	host := target{caller: &waist.Caller{Front: "stdio"}}
+	host := target{caller: &core.Caller{Front: "stdio"}}
 	served := make(chan error, 1)
 	go func() {
 		served <- f.serveStream(ctx, host, jsonrpc.NewLineReader(in, f.MaxMessageBytes).Next, func(text rawjson.Value) error {

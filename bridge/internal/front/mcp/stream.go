@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/jsonrpc"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // watchPatience is how long a handshake waits for its session's watch to be in place.
@@ -83,7 +83,7 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 			cancel(outcome) // so that subscriptions end gracefully in a drain
 			return outcome
 		case <-draining:
-			draining, outcome = nil, waist.Errorf(waist.ShuttingDown, "the bridge is shutting down; connect again")
+			draining, outcome = nil, core.Errorf(core.ShuttingDown, "the bridge is shutting down; connect again")
 			finish()
 		case next := <-frames:
 			var large *jsonrpc.TooLargeError
@@ -92,7 +92,7 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 				s.take(parse(next.text), outcome)
 			case errors.As(next.err, &large):
 				var in input
-				in.reject(large.Envelope, waist.Errorf(waist.RequestTooLarge, "%v", large))
+				in.reject(large.Envelope, core.Errorf(core.RequestTooLarge, "%v", large))
 				s.take(in, outcome)
 			case errors.Is(next.err, io.EOF):
 				if finish(); s.legacy != nil {
@@ -128,7 +128,7 @@ func (s *stream) take(in input, refuse error) {
 	group := &s.calls
 	for _, m := range messages {
 		switch {
-		case m.Method == waist.NoteCancelled:
+		case m.Method == core.NoteCancelled:
 			s.inFlight.cancel(m.Params.Get("requestId"))
 		case !m.IsRequest():
 			s.notice(m)
@@ -144,7 +144,7 @@ func (s *stream) take(in input, refuse error) {
 			case m.Method == "logging/setLevel": // it holds for the next line already
 				replies = append(replies, j())
 			default:
-				if jobs = append(jobs, j); m.Method == waist.Listen {
+				if jobs = append(jobs, j); m.Method == core.Listen {
 					group = &s.others
 				}
 			}
@@ -193,7 +193,7 @@ func (s *stream) initialize(m *jsonrpc.Message) {
 	s.others.Go(func() {
 		for {
 			_ = c.watch(s.life, c.target, begun) // the server may be down for now
-			if begun(); waist.Sleep(s.life, time.Second) != nil {
+			if begun(); core.Sleep(s.life, time.Second) != nil {
 				return
 			}
 		}
@@ -207,7 +207,7 @@ func (s *stream) initialize(m *jsonrpc.Message) {
 // keepAlive keeps a session from going idle while its stream is open.
 func (s *stream) keepAlive(session *session) {
 	s.others.Go(func() {
-		for waist.Sleep(s.life, session.idleTimeout/3) == nil && session.touch(s.life) == nil {
+		for core.Sleep(s.life, session.idleTimeout/3) == nil && session.touch(s.life) == nil {
 			continue
 		}
 	})
@@ -238,7 +238,7 @@ func (s *stream) prepare(m *jsonrpc.Message) (job, error) {
 }
 
 // join puts a modern request in the stream's session, which the first one opens.
-func (s *stream) join(ctx context.Context, req *waist.Request) error {
+func (s *stream) join(ctx context.Context, req *core.Request) error {
 	if s.target.caller.SessionID != "" {
 		return nil // the caller brought its own
 	}

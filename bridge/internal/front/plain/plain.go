@@ -7,21 +7,21 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // New returns the handler for every path under /tools/.
-func New(h waist.Handler, admit waist.Admit, maxBodyBytes int) http.Handler {
+func New(h core.Handler, admit core.Admit, maxBodyBytes int) http.Handler {
 	return &front{h, admit, maxBodyBytes}
 }
 
 type front struct {
-	handler      waist.Handler
-	admit        waist.Admit
+	handler      core.Handler
+	admit        core.Admit
 	maxBodyBytes int
 }
 
@@ -53,10 +53,10 @@ func (f *front) call(r *http.Request) (rawjson.Object, error) {
 	}
 	server, name, ok := route(httpio.Path(r))
 	if !ok || r.Method != http.MethodPost {
-		return nil, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q; call a tool with POST /tools/{server}/{name}", r.Method, r.URL.Path)
+		return nil, core.Errorf(core.RouteNotFound, "there is no route %.20s %.200q; call a tool with POST /tools/{server}/{name}", r.Method, r.URL.Path)
 	}
 	if r.URL.RawQuery != "" {
-		return nil, waist.Errorf(waist.InvalidRequest, "the query %.200q is not read: send the arguments as a JSON body", r.URL.RawQuery)
+		return nil, core.Errorf(core.InvalidRequest, "the query %.200q is not read: send the arguments as a JSON body", r.URL.RawQuery)
 	}
 	ctx, cancel, err := httpio.Context(r)
 	if err != nil {

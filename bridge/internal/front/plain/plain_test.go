@@ -11,33 +11,33 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // handle returns its arguments as the whole result for the tool "reply", and
 // otherwise what it was sent.
-func handle(ctx context.Context, req *waist.Request) (waist.Result, error) {
+func handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	arguments := req.Params.Get("arguments")
 	switch {
 	case !req.Typed:
-		return waist.Result{}, waist.Errorf(waist.Internal, "the arguments would go unchecked")
+		return core.Result{}, core.Errorf(core.Internal, "the arguments would go unchecked")
 	case req.Name() == "reply":
-		return waist.Result{Body: arguments.Object()}, nil
+		return core.Result{Body: arguments.Object()}, nil
 	case req.Name() == "wait":
 		<-ctx.Done()
-		return waist.Result{}, waist.Ended(ctx)
+		return core.Result{}, core.Ended(ctx)
 	}
-	return waist.Result{Body: rawjson.Object{rawjson.M("structuredContent", rawjson.Array(rawjson.String(req.Server), req.Params.Get("name"), arguments))}}, nil
+	return core.Result{Body: rawjson.Object{rawjson.M("structuredContent", rawjson.Array(rawjson.String(req.Server), req.Params.Get("name"), arguments))}}, nil
 }
 
-func admit(context.Context) (*waist.Caller, error) { return &waist.Caller{}, nil }
+func admit(context.Context) (*core.Caller, error) { return &core.Caller{}, nil }
 
 func TestCalls(t *testing.T) {
-	server := httptest.NewServer(plain.New(waist.HandlerFunc(handle), admit, 1000))
+	server := httptest.NewServer(plain.New(core.HandlerFunc(handle), admit, 1000))
 	defer server.Close()
 	for _, c := range []struct{ request, body, want string }{
 		{"POST /tools/s/t", `{"z":9007199254740993,"a":1.50}`, `200 ["s","t",{"z":9007199254740993,"a":1.50}]`},
@@ -81,9 +81,9 @@ func TestCalls(t *testing.T) {
 }
 
 func TestRefusedCallerReachesNothing(t *testing.T) {
-	refuse := func(context.Context) (*waist.Caller, error) { return nil, waist.Errorf(waist.Unauthenticated, "no") }
+	refuse := func(context.Context) (*core.Caller, error) { return nil, core.Errorf(core.Unauthenticated, "no") }
 	reply := httptest.NewRecorder()
-	plain.New(waist.HandlerFunc(handle), refuse, 1000).ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/tools/s/t", nil))
+	plain.New(core.HandlerFunc(handle), refuse, 1000).ServeHTTP(reply, httptest.NewRequest(http.MethodPost, "/tools/s/t", nil))
 	if reply.Code != http.StatusUnauthorized {
 		t.Errorf("got %d %s", reply.Code, reply.Body)
 	}

@@ -12,8 +12,8 @@ import (
 
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // conn is a [grpc.ClientConnInterface] that runs handlers on the caller's goroutine.
@@ -26,7 +26,7 @@ type method struct {
 }
 
 func unregistered(name string) error {
-	return waist.Errorf(waist.Unsupported, "%s is not served", name)
+	return core.Errorf(core.Unsupported, "%s is not served", name)
 }
 
 func (c conn) Invoke(ctx context.Context, name string, request, reply any, _ ...grpc.CallOption) error {
@@ -66,7 +66,7 @@ func hand(from, to any) error {
 // complete adds to a request what the gateway was not shown.
 func (x *exchange) complete(request protoreflect.Message) error {
 	if !x.bodyRead && len(x.body.Object()) > 0 {
-		return waist.Errorf(waist.InvalidRequest, "this route reads no body: send its fields as query parameters")
+		return core.Errorf(core.InvalidRequest, "this route reads no body: send its fields as query parameters")
 	}
 	if err := x.readQuery(request); err != nil {
 		return err
@@ -116,7 +116,7 @@ type serverStream struct {
 	ctx     context.Context
 	request any
 	out     *output
-	failure *waist.Error
+	failure *core.Error
 }
 
 func (s *serverStream) RecvMsg(into any) error {

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 // mistake is what is wrong with one field. Its path grows on the way up.
@@ -27,7 +27,7 @@ func (m *mistake) in(step string) *mistake {
 }
 
 func (m *mistake) report(lead string) error {
-	err := waist.Violated(waist.InvalidRequest, lead, []waist.Violation{{Field: strings.TrimPrefix(m.path, "."), Description: m.text}})
+	err := core.Violated(core.InvalidRequest, lead, []core.Violation{{Field: strings.TrimPrefix(m.path, "."), Description: m.text}})
 	err.Suggestions = m.near
 	return err
 }

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/sse"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -93,7 +93,7 @@ func (o *output) send(event string, text []byte) error {
 
 // finish ends the stream. A failure is the HTTP status if that has not been sent,
 // and the last message if it has.
-func (o *output) finish(failure *waist.Error) {
+func (o *output) finish(failure *core.Error) {
 	o.mu.Lock()
 	if failure == nil {
 		o.start()

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // readQuery sets the fields that the query names, such as context.logLevel.
@@ -19,7 +19,7 @@ func (x *exchange) readQuery(request protoreflect.Message) error {
 	}
 	query, err := url.ParseQuery(x.request.URL.RawQuery)
 	if err != nil {
-		return waist.Errorf(waist.InvalidRequest, "invalid query: %.200v", err)
+		return core.Errorf(core.InvalidRequest, "invalid query: %.200v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if err := setParameter(request, name, query[name]); err != nil {

@@ -16,10 +16,10 @@ import (
 	gateway "github.com/mcp-grpc/mcp-grpc/gen/gateway/mcpgrpc/v1"
 	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/httpio"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Front is an [http.Handler] for the services that are registered on it. Register
@@ -140,7 +140,7 @@ func writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w
 	case errors.Is(err, errStreamed):
 		return
 	case x == nil: // the path did not unescape
-		err = waist.Errorf(waist.InvalidRequest, "%v", err)
+		err = core.Errorf(core.InvalidRequest, "%v", err)
 	case x.err != nil:
 		err = x.err
 	}
@@ -154,5 +154,5 @@ func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshal
 			hint += "; a tool is called by POST …/tools/{name}:call"
 		}
 	}
-	rpcerr.WriteHTTP(w, waist.Errorf(waist.RouteNotFound, "there is no route %.20s %.200q (%s); /docs lists the routes", r.Method, httpio.Path(r), hint))
+	rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "there is no route %.20s %.200q (%s); /docs lists the routes", r.Method, httpio.Path(r), hint))
 }

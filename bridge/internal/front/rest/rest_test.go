@@ -12,10 +12,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,28 +27,28 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func result(body string) (waist.Result, error) {
-	return waist.Result{Body: rawjson.Value(body).Object()}, nil
+func result(body string) (core.Result, error) {
+	return core.Result{Body: rawjson.Value(body).Object()}, nil
 }
 
 // echo returns what the waist was given: as a call's structured result, or as a tool's schema.
-func echo(_ context.Context, req *waist.Request) (waist.Result, error) {
+func echo(_ context.Context, req *core.Request) (core.Result, error) {
 	seen := req.Params.With("server", rawjson.String(req.Server)).With("capabilities", req.Capabilities.JSON).With("meta", req.Meta.OrNil()).With("answers", req.Answers.OrNil())
 	if req.LogLevel != "" {
 		seen = seen.With("level", rawjson.String(req.LogLevel))
 	}
-	if req.Method == waist.CallTool {
+	if req.Method == core.CallTool {
 		return result(`{"content":[],"structuredContent":` + string(seen.JSON()) + `}`)
 	}
 	tool := rawjson.Obj(rawjson.M("name", rawjson.String("t")), rawjson.M("inputSchema", seen.With("maximum", rawjson.Value("9007199254740993")).JSON()))
-	return waist.Result{List: &waist.List{Items: []waist.Item{{Name: "t", JSON: tool}}}}, nil
+	return core.Result{List: &core.List{Items: []core.Item{{Name: "t", JSON: tool}}}}, nil
 }
 
-func newFront(h waist.HandlerFunc) http.Handler {
+func newFront(h core.HandlerFunc) http.Handler {
 	front := must(rest.New(2000))
-	grpcapi.Register(front, h, func(ctx context.Context) (*waist.Caller, error) { return waist.CallerFrom(ctx), nil })
+	grpcapi.Register(front, h, func(ctx context.Context) (*core.Caller, error) { return core.CallerFrom(ctx), nil })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		front.ServeHTTP(w, r.WithContext(waist.WithCaller(r.Context(), &waist.Caller{Principal: "ada"})))
+		front.ServeHTTP(w, r.WithContext(core.WithCaller(r.Context(), &core.Caller{Principal: "ada"})))
 	})
 }
 
@@ -57,7 +57,7 @@ type client struct {
 	server *httptest.Server
 }
 
-func serve(t *testing.T, h waist.HandlerFunc) client {
+func serve(t *testing.T, h core.HandlerFunc) client {
 	server := httptest.NewServer(newFront(h))
 	t.Cleanup(server.Close)
 	return client{t, server}
@@ -102,9 +102,9 @@ func (c client) expectError(got string, status int, parts ...string) {
 const call = "POST /v1/servers/s/tools/t:call"
 
 func TestQuestionAndAnswer(t *testing.T) {
-	c := serve(t, func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	c := serve(t, func(_ context.Context, req *core.Request) (core.Result, error) {
 		if req.Caller.Principal != "ada" || !req.Capabilities.Form || string(req.Params.Get("arguments")) != `{"city": "Lisbon"}` {
-			return waist.Result{}, waist.Errorf(waist.Internal, "got %+v", req)
+			return core.Result{}, core.Errorf(core.Internal, "got %+v", req)
 		}
 		if req.State == "token" && string(rawjson.Canonical(req.Answers.JSON())) == `{"1":{"action":"accept","content":{"name":"Ada"}}}` {
 			return result(`{"content":[{"type":"text","text":"Booked."}],"structuredContent":{"seats":2}}`)
@@ -188,12 +188,12 @@ func TestMistakes(t *testing.T) {
 }
 
 func TestErrorsAndDeadlines(t *testing.T) {
-	c := serve(t, func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+	c := serve(t, func(ctx context.Context, req *core.Request) (core.Result, error) {
 		if req.Server == "slow" {
 			<-ctx.Done()
-			return waist.Result{}, waist.Ended(ctx)
+			return core.Result{}, core.Ended(ctx)
 		}
-		return waist.Result{}, waist.Errorf(waist.ServerDied, "it died: %s.", strings.Repeat("x", 1000))
+		return core.Result{}, core.Errorf(core.ServerDied, "it died: %s.", strings.Repeat("x", 1000))
 	})
 	for _, line := range []string{call, "POST /v1/servers/s/tools/t:stream", "GET /v1/servers/s/tools:watch"} {
 		c.expectError(c.do(line, ""), 502, "SERVER_DIED", "x.")
@@ -211,20 +211,20 @@ func TestStreams(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			steps, left := make(chan string), make(chan struct{})
-			c := serve(t, func(ctx context.Context, req *waist.Request) (waist.Result, error) {
+			c := serve(t, func(ctx context.Context, req *core.Request) (core.Result, error) {
 				for {
 					select {
 					case <-ctx.Done():
 						close(left)
-						return waist.Result{}, waist.Ended(ctx)
+						return core.Result{}, core.Ended(ctx)
 					case step := <-steps:
 						switch step {
 						case "done":
 							return result(`{"content":[],"structuredContent":9007199254740993}`)
 						case "fail":
-							return waist.Result{}, waist.Errorf(waist.ServerDied, "it died")
+							return core.Result{}, core.Errorf(core.ServerDied, "it died")
 						}
-						req.Send(waist.NoteProgress, rawjson.Object{rawjson.M("progress", rawjson.Int(1))})
+						req.Send(core.NoteProgress, rawjson.Object{rawjson.M("progress", rawjson.Int(1))})
 					}
 				}
 			})

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	contract "github.com/mcp-grpc/mcp-grpc/proto"
 )
 
@@ -15,7 +15,7 @@ import (
 // the contract, by slash-separated path. It waits for slow
 // servers until ctx ends. A server or tool that is left out gets a warning; it is an
 // error if that leaves no server at all.
-func Files(ctx context.Context, h waist.Handler, caller *waist.Caller) (files map[string][]byte, warnings []string, err error) {
+func Files(ctx context.Context, h core.Handler, caller *core.Caller) (files map[string][]byte, warnings []string, err error) {
 	listings, err := toolset.View{Handler: h, Caller: caller}.All(ctx)
 	if err != nil {
 		return nil, nil, err

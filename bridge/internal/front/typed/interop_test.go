@@ -10,18 +10,18 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset/toolsettest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset/toolsettest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 // The compilers and Python's runtime each refuse names that the others accept.
 func TestFilesSuitOtherTools(t *testing.T) {
 	w := &toolsettest.Waist{}
 	for _, server := range []string{"default", "google", "import", "7 up"} {
-		w.Set(server, string(must(os.ReadFile("../../toolproto/testdata/tools.json"))))
+		w.Set(server, string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	}
-	files, warnings, err := typed.Files(t.Context(), w, &waist.Caller{})
+	files, warnings, err := typed.Files(t.Context(), w, &core.Caller{})
 	if err != nil || warnings != nil {
 		t.Fatal(warnings, err)
 	}
@@ -48,7 +48,7 @@ func TestFilesSuitOtherTools(t *testing.T) {
 
 func TestGrpcurl(t *testing.T) {
 	w := &toolsettest.Waist{}
-	w.Set("default", string(must(os.ReadFile("../../toolproto/testdata/tools.json"))))
+	w.Set("default", string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	address := serve(t, w).Target()
 	grpcurl := func(args ...string) string {
 		output, err := exec.CommandContext(t.Context(), "../../../../.cache/env/bin/grpcurl", append([]string{"-plaintext"}, args...)...).CombinedOutput()

@@ -13,10 +13,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // How long reflection waits for a server's tools: to list all services, and for
@@ -66,7 +66,7 @@ func (s serverV1Alpha) ServerReflectionInfo(stream reflectionv1alpha.ServerRefle
 type mirror struct {
 	ctx    context.Context // the stream's: the interfaces below pass none
 	front  *Front
-	caller *waist.Caller
+	caller *core.Caller
 	static func() map[string]grpc.ServiceInfo
 }
 
@@ -119,7 +119,7 @@ func (m *mirror) file(id string) (protoreflect.FileDescriptor, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := fileKey{id, waist.Revision(tools)}
+	key := fileKey{id, core.Revision(tools)}
 	if file, known := m.front.files.Get(key); known {
 		return file, nil
 	}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/suggest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 // routeKey has the caller in it, since each sees its own tools and so its own names.
@@ -27,12 +27,12 @@ var errNotTyped = errors.New("not a method of a typed service")
 
 // find returns the tool of a method. A remembered route spares the listing, but the
 // waist always has the last word. With an error, the route has as much as is known.
-func (f *Front) find(ctx context.Context, caller *waist.Caller, fullMethod string) (route, waist.Item, error) {
+func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string) (route, core.Item, error) {
 	view := toolset.View{Handler: f.handler, Caller: caller, Aside: true}
 	key := routeKey{caller.Principal, caller.SessionID, fullMethod}
 	if to, known := f.routes.Get(key); known {
 		tool, revision, err := view.Tool(ctx, to.server, to.name)
-		stale := err == nil && revision != to.revision || waist.Is(err, waist.ToolNotFound) || waist.Is(err, waist.ServerNotFound)
+		stale := err == nil && revision != to.revision || core.Is(err, core.ToolNotFound) || core.Is(err, core.ServerNotFound)
 		if !stale {
 			return to, tool, err
 		}
@@ -42,22 +42,22 @@ func (f *Front) find(ctx context.Context, caller *waist.Caller, fullMethod strin
 	service, method, _ := strings.Cut(fullMethod[1:], "/")
 	id, _, ok := toolproto.SplitSymbol(service)
 	if !ok || service != toolproto.Service(id) {
-		return route{}, waist.Item{}, errNotTyped
+		return route{}, core.Item{}, errNotTyped
 	}
 	server, err := findServer(ctx, view, id)
 	if err != nil {
-		return route{}, waist.Item{}, err
+		return route{}, core.Item{}, err
 	}
 	tools, err := view.Tools(ctx, server)
 	if err != nil {
-		return route{server: server}, waist.Item{}, err
+		return route{server: server}, core.Item{}, err
 	}
-	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, waist.ToolNotFound, "tool")
+	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, core.ToolNotFound, "tool")
 	if err != nil {
-		return route{server: server}, waist.Item{}, err
+		return route{server: server}, core.Item{}, err
 	}
 	to := route{server: server, name: rawjson.String(name)}
-	var tool waist.Item
+	var tool core.Item
 	if tool, to.revision, err = view.Tool(ctx, server, to.name); err == nil {
 		f.routes.Add(key, to)
 	}
@@ -69,23 +69,23 @@ func findServer(ctx context.Context, view toolset.View, id string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	return resolve(id, servers, toolproto.PackageName, waist.ServerNotFound, "server")
+	return resolve(id, servers, toolproto.PackageName, core.ServerNotFound, "server")
 }
 
 // resolve returns the one name that an identifier stands for.
-func resolve(id string, names []string, spell func(string) toolproto.Name, missing waist.Reason, noun string) (string, error) {
+func resolve(id string, names []string, spell func(string) toolproto.Name, missing core.Reason, noun string) (string, error) {
 	switch matches := toolproto.Match(id, names, spell); len(matches) {
 	case 1:
 		return matches[0], nil
 	case 0:
 		near := suggest.Near(id, toolproto.Identifiers(names, spell))
-		err := waist.Errorf(missing, "no %s has the typed name %.200q%s", noun, id, suggest.Hint(near))
+		err := core.Errorf(missing, "no %s has the typed name %.200q%s", noun, id, suggest.Hint(near))
 		err.Suggestions = near
 		return "", err
 	default:
 		for i, name := range matches {
 			matches[i] = fmt.Sprintf("%q (now %s)", name, spell(name).Unique)
 		}
-		return "", waist.Errorf(waist.SchemaMismatch, "%s could be the %s %s; generate the client again", id, noun, strings.Join(matches, " or "))
+		return "", core.Errorf(core.SchemaMismatch, "%s could be the %s %s; generate the client again", id, noun, strings.Join(matches, " or "))
 	}
 }

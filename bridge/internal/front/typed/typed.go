@@ -16,12 +16,12 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcpproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rpcerr"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // How much is remembered. The least recently used goes first.
@@ -33,12 +33,12 @@ const (
 
 // Refuse has a call that goes no further limited, counted and audited like any other. It returns
 // why, unless a limit refuses the call first.
-type Refuse func(ctx context.Context, call *waist.Request, why error) error
+type Refuse func(ctx context.Context, call *core.Request, why error) error
 
 // Front serves the typed methods and their reflection.
 type Front struct {
-	handler waist.Handler
-	admit   waist.Admit
+	handler core.Handler
+	admit   core.Admit
 	refuse  Refuse
 
 	routes *lru.Cache[routeKey, route]
@@ -47,7 +47,7 @@ type Front struct {
 }
 
 // New returns a Front. It has no goroutines, and nothing to close.
-func New(h waist.Handler, admit waist.Admit, refuse Refuse) *Front {
+func New(h core.Handler, admit core.Admit, refuse Refuse) *Front {
 	return &Front{
 		handler: h, admit: admit, refuse: refuse,
 		routes: newCache[routeKey, route](maxRoutes),
@@ -76,7 +76,7 @@ func (f *Front) Handle(_ any, stream grpc.ServerStream) error {
 	// server's own codec will do.
 	var message emptypb.Empty
 	if err := stream.RecvMsg(&message); errors.Is(err, io.EOF) {
-		return rpcerr.ToStatus(waist.Errorf(waist.InvalidRequest, "the call has no request message"))
+		return rpcerr.ToStatus(core.Errorf(core.InvalidRequest, "the call has no request message"))
 	} else if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func unimplemented(fullMethod string) error {
 	return status.Errorf(codes.Unimplemented, "unknown service or method %.200q", fullMethod)
 }
 
-func (f *Front) call(ctx context.Context, caller *waist.Caller, fullMethod string, request []byte) ([]byte, error) {
+func (f *Front) call(ctx context.Context, caller *core.Caller, fullMethod string, request []byte) ([]byte, error) {
 	var method *toolproto.Method
 	var arguments rawjson.Value
 	to, tool, err := f.find(ctx, caller, fullMethod)
@@ -112,8 +112,8 @@ func (f *Front) call(ctx context.Context, caller *waist.Caller, fullMethod strin
 		if to.name == nil {
 			to.name = rawjson.String(fullMethod)
 		}
-		return nil, f.refuse(ctx, &waist.Request{
-			Caller: caller, Server: to.server, Method: waist.CallTool, Params: rawjson.Object{rawjson.M("name", to.name)},
+		return nil, f.refuse(ctx, &core.Request{
+			Caller: caller, Server: to.server, Method: core.CallTool, Params: rawjson.Object{rawjson.M("name", to.name)},
 		}, err)
 	}
 	result, err := toolset.Call(ctx, f.handler, caller, to.server, to.name, arguments)
@@ -129,7 +129,7 @@ func (f *Front) call(ctx context.Context, caller *waist.Caller, fullMethod strin
 	for block := range content.Elements() {
 		wire, err := contentBlock(block)
 		if err != nil {
-			return nil, waist.Errorf(waist.BadServerReply, "tool %s returned content that cannot be sent: %v", to.name, err).Ran()
+			return nil, core.Errorf(core.BadServerReply, "tool %s returned content that cannot be sent: %v", to.name, err).Ran()
 		}
 		response = toolproto.AppendContent(response, wire)
 	}
@@ -153,14 +153,14 @@ type plan struct {
 	err    error
 }
 
-func (f *Front) plan(tool waist.Item) (*toolproto.Method, error) {
+func (f *Front) plan(tool core.Item) (*toolproto.Method, error) {
 	p, known := f.plans.Get(tool.Hash)
 	if !known {
 		p.method, p.err = toolproto.Compile(tool.JSON)
 		f.plans.Add(tool.Hash, p)
 	}
 	if p.err != nil {
-		return nil, waist.Errorf(waist.SchemaMismatch, "tool %q has no typed method: %v; use mcpgrpc.v1.ToolService/CallTool", tool.Name, p.err)
+		return nil, core.Errorf(core.SchemaMismatch, "tool %q has no typed method: %v; use mcpgrpc.v1.ToolService/CallTool", tool.Name, p.err)
 	}
 	return p.method, nil
 }

@@ -25,10 +25,10 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset/toolsettest"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/toolset/toolsettest"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/waist"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,12 +47,12 @@ const (
 )
 
 // admit takes the metadata "who" as the principal, and refuses "nobody".
-func admit(ctx context.Context) (*waist.Caller, error) {
+func admit(ctx context.Context) (*core.Caller, error) {
 	who := strings.Join(metadata.ValueFromIncomingContext(ctx, "who"), "")
 	if who == "nobody" {
-		return nil, waist.Errorf(waist.Unauthenticated, "no credentials")
+		return nil, core.Errorf(core.Unauthenticated, "no credentials")
 	}
-	return &waist.Caller{Principal: who}, nil
+	return &core.Caller{Principal: who}, nil
 }
 
 type client struct {
@@ -62,7 +62,7 @@ type client struct {
 
 func serve(t testing.TB, w *toolsettest.Waist) client {
 	w.Set("My-Files", `[{"name":"ask"},{"name":"secret"},`+read+`]`)
-	front := typed.New(w, admit, func(_ context.Context, _ *waist.Request, why error) error { return why })
+	front := typed.New(w, admit, func(_ context.Context, _ *core.Request, why error) error { return why })
 	server := grpc.NewServer(grpc.UnknownServiceHandler(front.Handle), grpc.WaitForHandlers(true))
 	front.RegisterReflection(server, server.GetServiceInfo)
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
@@ -182,15 +182,15 @@ func TestOtherServices(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
-	w := &toolsettest.Waist{Call: func(_ context.Context, req *waist.Request) (waist.Result, error) {
+	w := &toolsettest.Waist{Call: func(_ context.Context, req *core.Request) (core.Result, error) {
 		body := rawjson.Value(req.Params.Get("arguments").Get("path").Text())
 		switch {
 		case req.State != "":
 			body = rawjson.Value(`{"content":[{"type":"text","text":"again"}]}`)
 		case len(body) == 0:
-			return waist.Result{}, waist.MissingCapability(rawjson.EmptyObject)
+			return core.Result{}, core.MissingCapability(rawjson.EmptyObject)
 		}
-		return waist.Result{Body: body.Object()}, nil
+		return core.Result{Body: body.Object()}, nil
 	}}
 	c := serve(t, w)
 	method := c.generate().ByName("FilesRead")
@@ -246,12 +246,12 @@ func TestReflection(t *testing.T) {
 func TestFilesBuildAlone(t *testing.T) {
 	w := &toolsettest.Waist{}
 	w.Set("broken", `[]`)
-	if _, _, err := typed.Files(t.Context(), w, &waist.Caller{}); !waist.Is(err, waist.ServerUnavailable) {
+	if _, _, err := typed.Files(t.Context(), w, &core.Caller{}); !core.Is(err, core.ServerUnavailable) {
 		t.Errorf("with no server at all: %v", err)
 	}
 	w.Set("a-b", "["+read+"]")
 	w.Set("a_b", "["+read+"]")
-	files, warnings, err := typed.Files(t.Context(), w, &waist.Caller{})
+	files, warnings, err := typed.Files(t.Context(), w, &core.Caller{})
 	if err != nil || len(warnings) != 1 {
 		t.Fatal(warnings, err)
 	}

@@ -1,0 +1,134 @@
+package inbound
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// maxTraceBytes bounds one trace header; W3C Baggage asks for no more.
+const maxTraceBytes = 8192
+
+var (
+	authorization = named("Authorization")
+	session       = named(core.SessionHeader)
+	traceHeaders  = []header{named("traceparent"), named("tracestate"), named("baggage")}
+)
+
+// Each front has one caller that stands for every plain anonymous request.
+var (
+	viaGRPC      = &core.Caller{Front: "grpc"}
+	viaTyped     = &core.Caller{Front: "typed"}
+	viaTransport = &core.Caller{Front: "transport"}
+	viaREST      = &core.Caller{Front: "rest"}
+	viaMCP       = &core.Caller{Front: "mcp"}
+)
+
+// arrival is a request on either port.
+type arrival struct {
+	ctx  context.Context
+	http *http.Request // nil for gRPC
+}
+
+func (a arrival) values(h header) []string {
+	if a.http != nil {
+		return a.http.Header[h.http]
+	}
+	return metadata.ValueFromIncomingContext(a.ctx, h.grpc)
+}
+
+func (a arrival) from() string {
+	if a.http != nil {
+		return a.http.RemoteAddr
+	}
+	if p, ok := peer.FromContext(a.ctx); ok && p.Addr != nil {
+		return p.Addr.String()
+	}
+	return ""
+}
+
+func (a arrival) tls() *tls.ConnectionState {
+	if a.http != nil {
+		return a.http.TLS
+	}
+	if p, ok := peer.FromContext(a.ctx); ok {
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
+			return &info.State
+		}
+	}
+	return nil
+}
+
+// Admit is the bridge's [core.Admit]. It returns the caller that ctx already
+// carries, or else authenticates the gRPC request that ctx belongs to.
+func (e *Edge) Admit(ctx context.Context) (*core.Caller, error) {
+	if caller := core.CallerFrom(ctx); caller != nil {
+		return caller, nil
+	}
+	front := viaGRPC
+	switch method, _ := grpc.Method(ctx); {
+	case strings.HasPrefix(method, "/mcpgrpc.tools."):
+		front = viaTyped
+	case strings.HasPrefix(method, "/mcpgrpc.v1.TransportService/"):
+		front = viaTransport
+	}
+	return e.admit(e.current.Load(), arrival{ctx: ctx}, front)
+}
+
+func (e *Edge) admit(s *settings, a arrival, front *core.Caller) (*core.Caller, error) {
+	who, err := s.identify(a)
+	if err != nil {
+		e.logRefusal(a, err)
+		return nil, err
+	}
+	var sessionID string
+	if ids := a.values(session); len(ids) > 1 {
+		return nil, core.Errorf(core.InvalidRequest, "the request has more than one %s", core.SessionHeader)
+	} else if len(ids) == 1 {
+		sessionID = ids[0]
+	}
+	kept := s.keptHeaders(a, who)
+	if who.principal == "" && sessionID == "" && kept == nil {
+		return front, nil
+	}
+	return &core.Caller{Principal: who.principal, Claims: who.claims, SessionID: sessionID, Header: kept, Front: front.Front}, nil
+}
+
+// logRefusal passes over a request with no token, since that is how an MCP client begins.
+func (e *Edge) logRefusal(a arrival, err error) {
+	if _, sent := bearer(a.values(authorization)); sent && core.Is(err, core.Unauthenticated) {
+		total := e.refused.Add(1)
+		e.complain.Do(func() { e.log.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", total) })
+	}
+}
+
+func (s *settings) keptHeaders(a arrival, who identity) (kept http.Header) {
+	keep := func(h header, values []string) {
+		if kept == nil {
+			kept = http.Header{}
+		}
+		kept[h.http] = values
+	}
+	for _, h := range traceHeaders {
+		if value := strings.Join(a.values(h), ","); value != "" && len(value) <= maxTraceBytes {
+			keep(h, []string{value})
+		}
+	}
+	for _, h := range s.forwarded {
+		// A server that got the bridge's own token could call the bridge with it. MCP's
+		// authorization forbids that as token passthrough.
+		if values := a.values(h); len(values) > 0 && (h != authorization || !who.byToken) {
+			keep(h, slices.Clone(values))
+		}
+	}
+	return kept
+}

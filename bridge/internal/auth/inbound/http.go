@@ -1,0 +1,126 @@
+package inbound
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+const (
+	// metadataPath is where RFC 9728 puts a protected resource's metadata.
+	metadataPath = "/.well-known/oauth-protected-resource"
+	// discardTimeout bounds the wait for a body that nobody wants, which net/http reads before
+	// it answers.
+	discardTimeout = time.Second
+)
+
+// HTTP guards the whole HTTP port. What reaches next has its [core.Caller] in its
+// context, unless it is for a health check or the explorer's static files.
+func (e *Edge) HTTP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if admitted := e.guard(w, r); admitted != nil {
+			next.ServeHTTP(w, admitted)
+		} else if r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardTimeout)) // not every writer has one
+		}
+	})
+}
+
+// guard returns the request to go on with, or nil if it has answered.
+func (e *Edge) guard(w http.ResponseWriter, r *http.Request) *http.Request {
+	s := e.current.Load()
+	switch {
+	case !e.openHTTP && onLoopback(r) && !s.site.knows(hostname(r.Host)):
+		rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
+			"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
+	case !s.checkOrigin(w, r):
+	case under(r.URL.Path, metadataPath):
+		s.serveMetadata(w, r)
+	case isOpen(r):
+		return r
+	default:
+		caller, err := e.admit(s, arrival{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
+		if err == nil {
+			return r.WithContext(core.WithCaller(r.Context(), caller))
+		}
+		s.refuse(w, r, err)
+	}
+	return nil
+}
+
+func under(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+func frontOf(name string) *core.Caller {
+	switch {
+	case under(name, "/mcp"):
+		return viaMCP
+	case under(name, "/tools"):
+		return viaTyped
+	}
+	return viaREST
+}
+
+// isOpen accepts only the plain spelling of a path, which no router reads as another.
+func isOpen(r *http.Request) bool {
+	name := r.URL.Path
+	if r.Method != http.MethodGet && r.Method != http.MethodHead || r.URL.RawPath != "" {
+		return false
+	}
+	return name == "/healthz" || name == "/readyz" || name == "/docs/" || under(name, "/docs") && path.Clean(name) == name
+}
+
+// refuse adds the challenge of RFC 6750, which leads an MCP client to the metadata.
+func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if core.Is(err, core.Unauthenticated) && s.takesTokens() {
+		challenge := `Bearer realm="mcp-grpc"`
+		if _, sent := bearer(r.Header[authorization.http]); sent {
+			challenge += `, error="invalid_token"`
+		}
+		if s.issuer != nil {
+			metadata := url.URL{Path: metadataPath}
+			if under(r.URL.Path, "/mcp") {
+				metadata.Path += r.URL.Path
+			}
+			challenge += fmt.Sprintf(", resource_metadata=%q", s.site.address(r)+metadata.EscapedPath())
+		}
+		if len(s.jwt.Scopes) > 0 {
+			challenge += fmt.Sprintf(", scope=%q", strings.Join(s.jwt.Scopes, " "))
+		}
+		w.Header().Set("WWW-Authenticate", challenge)
+	}
+	rpcerr.WriteHTTP(w, err)
+}
+
+// serveMetadata answers for any /mcp/NAME, so as not to tell which servers there are.
+func (s *settings) serveMetadata(w http.ResponseWriter, r *http.Request) {
+	resource := url.URL{Path: strings.TrimPrefix(r.URL.Path, metadataPath)}
+	switch {
+	case s.issuer == nil:
+		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "this bridge has no OAuth authorization server"))
+	case r.Method != http.MethodGet && r.Method != http.MethodHead, resource.Path != "" && !under(resource.Path, "/mcp"):
+		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "the metadata is at GET %s/mcp", metadataPath))
+	default:
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Cache-Control", "no-store") // it may depend on the request's headers
+		metadata := map[string]any{
+			"resource":                 s.site.address(r) + resource.EscapedPath(),
+			"resource_name":            "mcp-grpc",
+			"authorization_servers":    []string{s.jwt.Issuer},
+			"bearer_methods_supported": []string{"header"},
+		}
+		if len(s.jwt.Scopes) > 0 {
+			metadata["scopes_supported"] = s.jwt.Scopes
+		}
+		_ = json.NewEncoder(w).Encode(metadata)
+	}
+}

@@ -1,0 +1,179 @@
+// Package inbound decides who is calling, for both ports: it checks API keys, JWTs
+// and client certificates, keeps foreign web pages out, and makes the
+// [core.Caller] that every request carries.
+package inbound
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+)
+
+const (
+	// shortKey is the length below which an API key gets a warning. Guesses are not throttled.
+	shortKey = 16
+	// refusalInterval is the least time between two log lines about refused tokens.
+	refusalInterval = 10 * time.Second
+)
+
+// Edge admits requests. It is safe for concurrent use.
+type Edge struct {
+	log *slog.Logger
+	// These come from the first config, since a reload does not move a listener.
+	openHTTP, openGRPC bool
+
+	updating sync.Mutex
+	current  atomic.Pointer[settings]
+
+	refused  atomic.Int64 // tokens, since the start
+	complain rate.Sometimes
+}
+
+// settings is one config's worth of the edge. It is not changed once made.
+type settings struct {
+	keys      []apiKey
+	jwt       config.JWT
+	issuer    *issuer       // nil without JWTs
+	certs     *certificates // nil without TLS
+	anonymous bool          // callers need no credentials
+	site      site
+	forwarded []header
+}
+
+// New returns the edge that a valid config describes. It makes no request to the JWT issuer.
+func New(cfg config.Config, log *slog.Logger) (*Edge, error) {
+	e := &Edge{log: log, openHTTP: beyondLoopback(cfg.HTTP), openGRPC: beyondLoopback(cfg.GRPC)}
+	e.complain.Interval = refusalInterval
+	s, err := e.read(cfg, nil)
+	if err != nil {
+		return nil, err
+	}
+	e.current.Store(s)
+	return e, nil
+}
+
+// Update applies a valid config to the requests that come after it. On an error the old
+// settings stay in force.
+func (e *Edge) Update(cfg config.Config) error {
+	e.updating.Lock()
+	defer e.updating.Unlock()
+	old := e.current.Load()
+	if (old.certs != nil) != (cfg.TLS.CertFile != "") {
+		return errors.New("tls: turning TLS on or off needs a restart")
+	}
+	losesAuth := !old.anonymous && !hasAuth(cfg) && !cfg.Auth.AllowAnonymous
+	if losesAuth && (e.openHTTP || e.openGRPC) {
+		return errors.New("auth: the bridge listens beyond loopback, and the new config has no auth; set auth.allowAnonymous if that is meant")
+	}
+	s, err := e.read(cfg, old.issuer)
+	if err != nil {
+		return err
+	}
+	e.current.Store(s)
+	if losesAuth { // whoever removes the last key may mean to shut its holder out
+		e.log.Warn("the config no longer has any auth, so every caller is now admitted as anonymous")
+	}
+	if old.issuer != nil && old.issuer != s.issuer {
+		old.issuer.keys.close()
+	}
+	return nil
+}
+
+// Close stops any fetch of the issuer's keys.
+func (e *Edge) Close() {
+	e.updating.Lock()
+	defer e.updating.Unlock()
+	if s := e.current.Load(); s.issuer != nil {
+		s.issuer.keys.close()
+	}
+}
+
+func (e *Edge) read(cfg config.Config, known *issuer) (s *settings, err error) {
+	s = &settings{
+		keys: hashKeys(cfg.Auth.APIKeys), jwt: cfg.Auth.JWT, anonymous: cfg.Auth.AllowAnonymous || !hasAuth(cfg),
+		site: siteOf(cfg), forwarded: forwardedHeaders(cfg),
+	}
+	if cfg.TLS.CertFile != "" {
+		if s.certs, err = newCertificates(cfg.TLS, e.log); err != nil {
+			return nil, err
+		}
+	}
+	if known != nil && known.keys.issuer == s.jwt.Issuer && known.keys.address == s.jwt.JWKSURL {
+		s.issuer = known
+	} else if s.jwt.Issuer != "" {
+		s.issuer = newIssuer(s.jwt, e.log)
+	}
+	for name, key := range cfg.Auth.APIKeys {
+		if len(key) < shortKey {
+			e.log.Warn("this API key is short enough to be guessed; make one with: openssl rand -hex 32", "name", name)
+		}
+	}
+	if s.takesTokens() && slices.Contains(s.forwarded, authorization) {
+		e.log.Warn("forwardHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
+	}
+	return s, nil
+}
+
+func (s *settings) takesTokens() bool { return len(s.keys) > 0 || s.issuer != nil }
+
+func forwardedHeaders(cfg config.Config) (headers []header) {
+	for _, server := range cfg.Servers {
+		for _, name := range server.ForwardHeaders {
+			if h := named(name); !slices.Contains(headers, h) {
+				headers = append(headers, h)
+			}
+		}
+	}
+	return headers
+}
+
+// header is one name, as HTTP and as gRPC spell it.
+type header struct{ http, grpc string }
+
+func named(name string) header {
+	return header{http: http.CanonicalHeaderKey(name), grpc: strings.ToLower(name)}
+}
+
+func hasAuth(cfg config.Config) bool {
+	return len(cfg.Auth.APIKeys) > 0 || cfg.Auth.JWT.Issuer != "" || cfg.TLS.ClientCAFile != ""
+}
+
+// CheckAddress refuses to serve cfg on addr if that would let anyone on the network
+// call without credentials, and cfg does not ask for that.
+func CheckAddress(cfg config.Config, addr net.Addr) error {
+	if hasAuth(cfg) || cfg.Auth.AllowAnonymous || addr.Network() == "unix" || !beyondLoopback(addr.String()) {
+		return nil
+	}
+	return fmt.Errorf("refusing to listen on %s with no auth, since anyone who can reach it could call every tool: "+
+		"set MCP_GRPC_API_KEY, configure auth, or pass --allow-anonymous", addr)
+}
+
+func beyondLoopback(address string) bool { return !isLoopback(hostname(address)) }
+
+// hostname returns the host of HOST or HOST:PORT, in lower case and without brackets.
+func hostname(address string) string {
+	if colon := strings.LastIndexByte(address, ':'); colon > strings.LastIndexByte(address, ']') {
+		address = address[:colon]
+	}
+	return strings.ToLower(strings.TrimSuffix(strings.Trim(address, "[]"), "."))
+}
+
+func isLoopback(host string) bool {
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		return true
+	}
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,119 @@
+package inbound
+
+import (
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
+)
+
+const exposedHeaders = "Mcp-Session-Id, Mcp-Protocol-Version, Mcp-Grpc-Session, WWW-Authenticate, Retry-After, ETag"
+
+// site is the names under which browsers may reach the bridge.
+type site struct {
+	publicURL string   // without a final slash; may be ""
+	origins   []string // patterns
+	hosts     []string // patterns
+}
+
+func siteOf(cfg config.Config) site {
+	s := site{publicURL: strings.TrimRight(cfg.Auth.PublicURL, "/")}
+	for _, origin := range cfg.AllowedOrigins {
+		s.origins = append(s.origins, plainOrigin(origin))
+	}
+	for _, host := range cfg.AllowedHosts {
+		s.hosts = append(s.hosts, hostname(host))
+	}
+	if u, err := url.Parse(s.publicURL); err == nil && u.Host != "" {
+		s.hosts = append(s.hosts, hostname(u.Host))
+		s.origins = append(s.origins, plainOrigin(u.Scheme+"://"+u.Host))
+	}
+	return s
+}
+
+// plainOrigin spells an origin as browsers do.
+func plainOrigin(origin string) string {
+	origin = strings.TrimSuffix(strings.ToLower(origin), "/")
+	switch {
+	case strings.HasPrefix(origin, "https://"):
+		return strings.TrimSuffix(origin, ":443")
+	case strings.HasPrefix(origin, "http://"):
+		return strings.TrimSuffix(origin, ":80")
+	}
+	return origin
+}
+
+// knows reports whether host is surely the bridge's. Any other name may be a web
+// page's own, which its DNS has been made to point here.
+func (s site) knows(host string) bool { return isLoopback(host) || glob.MatchAny(s.hosts, host) }
+
+// address returns the HTTP port's URL as r's sender sees it.
+func (s site) address(r *http.Request) string {
+	switch {
+	case s.publicURL != "":
+		return s.publicURL
+	case r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https":
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
+}
+
+func onLoopback(r *http.Request) bool {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return ok && local.IP.IsLoopback()
+}
+
+// checkOrigin reports whether r goes on; if not, it has been answered.
+func (s *settings) checkOrigin(w http.ResponseWriter, r *http.Request) bool {
+	if len(s.site.origins) > 0 {
+		w.Header().Add("Vary", "Origin")
+	}
+	origins := r.Header["Origin"]
+	if len(origins) == 0 {
+		return true
+	}
+	origin := plainOrigin(origins[0])
+	switch {
+	case len(origins) == 1 && glob.MatchAny(s.site.origins, origin):
+		return allowCrossOrigin(w, r)
+	case len(origins) == 1 && s.isOwn(origin, r):
+		return true
+	}
+	rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
+		"web pages from %.100q may not call this bridge; to let them, add that to allowedOrigins", origins[0]))
+	return false
+}
+
+// isOwn reports whether origin is a page that the bridge served. A page that rebinds
+// its DNS name also matches the Host, but it has no credentials and cannot pass TLS.
+func (s *settings) isOwn(origin string, r *http.Request) bool {
+	if origin != plainOrigin("https://"+r.Host) && (r.TLS != nil || origin != plainOrigin("http://"+r.Host)) {
+		return false
+	}
+	host := hostname(r.Host)
+	_, err := netip.ParseAddr(host)
+	return err == nil || s.site.knows(host) || !s.anonymous || r.TLS != nil
+}
+
+// allowCrossOrigin adds the CORS headers, and answers a preflight, which never has credentials.
+func allowCrossOrigin(w http.ResponseWriter, r *http.Request) (goOn bool) {
+	h := w.Header()
+	h.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
+		h.Set("Access-Control-Expose-Headers", exposedHeaders)
+		return true
+	}
+	h.Set("Access-Control-Allow-Methods", "GET, POST, PUT, PATCH, DELETE")
+	// Each tool may define Mcp-Param headers of its own, so no fixed list would do.
+	h["Access-Control-Allow-Headers"] = r.Header["Access-Control-Request-Headers"]
+	h.Add("Vary", "Access-Control-Request-Headers")
+	h.Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+	return false
+}

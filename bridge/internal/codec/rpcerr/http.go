@@ -1,0 +1,42 @@
+package rpcerr
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"net/http"
+	"strconv"
+
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// Body returns err, uncut and on one line, as the JSON of a google.rpc.Status whose
+// first detail is the Error: {"code": 5, "message": "…", "details": [{"reason": …}]}.
+// The error may be the waist's or a gRPC status.
+func Body(err error) []byte {
+	e := FromStatus(err)
+	code := e.Status().GRPC
+	text, err := protojson.Marshal(newStatus(code, ToProto(e)))
+	var body bytes.Buffer
+	if err != nil || json.Compact(&body, text) != nil { // protojson varies its spacing on purpose
+		return rawjson.Obj(rawjson.M("code", rawjson.Int(int64(code))), rawjson.M("message", rawjson.String(e.Message)))
+	}
+	return body.Bytes()
+}
+
+// WriteHTTP answers an HTTP request with err's status and [Body], and with
+// Retry-After where that is known.
+func WriteHTTP(w http.ResponseWriter, err error) {
+	e := FromStatus(err)
+	header := w.Header()
+	header.Del("Content-Length")
+	header.Set("Content-Type", "application/json")
+	header.Set("X-Content-Type-Options", "nosniff")
+	if e.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.FormatFloat(math.Ceil(e.RetryAfter.Seconds()), 'f', 0, 64))
+	}
+	w.WriteHeader(e.Status().HTTP)
+	_, _ = w.Write(append(Body(e), '\n')) // the caller has gone, and there is nobody else to tell
+}

@@ -1,0 +1,151 @@
+// Package toolset lists and calls tools for the fronts that give each tool an API
+// of its own. It keeps nothing: every answer comes from the waist, for one caller.
+package toolset
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+const (
+	maxPages = 1000
+	// maxAtOnce is how many servers are listed side by side.
+	maxAtOnce = 64
+)
+
+// View is the tools as one caller sees them.
+type View struct {
+	Handler core.Handler
+	Caller  *core.Caller
+	// Aside says that the lookups only serve a call.
+	Aside bool
+	// Patience is how long to wait for a server's list; 0 for as long as the context lasts.
+	Patience time.Duration
+}
+
+func (v View) request(server, method string, params ...rawjson.Member) *core.Request {
+	return &core.Request{Caller: v.Caller, Server: server, Method: method, Params: params, Aside: v.Aside}
+}
+
+func (v View) list(ctx context.Context, server, method string) ([]core.Item, error) {
+	var items []core.Item
+	var params rawjson.Object
+	for range maxPages {
+		result, err := v.Handler.Handle(ctx, v.request(server, method, params...))
+		if err != nil {
+			return nil, err
+		}
+		if result.List != nil {
+			items = append(items, result.List.Items...)
+		}
+		cursor := result.Body.Get("nextCursor")
+		if cursor.Text() == "" {
+			return items, nil
+		}
+		params = rawjson.Object{rawjson.M("cursor", cursor)}
+	}
+	return nil, core.Errorf(core.BadServerReply, "the list has more than %d pages", maxPages)
+}
+
+// Servers returns the names of the servers. It starts none.
+func (v View) Servers(ctx context.Context) ([]string, error) {
+	items, err := v.list(ctx, "", core.ListServers)
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return names, err
+}
+
+// Tools returns all the tools of one server.
+func (v View) Tools(ctx context.Context, server string) ([]core.Item, error) {
+	if v.Patience == 0 {
+		return v.list(ctx, server, core.ListTools)
+	}
+	patient, cancel := context.WithTimeout(ctx, v.Patience)
+	defer cancel()
+	items, err := v.list(patient, server, core.ListTools)
+	if err != nil && patient.Err() != nil && ctx.Err() == nil {
+		err = core.Errorf(core.ServerUnavailable, "server %q did not list its tools within %v; it may still be starting", server, v.Patience)
+	}
+	return items, err
+}
+
+// Listing is one server's tools, or why there are none.
+type Listing struct {
+	Server string
+	// ID is the server's identifier in typed packages and OpenAPI operations.
+	ID    string
+	Tools []core.Item
+	Err   error
+}
+
+// All lists every server, side by side.
+func (v View) All(ctx context.Context) ([]Listing, error) {
+	servers, err := v.Servers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listings := make([]Listing, len(servers))
+	var group errgroup.Group
+	group.SetLimit(maxAtOnce)
+	for i, id := range toolproto.Identifiers(servers, toolproto.PackageName) {
+		group.Go(func() error {
+			tools, err := v.Tools(ctx, servers[i])
+			listings[i] = Listing{servers[i], id, tools, err}
+			return nil
+		})
+	}
+	return listings, group.Wait()
+}
+
+// Tool returns one tool, and the revision of its list if the waist states it.
+func (v View) Tool(ctx context.Context, server string, name rawjson.Value) (tool core.Item, revision string, err error) {
+	result, err := v.Handler.Handle(ctx, v.request(server, core.GetTool, rawjson.M("name", name)))
+	if err != nil {
+		return core.Item{}, "", err
+	}
+	if result.List == nil || len(result.List.Items) == 0 {
+		return core.Item{}, "", core.Errorf(core.ToolNotFound, "server %q has no tool %s", server, name)
+	}
+	return result.List.Items[0], result.List.Revision, nil
+}
+
+var errAsked = errors.New("the tool asked a question")
+
+// Call calls a tool for a caller that cannot answer questions, and returns its
+// complete result. Name is a JSON string.
+func Call(ctx context.Context, h core.Handler, caller *core.Caller, server string, name, arguments rawjson.Value) (rawjson.Object, error) {
+	asked := false
+	// A server may come back with no question, only to be called again: Converse does that.
+	result, err := core.Converse(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		req.Ask = nil
+		result, err := h.Handle(ctx, req)
+		asked = asked || err == nil && len(result.Body.Get("inputRequests").Object()) > 0
+		return result, err
+	}), refuse).Handle(ctx, &core.Request{
+		Caller: caller, Server: server, Method: core.CallTool, Typed: true,
+		Params: rawjson.Object{rawjson.M("name", name), rawjson.M("arguments", arguments)},
+	})
+	switch {
+	case err != nil && (asked || core.Is(err, core.CapabilityRequired)):
+		needed := core.Errorf(core.CannotAnswer, "tool %s needs to ask something, which this form of call cannot answer; "+
+			"use mcpgrpc.v1.ToolService/CallTool, or POST /v1/servers/{server}/tools/{name}:call", name)
+		needed.Server, needed.MayHaveRun = server, true
+		return nil, needed
+	case err != nil:
+		return nil, err
+	case result.Type() != core.Complete:
+		return nil, core.Errorf(core.BadServerReply, "tool %s returned a result of type %q; only CallTool can carry that", name, result.Type()).Ran()
+	}
+	return result.Body, nil
+}
+
+func refuse(context.Context, rawjson.Value) (rawjson.Value, error) { return nil, errAsked }

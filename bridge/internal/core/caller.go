@@ -1,0 +1,80 @@
+package core
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// SessionHeader is the gRPC metadata key and HTTP header that names a session.
+const SessionHeader = "mcp-grpc-session"
+
+// ServerHeader is the gRPC metadata key that names the server of a TransportService stream.
+const ServerHeader = "mcp-grpc-server"
+
+// Caller is what the edge learnt from a request's connection and headers. It is
+// not changed once made.
+type Caller struct {
+	// Principal identifies who is calling; "" is anonymous. Sessions, tokens, tasks
+	// and leases belong to it.
+	Principal string
+	// Claims are the verified claims of the caller's token, if it sent one.
+	Claims map[string]any
+	// SessionID is the sealed id of the session that the request names, or "".
+	SessionID string
+	// Header holds the caller's trace headers and those that some server's config
+	// says to forward, in canonical form. It may be nil.
+	Header http.Header
+	// Front names the way in, for telemetry: grpc, rest, typed, transport, mcp or stdio.
+	Front string
+	// Forwarded says that another replica admitted the request and passed it on.
+	Forwarded bool
+}
+
+// Operator is the caller for what the program that runs the bridge asks of it. No rule applies.
+var Operator = &Caller{Front: "stdio"}
+
+// WithSession returns a copy of c that names a session.
+func (c *Caller) WithSession(id string) *Caller {
+	clone := *c
+	clone.SessionID = id
+	return &clone
+}
+
+// Admit authenticates the gRPC or HTTP request that ctx belongs to. Every front
+// calls it before anything else.
+type Admit func(ctx context.Context) (*Caller, error)
+
+type callerKey struct{}
+
+// WithCaller records a caller that the HTTP edge has admitted, for [Admit] to find.
+func WithCaller(ctx context.Context, c *Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// CallerFrom returns the caller that [WithCaller] recorded, or nil.
+func CallerFrom(ctx context.Context) *Caller {
+	c, _ := ctx.Value(callerKey{}).(*Caller)
+	return c
+}
+
+// Session is a caller's claim to connections of its own, one for each server that
+// it uses.
+type Session struct {
+	// Life ends when the session does.
+	Life context.Context
+	// Capabilities, ClientInfo and Roots were stated when the session was created.
+	Capabilities Capabilities
+	ClientInfo   rawjson.Value
+	Roots        rawjson.Value
+	// Concurrent lets calls that may be asked something run side by side. A question
+	// may then reach another call of the same session, which a legacy client cannot tell.
+	Concurrent bool
+	// Renew lets the session go on after a server's state is lost, once one call has been told.
+	Renew bool
+	// Homes has, for each server's name, the pool that holds the session's state there. By it a
+	// pool that a reload brought in knows that the state is gone.
+	Homes sync.Map
+}

@@ -1,0 +1,160 @@
+package core
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+)
+
+// Reason is the stable name of a kind of error. With the prefix ERROR_REASON_ it
+// is a value of the contract's ErrorReason, which documents each.
+type Reason string
+
+// The reasons.
+const (
+	ServerError         Reason = "SERVER_ERROR" // the server's own JSON-RPC error
+	InvalidRequest      Reason = "INVALID_REQUEST"
+	InvalidArguments    Reason = "INVALID_ARGUMENTS" // they break the tool's schema
+	InvalidAnswer       Reason = "INVALID_ANSWER"    // the question stays open
+	InvalidRequestState Reason = "INVALID_REQUEST_STATE"
+	RequestStateExpired Reason = "REQUEST_STATE_EXPIRED"
+	ServerRequired      Reason = "SERVER_REQUIRED" // there are several, and the call names none
+	ServerNotFound      Reason = "SERVER_NOT_FOUND"
+	ToolNotFound        Reason = "TOOL_NOT_FOUND"
+	PromptNotFound      Reason = "PROMPT_NOT_FOUND"
+	ResourceNotFound    Reason = "RESOURCE_NOT_FOUND"
+	TaskNotFound        Reason = "TASK_NOT_FOUND"
+	SessionNotFound     Reason = "SESSION_NOT_FOUND" // closed, expired or another's
+	RouteNotFound       Reason = "ROUTE_NOT_FOUND"
+	SessionRequired     Reason = "SESSION_REQUIRED"
+	SessionLost         Reason = "SESSION_LOST" // its process died, and its state with it
+	CapabilityRequired  Reason = "CAPABILITY_REQUIRED"
+	CannotAnswer        Reason = "CANNOT_ANSWER"   // a typed method's tool asked something
+	SchemaMismatch      Reason = "SCHEMA_MISMATCH" // a typed method no longer fits its tool
+	Unsupported         Reason = "UNSUPPORTED"
+	ServerUnavailable   Reason = "SERVER_UNAVAILABLE"
+	ServerDied          Reason = "SERVER_DIED"
+	BadServerReply      Reason = "BAD_SERVER_REPLY"
+	RequestTooLarge     Reason = "REQUEST_TOO_LARGE"
+	ReplyTooLarge       Reason = "REPLY_TOO_LARGE"
+	ServerBusy          Reason = "SERVER_BUSY" // no free lease, session or turn
+	RateLimited         Reason = "RATE_LIMITED"
+	TooManyCalls        Reason = "TOO_MANY_CALLS"
+	SlowReader          Reason = "SLOW_READER"
+	DeadlineExceeded    Reason = "DEADLINE_EXCEEDED"
+	Cancelled           Reason = "CANCELLED"
+	Unauthenticated     Reason = "UNAUTHENTICATED"
+	PermissionDenied    Reason = "PERMISSION_DENIED"
+	ShuttingDown        Reason = "SHUTTING_DOWN"
+	OwnerGone           Reason = "OWNER_GONE" // the replica that held the call or session
+	Internal            Reason = "INTERNAL"
+)
+
+// JSON-RPC error codes.
+const (
+	CodeParse              = -32700
+	CodeInvalidRequest     = -32600
+	CodeMethodNotFound     = -32601
+	CodeInvalidParams      = -32602
+	CodeInternal           = -32603
+	CodeResourceNotFound   = -32002 // legacy only
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+	CodeURLRequired        = -32042 // 2025-11-25 only
+)
+
+// Status is how each protocol says one kind of error.
+type Status struct {
+	GRPC codes.Code
+	HTTP int
+	RPC  int64
+}
+
+const statusClientClosed = 499 // nginx's, and grpc-gateway's, for a caller that left
+
+var (
+	invalid      = Status{codes.InvalidArgument, http.StatusBadRequest, CodeInvalidParams}
+	notFound     = Status{codes.NotFound, http.StatusNotFound, CodeInvalidParams}
+	precondition = Status{codes.FailedPrecondition, http.StatusBadRequest, CodeInvalidParams}
+	gone         = Status{codes.FailedPrecondition, http.StatusGone, CodeInternal}
+	unsupported  = Status{codes.Unimplemented, http.StatusNotImplemented, CodeMethodNotFound}
+	unavailable  = Status{codes.Unavailable, http.StatusServiceUnavailable, CodeInternal}
+	badGateway   = Status{codes.Internal, http.StatusBadGateway, CodeInternal}
+	exhausted    = Status{codes.ResourceExhausted, http.StatusTooManyRequests, CodeInternal}
+)
+
+// statuses is the one table from errors to gRPC, HTTP and JSON-RPC. UNAVAILABLE is
+// kept for requests that can safely be sent again, since clients retry on it.
+var statuses = map[Reason]Status{
+	ServerError:         {codes.Unknown, http.StatusBadGateway, CodeInternal}, // but see serverStatuses
+	InvalidRequest:      invalid,
+	InvalidArguments:    invalid,
+	InvalidAnswer:       invalid,
+	InvalidRequestState: invalid,
+	RequestStateExpired: {codes.FailedPrecondition, http.StatusGone, CodeInvalidParams},
+	ServerRequired:      invalid,
+	ServerNotFound:      notFound,
+	ToolNotFound:        notFound,
+	PromptNotFound:      notFound,
+	ResourceNotFound:    notFound,
+	TaskNotFound:        notFound,
+	SessionNotFound:     notFound,
+	RouteNotFound:       {codes.NotFound, http.StatusNotFound, CodeMethodNotFound},
+	SessionRequired:     precondition,
+	SessionLost:         gone,
+	CapabilityRequired:  {codes.FailedPrecondition, http.StatusBadRequest, CodeMissingCapability},
+	CannotAnswer:        precondition,
+	SchemaMismatch:      precondition,
+	Unsupported:         unsupported,
+	ServerUnavailable:   unavailable,
+	ServerDied:          badGateway,
+	BadServerReply:      badGateway,
+	RequestTooLarge:     {codes.ResourceExhausted, http.StatusRequestEntityTooLarge, CodeInvalidRequest},
+	ReplyTooLarge:       {codes.ResourceExhausted, http.StatusBadGateway, CodeInternal},
+	ServerBusy:          exhausted,
+	RateLimited:         exhausted,
+	TooManyCalls:        exhausted,
+	SlowReader:          exhausted,
+	DeadlineExceeded:    {codes.DeadlineExceeded, http.StatusGatewayTimeout, CodeInternal},
+	Cancelled:           {codes.Canceled, statusClientClosed, CodeInternal},
+	Unauthenticated:     {codes.Unauthenticated, http.StatusUnauthorized, CodeInvalidRequest},
+	PermissionDenied:    {codes.PermissionDenied, http.StatusForbidden, CodeInvalidRequest},
+	ShuttingDown:        unavailable,
+	OwnerGone:           gone,
+	Internal:            {codes.Internal, http.StatusInternalServerError, CodeInternal},
+}
+
+// serverStatuses refines [ServerError] by the server's JSON-RPC code.
+var serverStatuses = map[int64]Status{
+	CodeParse:              badGateway,
+	CodeInvalidRequest:     invalid,
+	CodeMethodNotFound:     unsupported,
+	CodeInvalidParams:      invalid,
+	CodeInternal:           badGateway,
+	CodeResourceNotFound:   notFound,
+	CodeHeaderMismatch:     badGateway,
+	CodeMissingCapability:  precondition,
+	CodeUnsupportedVersion: badGateway,
+	CodeURLRequired:        precondition,
+}
+
+// Reasons returns every reason, sorted.
+func Reasons() []Reason { return slices.Sorted(maps.Keys(statuses)) }
+
+// Status returns how gRPC, HTTP and JSON-RPC say e.
+func (e *Error) Status() Status {
+	status, known := statuses[e.Reason]
+	if !known {
+		status = statuses[Internal]
+	}
+	if e.RPC != nil {
+		if refined, ok := serverStatuses[e.RPC.Code]; ok && e.Reason == ServerError {
+			status = refined
+		}
+		status.RPC = e.RPC.Code
+	}
+	return status
+}

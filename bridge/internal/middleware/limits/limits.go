@@ -1,0 +1,146 @@
+// Package limits bounds what callers may use at once and per minute. A request past
+// a limit is refused at once, before it runs, and is told when to try again.
+package limits
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// busyRetry is the advice where nobody knows when room will be free.
+const busyRetry = time.Second
+
+// Limits holds one replica's counts. It is safe for concurrent use.
+type Limits struct {
+	current atomic.Pointer[settings]
+	shared  *sharedRate // nil without Valkey or Redis
+
+	calls, streams, bytes gauge
+
+	mu          sync.Mutex
+	byPrincipal map[string]int // has only principals with a call in progress
+}
+
+type settings struct {
+	config.Limits
+	local *localRate // nil without a rate limit
+}
+
+// New returns the limits l, whose defaults are filled in. With a redisURL the rate
+// limit holds across replicas; that server need not be up.
+func New(l config.Limits, redisURL string, log *slog.Logger) (*Limits, error) {
+	limits := &Limits{byPrincipal: map[string]int{}}
+	if redisURL != "" {
+		var err error
+		if limits.shared, err = newSharedRate(redisURL, log); err != nil {
+			return nil, err
+		}
+	}
+	limits.Update(l)
+	return limits, nil
+}
+
+// Update applies new limits. Requests in progress go on, and still count.
+func (l *Limits) Update(c config.Limits) {
+	s := &settings{Limits: c}
+	if old := l.current.Load(); old != nil && old.RequestsPerMinute == c.RequestsPerMinute && old.Burst == c.Burst {
+		s.local = old.local
+	} else if c.RequestsPerMinute > 0 {
+		s.local = newLocalRate(c.RequestsPerMinute, c.Burst)
+	}
+	l.current.Store(s)
+}
+
+// Close ends the connections to Valkey or Redis.
+func (l *Limits) Close() {
+	if l.shared != nil {
+		l.shared.close()
+	}
+}
+
+// Wrap returns next behind the limits.
+func (l *Limits) Wrap(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		// To refuse a request that frees something would only make matters worse.
+		if req.Aside || req.Abandon || req.Method == core.CloseSession {
+			return next.Handle(ctx, req)
+		}
+		s, principal := l.current.Load(), req.Caller.Principal
+		if core.IsLongLived(req.Method) {
+			if !l.streams.take(1, s.MaxStreams) {
+				return core.Result{}, busy("the bridge has %d streams open, which is its limit (limits.maxStreams)", s.MaxStreams)
+			}
+			defer l.streams.give(1)
+		} else {
+			if s.CallsPerPrincipal > 0 {
+				if !l.enter(principal, s.CallsPerPrincipal) {
+					return core.Result{}, busy("the caller has %d requests in progress, which is its limit (limits.callsPerPrincipal)", s.CallsPerPrincipal)
+				}
+				defer l.leave(principal)
+			}
+			if !l.calls.take(1, s.MaxCalls) {
+				return core.Result{}, busy("the bridge has %d requests in progress, which is its limit (limits.maxCalls)", s.MaxCalls)
+			}
+			defer l.calls.give(1)
+		}
+		if size := unheldSize(ctx, req); size > 0 {
+			if err := l.reserve(s, size, size); err != nil {
+				return core.Result{}, err
+			}
+			defer l.bytes.give(size)
+		}
+		if s.local != nil && !req.Caller.Forwarded && !req.Continued {
+			if err := l.checkRate(ctx, s.local, principal); err != nil {
+				return core.Result{}, err
+			}
+		}
+		return next.Handle(ctx, req)
+	})
+}
+
+func (l *Limits) enter(principal string, limit int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byPrincipal[principal] >= limit {
+		return false
+	}
+	l.byPrincipal[principal]++
+	return true
+}
+
+func (l *Limits) leave(principal string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byPrincipal[principal]--; l.byPrincipal[principal] == 0 {
+		delete(l.byPrincipal, principal)
+	}
+}
+
+func busy(format string, args ...any) error {
+	err := core.Errorf(core.TooManyCalls, format, args...)
+	err.RetryAfter = busyRetry
+	return err
+}
+
+// gauge is an amount in use.
+type gauge struct{ used atomic.Int64 }
+
+func (g *gauge) take(n, limit int) bool {
+	for {
+		used := g.used.Load()
+		if used+int64(n) > int64(limit) {
+			return false
+		}
+		if g.used.CompareAndSwap(used, used+int64(n)) {
+			return true
+		}
+	}
+}
+
+func (g *gauge) give(n int) { g.used.Add(-int64(n)) }

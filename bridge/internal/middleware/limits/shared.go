@@ -1,0 +1,112 @@
+package limits
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-redis/redis_rate/v10"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+const (
+	sharedTimeout = 250 * time.Millisecond
+	probeInterval = time.Second
+	keyPrefix     = "mcp-grpc:"
+)
+
+// quietRedis stops the client from writing a line to stderr for each failed dial.
+var quietRedis = sync.OnceFunc(logging.Disable)
+
+// sharedRate keeps the buckets in Valkey or Redis. After one failure no request
+// asks that server again until a probe has got an answer.
+type sharedRate struct {
+	client  *redis.Client
+	limiter *redis_rate.Limiter
+	log     *slog.Logger
+	timeout time.Duration
+
+	down    atomic.Bool
+	failed  chan struct{}
+	stop    context.CancelFunc
+	probing sync.WaitGroup
+}
+
+func newSharedRate(url string, log *slog.Logger) (*sharedRate, error) {
+	options, err := redis.ParseURL(url)
+	if err != nil { // its text may quote the password
+		return nil, errors.New("cluster.redis is not a URL such as redis://HOST:6379/0")
+	}
+	quietRedis()
+	options.ContextTimeoutEnabled = true
+	options.MaxRetries, options.DialerRetries = -1, 1
+	options.DialTimeout = time.Second
+	options.DisableIdentity = true
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	s := &sharedRate{client: redis.NewClient(options), log: log, timeout: sharedTimeout, failed: make(chan struct{}, 1)}
+	s.limiter = redis_rate.NewLimiter(s.client)
+	life, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.probing.Go(func() { s.probe(life) })
+	return s, nil
+}
+
+func (s *sharedRate) close() {
+	s.stop()
+	_ = s.client.Close() // fails only if closed before
+	s.probing.Wait()
+}
+
+// wait is like [localRate.wait], if the server decides in time.
+func (s *sharedRate) wait(ctx context.Context, principal string, perMinute, burst int) (wait time.Duration, decided bool) {
+	if s.down.Load() {
+		return 0, false
+	}
+	// A caller that hangs up says nothing about the server.
+	result, err := s.ask(context.WithoutCancel(ctx), "principal:"+principal, redis_rate.Limit{Rate: perMinute, Burst: burst, Period: time.Minute})
+	switch {
+	case err != nil:
+		if s.down.CompareAndSwap(false, true) {
+			s.log.Warn("the shared rate limiter is down, so each replica limits on its own", "address", s.client.Options().Addr, "error", err)
+			s.failed <- struct{}{}
+		}
+		return 0, false
+	case result.Allowed > 0:
+		return 0, true
+	}
+	return max(1, result.RetryAfter), true
+}
+
+func (s *sharedRate) ask(ctx context.Context, key string, limit redis_rate.Limit) (*redis_rate.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return s.limiter.Allow(ctx, keyPrefix+key, limit)
+}
+
+// probe runs the limiter's own script: a server that is full or read-only still answers PING.
+func (s *sharedRate) probe(life context.Context) {
+	for {
+		select {
+		case <-s.failed:
+		case <-life.Done():
+			return
+		}
+		for {
+			if core.Sleep(life, probeInterval) != nil {
+				return
+			}
+			if _, err := s.ask(life, "probe", redis_rate.PerSecond(1000)); err == nil {
+				break
+			}
+		}
+		s.down.Store(false)
+		s.log.Info("the shared rate limiter is back", "address", s.client.Options().Addr)
+	}
+}

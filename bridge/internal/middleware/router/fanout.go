@@ -1,0 +1,89 @@
+package router
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// A request to all servers waits for each at most patience. One that has missed that
+// gets only shortPatience for the next sulk, so that it does not slow every list.
+const (
+	patience      = 3 * time.Second
+	shortPatience = 250 * time.Millisecond
+	sulk          = 30 * time.Second
+	// startPatience leaves time for the process that a session, or a set of capabilities, needs.
+	startPatience = 10 * time.Second
+)
+
+// patiently runs one server's part of a request to all.
+func (s *route) patiently(ctx context.Context, req *core.Request, part func(context.Context)) {
+	limit, slowUntil := patience, s.slowUntilFor(req.Session)
+	now := time.Now().UnixNano()
+	sulking := now < slowUntil.Load() || now < s.slowUntil.Load()
+	switch {
+	case sulking:
+		limit = shortPatience
+	case req.Session != nil, req.Capabilities.Key != "":
+		limit = startPatience
+	}
+	slow := core.Errorf(core.ServerUnavailable, "server %q is starting or slow, and was not waited for", s.Name)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, slow)
+	defer cancel()
+	part(ctx)
+	switch {
+	case ctx.Err() == nil:
+		slowUntil.Store(0)
+	case !sulking && core.Ended(ctx) == slow:
+		slowUntil.Store(time.Now().Add(sulk).UnixNano())
+	}
+}
+
+func (s *route) slowUntilFor(session *core.Session) *atomic.Int64 {
+	if session == nil {
+		return &s.slowUntil
+	}
+	until, known := s.slowFor.LoadOrStore(session, new(atomic.Int64))
+	if !known {
+		context.AfterFunc(session.Life, func() { s.slowFor.Delete(session) })
+	}
+	return until.(*atomic.Int64)
+}
+
+// outcome is one server's part of a request to all.
+type outcome struct {
+	core.Result
+	err error
+}
+
+func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
+	s.patiently(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
+	if req.Method == core.ListTools && core.Is(o.err, core.ServerUnavailable) && !req.Aside {
+		// A slow server's list from a moment ago is better than none.
+		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
+		defer cancel()
+		if recent, err := s.serve(ctx, req.Lookup(core.ListTools)); err == nil {
+			return outcome{Result: recent}
+		}
+	}
+	return o
+}
+
+// each runs part for all servers side by side.
+func each[T any](servers []*route, part func(*route) T) []T {
+	results := make([]T, len(servers))
+	var group sync.WaitGroup
+	for i, s := range servers {
+		group.Go(func() { results[i] = part(s) })
+	}
+	group.Wait()
+	return results
+}
+
+// unsupported reports whether a server failed only by not having the feature.
+func unsupported(err error) bool {
+	return err != nil && core.AsError(err).Status().RPC == core.CodeMethodNotFound
+}

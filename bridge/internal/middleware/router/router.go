@@ -1,0 +1,187 @@
+// Package router sends each request to its server, and serves what is about all
+// servers: merged lists, merged names and watches.
+package router
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
+)
+
+// Server is one server as the router knows it.
+type Server struct {
+	Name    string
+	Handler core.Handler
+	// Describe returns the server's item of [core.ListServers].
+	Describe func() rawjson.Value
+}
+
+// Router is the [core.Handler] for a set of servers that can be replaced.
+type Router struct {
+	table  atomic.Pointer[table]
+	owners ownerCache
+}
+
+// table is one set of servers. It is replaced whole.
+type table struct {
+	servers []*route // by name
+	byName  map[string]*route
+	sees    func(*core.Caller, string) bool
+	// life ends when the table is replaced.
+	life context.Context
+	end  context.CancelCauseFunc
+}
+
+type route struct {
+	Server
+	// prefix comes before its tools' and prompts' names on a merged front.
+	prefix string
+	// slowUntil is when, in Unix nanoseconds, a list of all servers waits for it again.
+	slowUntil atomic.Int64
+	// slowFor holds the same for each open session, which has connections of its own.
+	slowFor sync.Map
+}
+
+var errReplaced = errors.New("the set of servers was replaced")
+
+// unsafeInName is what MCP advises against in a tool's name.
+var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+
+// New returns a Router with no servers.
+func New() *Router {
+	r := new(Router)
+	r.Set(nil, nil)
+	return r
+}
+
+// Set replaces the servers, and what says which of them a caller may see. Watches
+// and subscriptions move over.
+func (r *Router) Set(servers []Server, sees func(*core.Caller, string) bool) {
+	t := &table{byName: map[string]*route{}, sees: sees}
+	t.life, t.end = context.WithCancelCause(context.Background())
+	spellings := map[string]int{}
+	for _, s := range servers {
+		spellings[unsafeInName.ReplaceAllString(s.Name, "_")]++
+	}
+	for _, s := range servers {
+		prefix := unsafeInName.ReplaceAllString(s.Name, "_")
+		if spellings[prefix] > 1 {
+			prefix = s.Name
+		}
+		t.byName[s.Name] = &route{Server: s, prefix: prefix + "__"}
+		t.servers = append(t.servers, t.byName[s.Name])
+	}
+	slices.SortFunc(t.servers, func(a, b *route) int { return strings.Compare(a.Name, b.Name) })
+	if old := r.table.Swap(t); old != nil {
+		old.end(errReplaced)
+	}
+}
+
+// Handle implements [core.Handler].
+func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	if err := vet(req); err != nil {
+		return core.Result{}, err
+	}
+	t := r.table.Load()
+	switch req.Method {
+	case core.ListServers:
+		list := new(core.List)
+		for _, s := range t.visible(req) {
+			list.Items = append(list.Items, core.Item{Server: s.Name, Name: s.Name, JSON: s.Describe()})
+		}
+		return core.Result{List: list}, nil
+	case core.Listen, core.WatchSession:
+		return core.Result{}, r.listen(ctx, req)
+	case core.WatchTools:
+		return core.Result{}, r.watchTools(ctx, req)
+	case core.ListTools, core.ListPrompts, core.ListResources, core.ListTemplates:
+		return t.list(ctx, req)
+	}
+	if t.merges(req) {
+		return r.serveMerged(ctx, t, req)
+	}
+	s, err := t.one(req)
+	if err != nil {
+		return core.Result{}, err
+	}
+	return s.serve(ctx, req)
+}
+
+// merges reports whether a request sees several servers as one.
+func (t *table) merges(req *core.Request) bool {
+	return req.Merged && req.Server == "" && len(t.servers) != 1
+}
+
+func (t *table) visible(req *core.Request) []*route {
+	return slices.DeleteFunc(slices.Clone(t.servers), func(s *route) bool { return !t.sees(req.Caller, s.Name) })
+}
+
+// one returns the server that a request names, or the only one.
+func (t *table) one(req *core.Request) (*route, error) {
+	s := t.byName[req.Server]
+	if req.Server == "" && len(t.servers) == 1 {
+		s = t.servers[0]
+	}
+	if s != nil && t.sees(req.Caller, s.Name) {
+		return s, nil
+	}
+	visible := t.visible(req)
+	names := make([]string, len(visible))
+	for i, s := range visible {
+		names[i] = s.Name
+	}
+	switch {
+	case req.Server != "":
+		near := suggest.Near(req.Server, names)
+		e := core.Errorf(core.ServerNotFound, "there is no server %.200q%s", req.Server, suggest.Hint(near))
+		if e.Suggestions = near; near == nil && len(names) > 0 {
+			e.Message += "; there is " + sample(names)
+		}
+		return nil, e
+	case len(visible) == 1:
+		return visible[0], nil
+	case len(visible) == 0:
+		return nil, core.Errorf(core.ServerNotFound, "there is no server")
+	}
+	return nil, core.Errorf(core.ServerRequired, "name the server: there is %s", sample(names))
+}
+
+// selected returns the servers that a list or a watch covers. Sole says that it is about
+// one server, whose failure is then the request's own.
+func (t *table) selected(req *core.Request) (servers []*route, sole bool, err error) {
+	if req.Server == "" && (len(t.servers) != 1 || !req.Merged) {
+		return t.visible(req), false, nil
+	}
+	s, err := t.one(req)
+	return []*route{s}, true, err
+}
+
+// acrossReloads runs serve on one table after another, until it ends for another reason
+// than that its table was replaced.
+func (r *Router) acrossReloads(ctx context.Context, serve func(context.Context, context.CancelCauseFunc, *table) error) error {
+	for {
+		t := r.table.Load()
+		during, cancel := core.During(ctx, t.life)
+		err := serve(during, cancel, t)
+		if cancel(nil); !errors.Is(context.Cause(during), errReplaced) {
+			return err
+		}
+	}
+}
+
+func sample(names []string) string {
+	const most = 10
+	text := strings.Trim(string(rawjson.Strings(names[:min(len(names), most)])), "[]")
+	if text = strings.ReplaceAll(text, `","`, `", "`); len(names) > most {
+		text += " and more"
+	}
+	return text
+}

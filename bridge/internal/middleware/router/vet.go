@@ -1,0 +1,63 @@
+package router
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// connectionMethods change or reveal the state of a legacy connection, which callers
+// share. Only the bridge sends them.
+var connectionMethods = []string{
+	"initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe", "tasks/list", "tasks/result",
+	"notifications/initialized", core.NoteCancelled, core.NoteProgress,
+}
+
+// judged are the members that routing and policy go by.
+var judged = []string{
+	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds",
+	"_meta", "inputResponses", "requestState", "task",
+}
+
+// vet refuses a request that no server should see, or that one could read differently than
+// the bridge does.
+func vet(req *core.Request) error {
+	if !core.IsKnown(req.Method) {
+		if slices.Contains(connectionMethods, req.Method) {
+			return core.Errorf(core.Unsupported, "revision %s has no method %s", core.Modern, req.Method)
+		}
+		return nil
+	}
+	if req.OneWay {
+		return core.Errorf(core.InvalidRequest, "%s is a request, and needs an id", req.Method)
+	}
+	if member := core.NameMember(req.Method); member != "" {
+		if name := req.Params.Get(member); !name.IsString() || len(name) == len(`""`) {
+			return core.Violated(core.InvalidRequest, req.Method+" was refused", []core.Violation{{Field: member, Description: "is required, and must be a string"}})
+		}
+	}
+	if arguments := req.Params.Get("arguments"); arguments.Stated() && !arguments.IsObject() {
+		return core.Violated(core.InvalidRequest, req.Method+" was refused", []core.Violation{{Field: "arguments", Description: "must be an object"}})
+	}
+	req.Params = req.Params.Without("_meta", "inputResponses", "requestState", "task") // back ends write these
+	return vetSpelling(req.Params)
+}
+
+// vetSpelling refuses "Name" beside "name": some JSON parsers ignore case.
+func vetSpelling(params rawjson.Object) error {
+	for _, m := range params {
+		switch {
+		case m.Name == "ref", m.Name == "notifications":
+			if err := vetSpelling(m.Value.Object().Without("ref", "notifications")); err != nil {
+				return err
+			}
+		case !slices.Contains(judged, m.Name):
+			if i := slices.IndexFunc(judged, func(name string) bool { return strings.EqualFold(name, m.Name) }); i >= 0 {
+				return core.Errorf(core.InvalidRequest, "the member %q must be spelt %q", m.Name, judged[i])
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,53 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+const maxArgumentBytes = 16 << 10
+
+// audit writes one line for each tool call. It leaves out error messages, which may
+// quote the arguments.
+type audit struct {
+	handler   slog.Handler
+	arguments bool
+}
+
+// write goes straight to the handler, which spares the stack walk of a slog.Logger.
+func (a *audit) write(ctx context.Context, e *ended) {
+	if !a.handler.Enabled(ctx, slog.LevelInfo) {
+		return
+	}
+	record := slog.NewRecord(e.start.Add(e.took), slog.LevelInfo, "tool call", 0)
+	// A record holds five attributes without allocating.
+	record.AddAttrs(
+		slog.String("principal", cmp.Or(e.caller.Principal, "anonymous")),
+		slog.String("server", clip(e.req.Server, maxNameBytes)),
+		slog.String("tool", clip(e.req.Name(), maxNameBytes)),
+		slog.String("outcome", e.outcome),
+		slog.Int64("duration_us", e.took.Microseconds()))
+	if e.err != nil {
+		record.AddAttrs(slog.Bool("may_have_run", e.err.MayHaveRun))
+	}
+	if id := traceID(e.req); id != "" {
+		record.AddAttrs(slog.String("trace_id", id))
+	}
+	if a.arguments {
+		record.AddAttrs(slog.String("arguments", argumentsOf(e.req)))
+	}
+	_ = a.handler.Handle(ctx, record) // there is nowhere to report that the log is broken
+}
+
+// argumentsOf leaves long arguments out whole: a cut could halve a secret, which the
+// log would then not recognise.
+func argumentsOf(req *core.Request) string {
+	arguments := req.Params.Get("arguments")
+	if len(arguments) > maxArgumentBytes {
+		return "(over 16 KiB)"
+	}
+	return cmp.Or(string(arguments), "{}")
+}

@@ -1,0 +1,130 @@
+// Package telemetry shows what the bridge does: its log, an audit line for each tool
+// call, Prometheus metrics and OpenTelemetry traces.
+package telemetry
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// Telemetry observes requests. It is safe for concurrent use.
+type Telemetry struct {
+	metrics *metrics
+	audit   *audit   // nil when off
+	tracing *tracing // nil when off
+}
+
+// New returns the telemetry that cfg describes. The trace collector need not be up.
+func New(cfg config.Config, log *slog.Logger) (*Telemetry, error) {
+	tracing, err := newTracing(cfg.Tracing, log)
+	if err != nil {
+		return nil, err
+	}
+	t := &Telemetry{metrics: newMetrics(cfg), tracing: tracing}
+	if cfg.Log.Audit != "off" {
+		t.audit = &audit{handler: log.Handler(), arguments: cfg.Log.Audit == "arguments"}
+	}
+	return t, nil
+}
+
+// Shutdown sends the spans that are still waiting, for as long as ctx allows.
+func (t *Telemetry) Shutdown(ctx context.Context) error {
+	if t.tracing == nil {
+		return nil
+	}
+	return t.tracing.provider.Shutdown(ctx)
+}
+
+// ended is a request that is over.
+type ended struct {
+	// req has the names that the router resolved, which are not known sooner.
+	req     *core.Request
+	caller  *core.Caller
+	method  string
+	outcome string
+	err     *core.Error
+	start   time.Time
+	took    time.Duration
+}
+
+// Wrap returns next, observed. It goes outermost, so that it sees refusals too.
+func (t *Telemetry) Wrap(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if req.Aside {
+			return next.Handle(ctx, req)
+		}
+		e := ended{req: req, caller: req.Caller, method: req.Method, start: time.Now()}
+		open, longLived := &t.metrics.calls, core.IsLongLived(req.Method)
+		if longLived {
+			open = &t.metrics.streams
+		}
+		open.Add(1)
+		defer open.Add(-1)
+
+		adoptTrace(req)
+		var span trace.Span
+		if t.tracing != nil && !longLived {
+			ctx, span = t.tracing.start(ctx, req)
+		}
+		result, err := next.Handle(ctx, req)
+		if err != nil {
+			e.err = core.AsError(err)
+		}
+		e.took, e.outcome = time.Since(e.start), outcomeOf(result, e.err)
+
+		t.metrics.count(&e)
+		if t.audit != nil && e.method == core.CallTool {
+			t.audit.write(ctx, &e)
+		}
+		if span != nil {
+			finish(span, &e)
+		}
+		return result, err
+	})
+}
+
+const toolError = "tool_error"
+
+var outcomes = func() map[core.Reason]string {
+	names := map[core.Reason]string{}
+	for _, reason := range core.Reasons() {
+		names[reason] = strings.ToLower(string(reason))
+	}
+	return names
+}()
+
+// outcomeOf returns one of a fixed set of words, whatever a server sent.
+func outcomeOf(result core.Result, err *core.Error) string {
+	if err != nil {
+		if name, known := outcomes[err.Reason]; known {
+			return name
+		}
+		return outcomes[core.Internal]
+	}
+	switch kind := result.Body.Get("resultType"); {
+	case kind.Is(core.InputRequired):
+		return core.InputRequired
+	case kind.Is(core.TaskCreated):
+		return core.TaskCreated
+	case result.Body.Get("isError").IsTrue():
+		return toolError
+	}
+	return "ok"
+}
+
+const maxNameBytes = 256
+
+// clip bounds text that a caller chose.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

@@ -1,0 +1,161 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
+)
+
+// MCP reserves these keys of _meta for W3C Trace Context and Baggage.
+const (
+	traceparent = "traceparent"
+	tracestate  = "tracestate"
+	baggage     = "baggage"
+)
+
+var w3c propagation.TraceContext
+
+// metaCarrier lets a propagator read and write a request's _meta.
+type metaCarrier struct{ req *core.Request }
+
+func (c metaCarrier) Get(key string) string { return c.req.Meta.Get(key).Text() }
+func (c metaCarrier) Set(key, value string) { c.req.Meta = c.req.Meta.With(key, rawjson.String(value)) }
+func (c metaCarrier) Keys() []string        { return w3c.Fields() }
+
+func spanIn(carrier propagation.TextMapCarrier) trace.SpanContext {
+	return trace.SpanContextFromContext(w3c.Extract(context.Background(), carrier))
+}
+
+// adoptTrace copies the caller's trace headers into _meta. What _meta has already
+// wins: it is about this very request, while a header may cover a whole stream.
+func adoptTrace(req *core.Request) {
+	header := req.Caller.Header
+	if header == nil {
+		return
+	}
+	adopt := func(key string) {
+		if value := header.Get(key); value != "" {
+			metaCarrier{req}.Set(key, value)
+		}
+	}
+	if !req.Meta.Get(traceparent).Stated() && spanIn(propagation.HeaderCarrier(header)).IsValid() {
+		adopt(traceparent)
+		adopt(tracestate)
+	}
+	if !req.Meta.Get(baggage).Stated() {
+		adopt(baggage)
+	}
+}
+
+func traceID(req *core.Request) string {
+	if req.Meta.Get(traceparent) == nil {
+		return ""
+	}
+	if span := spanIn(metaCarrier{req}); span.IsValid() {
+		return span.TraceID().String()
+	}
+	return ""
+}
+
+type tracing struct {
+	provider *sdktrace.TracerProvider
+	tracer   trace.Tracer
+}
+
+// newTracing returns nil if there is no collector to send to.
+func newTracing(c config.Tracing, log *slog.Logger) (*tracing, error) {
+	endpoint := cmp.Or(c.Endpoint, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+	// The Go SDK reads neither of the standard ways to turn tracing off.
+	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+		return nil, nil
+	}
+	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("tracing.endpoint (or OTEL_EXPORTER_OTLP_ENDPOINT) is not a URL such as http://localhost:4317")
+	}
+	exporter, err := otlptracegrpc.New(context.Background(), otlptracegrpc.WithEndpointURL(endpoint))
+	if err != nil {
+		return nil, fmt.Errorf("tracing: %w", err)
+	}
+	// The provider reads the sampler from the environment. OTEL_SERVICE_NAME wins here too.
+	service, err := resource.New(context.Background(), resource.WithTelemetrySDK(),
+		resource.WithAttributes(attribute.String("service.name", "mcp-grpc"), attribute.String("service.version", version.String())),
+		resource.WithFromEnv())
+	if err != nil {
+		log.Warn("some of OTEL_RESOURCE_ATTRIBUTES cannot be read", "error", err)
+	}
+	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(&loggedExporter{SpanExporter: exporter, log: log}))
+	return &tracing{provider: provider, tracer: provider.Tracer("github.com/mcp-grpc/mcp-grpc")}, nil
+}
+
+// start begins a span under the caller's, and makes it the parent that the server sees.
+func (t *tracing) start(ctx context.Context, req *core.Request) (context.Context, trace.Span) {
+	ctx, span := t.tracer.Start(w3c.Extract(ctx, metaCarrier{req}), oneOf(methods, req.Method), trace.WithSpanKind(trace.SpanKindServer))
+	req.Meta = req.Meta.Without(tracestate) // it belongs to the old parent, unless the span kept it
+	w3c.Inject(ctx, metaCarrier{req})
+	return ctx, span
+}
+
+// finish describes the request, in OpenTelemetry's conventions for MCP where there are any.
+func finish(span trace.Span, e *ended) {
+	defer span.End()
+	if !span.IsRecording() {
+		return
+	}
+	span.SetAttributes(
+		attribute.String("mcp.method.name", clip(e.method, maxNameBytes)),
+		attribute.String("mcp_grpc.server", clip(e.req.Server, maxNameBytes)),
+		attribute.String("mcp_grpc.front", e.caller.Front),
+		attribute.String("mcp_grpc.outcome", e.outcome))
+	if e.caller.Principal != "" {
+		span.SetAttributes(attribute.String("enduser.id", e.caller.Principal))
+	}
+	if e.method == core.CallTool || e.method == core.GetPrompt {
+		key, name := "gen_ai.tool.name", clip(e.req.Name(), maxNameBytes)
+		if e.method == core.GetPrompt {
+			key = "gen_ai.prompt.name"
+		}
+		span.SetAttributes(attribute.String(key, name))
+		if e.err == nil || e.err.MayHaveRun { // else the name may be anything
+			span.SetName(e.method + " " + name)
+		}
+	}
+	if e.err != nil || e.outcome == toolError {
+		span.SetAttributes(attribute.String("error.type", e.outcome))
+		span.SetStatus(codes.Error, e.outcome)
+	}
+}
+
+// loggedExporter reports an outage once in the bridge's log, where the SDK would
+// write every failed batch to stderr.
+type loggedExporter struct {
+	sdktrace.SpanExporter
+	log     *slog.Logger
+	failing atomic.Bool
+}
+
+func (e *loggedExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	err := e.SpanExporter.ExportSpans(ctx, spans)
+	if was := e.failing.Swap(err != nil); err != nil && !was {
+		e.log.Warn("traces cannot be sent, and are dropped", "error", err)
+	}
+	return nil
+}

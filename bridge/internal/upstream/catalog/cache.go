@@ -1,0 +1,165 @@
+package catalog
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+const (
+	// maxPrivate bounds the principals for whom one feed keeps a private list.
+	maxPrivate = 256
+	// lookupPatience is how long a list that is being read may hold up the calls that look in it.
+	lookupPatience = 5 * time.Second
+)
+
+// reading is one reading of a list, finished or not.
+type reading struct {
+	// generation is the feed's when the reading began.
+	generation uint64
+	began      time.Time
+	done       chan struct{}
+	list       *list
+	err        error
+	// before is the reading that this one renews, until it has finished.
+	before *reading
+}
+
+func (r *reading) finished() bool { return r.list != nil || r.err != nil }
+
+// tools returns the list for a request's credentials and capabilities. With a maxAge
+// it is no older than that.
+func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Duration) (*list, error) {
+	if !req.Aside && hasOwnMeta(req) {
+		return c.read(ctx, req, nil) // the server may answer this caller differently
+	}
+	c.mu.Lock()
+	f, err := c.feed(req)
+	if err == nil && !f.connected {
+		c.mu.Unlock()
+		select {
+		case <-f.ready:
+		case <-ctx.Done():
+			return nil, core.Ended(ctx)
+		}
+		c.mu.Lock()
+		err = f.err
+	}
+	if err != nil {
+		c.mu.Unlock()
+		return nil, err
+	}
+	owner := ""
+	if f.private {
+		owner = "principal " + req.Caller.Principal
+	}
+	r := f.readings[owner]
+	if r != nil && r.before != nil && req.Aside && r.before.generation == f.generation && c.fresh(f, r.before, true, maxAge) {
+		r = r.before // a lookup need not wait for another caller's renewal
+	}
+	if r == nil || r.generation != f.generation || r.finished() && !c.fresh(f, r, req.Aside, maxAge) {
+		r = c.reread(f, owner, req, r)
+	}
+	finished := r.finished()
+	c.mu.Unlock()
+	if !finished {
+		if err := r.wait(ctx, req); err != nil {
+			return nil, err
+		}
+		if owner == "" && r.list != nil && r.list.private {
+			return c.tools(ctx, req, maxAge) // it has just turned private, and may be another's
+		}
+	}
+	return r.list, r.err
+}
+
+func (r *reading) wait(ctx context.Context, req *core.Request) error {
+	var impatient <-chan time.Time
+	if req.Aside && req.Method == core.GetTool {
+		impatient = time.After(time.Until(r.began.Add(lookupPatience)))
+	}
+	select {
+	case <-r.done:
+		return nil
+	case <-impatient:
+		return core.Errorf(core.ServerUnavailable, "the server has not listed its tools within %s", lookupPatience)
+	case <-ctx.Done():
+		return core.Ended(ctx)
+	}
+}
+
+// fresh reports whether a finished reading, of which no change has been announced, will do.
+func (c *Catalog) fresh(f *feed, r *reading, aside bool, maxAge time.Duration) bool {
+	if r.err != nil {
+		return aside && time.Since(r.began) < recheck
+	}
+	age, ttl := time.Since(r.list.readAt), r.list.ttl
+	switch {
+	case maxAge > 0 && age > maxAge:
+		return false
+	case ttl >= 0 && !aside:
+		return age < ttl
+	case f.promise == announces:
+		return true
+	case ttl < 0 && f.promise == settled:
+		return age < c.settledLifetime()
+	}
+	return aside && age < max(ttl, c.Server.PollInterval)
+}
+
+// settledLifetime is the lifetime of a list that states none and is said not to change.
+func (c *Catalog) settledLifetime() time.Duration { return 4 * c.Server.PollInterval }
+
+// reread starts a reading that all who need it share, and that none of them can cancel.
+func (c *Catalog) reread(f *feed, owner string, req *core.Request, last *reading) *reading {
+	r := &reading{generation: f.generation, began: time.Now(), done: make(chan struct{})}
+	if c.life.Err() != nil {
+		r.err = errStopped
+		return r
+	}
+	var previous *list
+	if last != nil && last.list != nil {
+		previous, r.before = last.list, last
+	}
+	for other := range f.readings {
+		if len(f.readings) < maxPrivate {
+			break
+		}
+		delete(f.readings, other)
+	}
+	f.readings[owner] = r
+	ask := neutral(req)
+	c.workers.Go(func() {
+		defer close(r.done)
+		l, err := c.read(c.life, ask, previous)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if r.list, r.err, r.before = l, err, nil; err != nil {
+			return
+		}
+		f.ttl = l.ttl
+		if f.private != l.private {
+			f.private, f.readings = l.private, map[string]*reading{}
+			if owner = ""; l.private {
+				owner = "principal " + ask.Caller.Principal
+			}
+			f.readings[owner] = r
+		}
+		if previous != nil && previous.Revision != l.Revision && r.generation == last.generation {
+			f.tell() // a change that nobody announced
+		}
+	})
+	return r
+}
+
+// neutral returns a request that shows the server nothing but what a feed's key covers.
+func neutral(req *core.Request) *core.Request {
+	ask := req.Lookup(core.ListTools)
+	ask.ClientInfo, ask.Roots = nil, nil
+	return ask
+}
+
+func hasOwnMeta(req *core.Request) bool {
+	return len(req.Meta.Without("traceparent", "tracestate", "baggage")) > 0
+}

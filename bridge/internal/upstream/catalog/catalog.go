@@ -1,0 +1,147 @@
+// Package catalog keeps one server's tool lists, tells watchers when they may have
+// changed, and checks calls against them. It never blocks a call to a tool that it has
+// not seen: that tool may still exist.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
+)
+
+// recheck is how old a list must be for a miss in it to be worth reading it again.
+const recheck = time.Second
+
+// Options describe a catalog.
+type Options struct {
+	Name   string
+	Server config.Server
+	Next   core.Handler
+	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
+	Credentials func(*core.Caller) string
+	Log         *slog.Logger
+}
+
+// Catalog is the [core.Handler] for one server's lists.
+type Catalog struct {
+	Options
+	life          context.Context
+	end           context.CancelFunc
+	workers       sync.WaitGroup
+	checkPatterns sync.Once
+
+	mu    sync.Mutex
+	feeds map[feedKey]*feed
+}
+
+// New returns an empty Catalog.
+func New(opts Options) *Catalog {
+	c := &Catalog{Options: opts, feeds: map[feedKey]*feed{}}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// Close ends the catalog's subscriptions and waits for them.
+func (c *Catalog) Close() {
+	c.mu.Lock()
+	c.end()
+	c.mu.Unlock()
+	c.workers.Wait()
+}
+
+// Handle implements [core.Handler].
+func (c *Catalog) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	switch req.Method {
+	case core.CallTool:
+		if err := c.admit(ctx, req); err != nil {
+			return core.Result{}, err
+		}
+	case core.ListTools:
+		l, err := c.tools(ctx, req, 0)
+		if err != nil {
+			return core.Result{}, err
+		}
+		return l.result(), nil
+	case core.GetTool:
+		name := req.Name()
+		t, l, err := c.tool(ctx, req, name, 0)
+		if core.Is(err, core.ToolNotFound) {
+			t, l, err = c.tool(ctx, req, name, recheck)
+		}
+		if err != nil {
+			return core.Result{}, err
+		}
+		return core.Result{List: &core.List{Items: t.item[:], Revision: l.Revision}}, nil
+	case core.FollowTools:
+		return core.Result{}, c.follow(ctx, req)
+	case core.ListPrompts, core.ListResources, core.ListTemplates:
+		return c.forwardList(ctx, req)
+	}
+	return c.Next.Handle(ctx, req)
+}
+
+func (c *Catalog) offers(tool string) bool {
+	return (len(c.Server.IncludeTools) == 0 || glob.MatchAny(c.Server.IncludeTools, tool)) && !glob.MatchAny(c.Server.ExcludeTools, tool)
+}
+
+// warnOfIdlePatterns points out a misspelt excludeTools, which would leave a tool on offer.
+func (c *Catalog) warnOfIdlePatterns(tools []string) {
+	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools) {
+		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
+			c.Log.Warn(fmt.Sprintf("includeTools or excludeTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
+		}
+	}
+}
+
+func (c *Catalog) tool(ctx context.Context, req *core.Request, name string, maxAge time.Duration) (*tool, *list, error) {
+	l, err := c.tools(ctx, req, maxAge)
+	if err != nil {
+		return nil, nil, err
+	}
+	if t := l.byName[name]; t != nil {
+		return t, l, nil
+	}
+	return nil, nil, core.Errorf(core.ToolNotFound, "no such tool")
+}
+
+// admit refuses a call to a tool that the config leaves out, or with arguments that
+// break the tool's schema.
+func (c *Catalog) admit(ctx context.Context, req *core.Request) error {
+	mode := c.Server.ValidateArguments
+	validate := req.State == "" && (mode == "all" || mode == "typed" && req.Typed)
+	if !validate && len(c.Server.IncludeTools)+len(c.Server.ExcludeTools) == 0 {
+		return nil
+	}
+	name := req.Name()
+	if !c.offers(name) {
+		return core.Errorf(core.ToolNotFound, "no such tool")
+	}
+	if !validate {
+		return nil
+	}
+	arguments := req.Params.Get("arguments")
+	if !arguments.Stated() {
+		arguments = rawjson.EmptyObject
+	}
+	lookup := req.Lookup(core.GetTool)
+	var violations []core.Violation
+	for _, maxAge := range []time.Duration{0, recheck} { // a stale schema must not refuse a call
+		t, _, err := c.tool(ctx, lookup, name, maxAge)
+		if err != nil || t.schema() == nil {
+			return nil //nolint:nilerr // with no schema to go by, the server judges
+		}
+		if violations = t.schema().Check(arguments, ""); violations == nil {
+			return nil
+		}
+	}
+	return core.Violated(core.InvalidArguments, "the arguments do not fit the schema of tool "+string(rawjson.String(name)), violations)
+}

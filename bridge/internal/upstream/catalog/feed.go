@@ -1,0 +1,288 @@
+package catalog
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+const (
+	// maxFeeds bounds the sets of credentials and capabilities, and the sessions, for which
+	// one server's lists are kept.
+	maxFeeds = 1024
+	// ackPatience is how long a first reading waits for the subscription to be in place.
+	ackPatience = time.Second
+	// A burst of notices costs one reading: it is over after quiet, or after longestBurst.
+	quiet        = 50 * time.Millisecond
+	longestBurst = time.Second
+)
+
+var errStopped = core.Errorf(core.ServerUnavailable, "the server has been stopped")
+
+// promise is what a server's tools.listChanged says that it will do.
+type promise int
+
+const (
+	unstated  promise = iota // it may send notices, so they are honoured, and a watched list is polled
+	announces                // it sends a notice of every change
+	settled                  // it sends none: the list holds until a reconnect or the end of its lifetime
+)
+
+type feedKey struct {
+	session                   *core.Session
+	credentials, capabilities string
+	tasks                     bool
+}
+
+// feed is the one subscription to a server that keeps the lists of one key fresh. It
+// ends with its connection unless somebody follows it. The catalog's lock guards it.
+type feed struct {
+	key  feedKey
+	ask  *core.Request
+	life context.Context
+	stop context.CancelFunc
+
+	// ready is closed when the first try to subscribe has succeeded or failed with err.
+	ready     chan struct{}
+	markReady func()
+	connected bool
+	err       error
+	promise   promise
+
+	// generation counts the reasons to think that the list has changed.
+	generation uint64
+	// readings has one entry for each principal while the list is private, or may be.
+	readings map[string]*reading
+	private  bool
+	ttl      time.Duration
+	lastUsed time.Time
+
+	followers map[*core.Request]struct{}
+	noticed   chan struct{}
+}
+
+// feed returns the feed for a request, and starts it if it is new.
+func (c *Catalog) feed(req *core.Request) (*feed, error) {
+	key := feedKey{req.Session, c.Credentials(req.Caller), req.Capabilities.Key, req.Capabilities.Tasks}
+	f := c.feeds[key]
+	if f == nil {
+		if c.life.Err() != nil {
+			return nil, errStopped
+		}
+		if len(c.feeds) >= maxFeeds && !c.evict() {
+			return nil, core.Errorf(core.ServerBusy, "tool lists are being watched with %d other sets of credentials and capabilities", maxFeeds)
+		}
+		f = &feed{
+			key: key, ask: neutral(req), ready: make(chan struct{}), private: true, ttl: -1,
+			readings: map[string]*reading{}, followers: map[*core.Request]struct{}{}, noticed: make(chan struct{}, 1),
+		}
+		f.life, f.stop = context.WithCancel(c.life)
+		f.markReady = sync.OnceFunc(func() { close(f.ready) })
+		c.feeds[key] = f
+		c.workers.Go(func() { c.run(f) })
+	}
+	f.lastUsed = time.Now()
+	return f, nil
+}
+
+func (c *Catalog) evict() bool {
+	var oldest *feed
+	for _, f := range c.feeds {
+		if len(f.followers) == 0 && (oldest == nil || f.lastUsed.Before(oldest.lastUsed)) {
+			oldest = f
+		}
+	}
+	if oldest != nil {
+		c.drop(oldest)
+	}
+	return oldest != nil
+}
+
+func (c *Catalog) drop(f *feed) {
+	if c.feeds[f.key] == f {
+		delete(c.feeds, f.key)
+	}
+	f.stop()
+}
+
+// run keeps a feed subscribed.
+func (c *Catalog) run(f *feed) {
+	if session := f.key.session; session != nil { // a connection that sessions share outlives them
+		defer context.AfterFunc(session.Life, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if len(f.followers) == 0 { // or else the last to leave drops it
+				c.drop(f)
+			}
+		})()
+	}
+	var backoff core.Backoff
+	for {
+		err := c.subscribe(f)
+		c.mu.Lock()
+		if f.connected {
+			backoff.Reset()
+		}
+		f.connected, f.promise = false, unstated
+		if f.life.Err() == nil {
+			f.err = err
+		}
+		f.changed()
+		f.markReady()
+		if len(f.followers) == 0 {
+			c.drop(f)
+		}
+		c.mu.Unlock()
+		if backoff.Wait(f.life) != nil {
+			return
+		}
+	}
+}
+
+// subscribe listens for notices until the connection ends. Its error is why it could not connect.
+func (c *Catalog) subscribe(f *feed) error {
+	discovery, err := c.Next.Handle(f.life, f.ask.Lookup(core.Discover))
+	if err != nil {
+		return err
+	}
+	stated := discovery.Body.Get("capabilities").Get("tools", "listChanged")
+	listen := f.ask.Lookup(core.Listen, core.Filter{Tools: true}.Params()...)
+	listen.Notify = func(n core.Notification) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if n.Method == core.NoteAcknowledged {
+			f.connected = true
+			if stated.IsTrue() && core.FilterOf(n.Params).Tools {
+				f.promise = announces
+			}
+			f.markReady()
+		}
+		f.changed()
+	}
+	c.mu.Lock()
+	if f.err = nil; stated.IsBool() && !stated.IsTrue() {
+		f.promise = settled
+	}
+	c.mu.Unlock()
+	defer time.AfterFunc(ackPatience, f.markReady).Stop()
+	if _, err := c.Next.Handle(f.life, listen); core.RPCCode(err) != 0 {
+		// The server refuses subscriptions, so its lists go by their lifetime.
+		f.markReady()
+		_ = core.Sleep(f.life, c.settledLifetime()) // run notices if the feed has ended
+	}
+	return nil
+}
+
+// changed notes a reason to read the list again.
+func (f *feed) changed() {
+	f.generation++
+	select {
+	case f.noticed <- struct{}{}:
+	default:
+	}
+}
+
+func (f *feed) tell() {
+	for follower := range f.followers {
+		follower.Send(core.NoteToolsChanged, nil)
+	}
+}
+
+// follow serves [core.FollowTools].
+func (c *Catalog) follow(ctx context.Context, req *core.Request) error {
+	c.mu.Lock()
+	f, err := c.feed(req)
+	if err != nil {
+		c.mu.Unlock()
+		return err
+	}
+	if f.followers[req] = struct{}{}; len(f.followers) == 1 && c.life.Err() == nil {
+		if f.promise != announces {
+			f.generation++ // nobody has been polling
+		}
+		c.workers.Go(func() { c.pace(f) })
+		c.workers.Go(func() { c.keepRunning(f) })
+	}
+	req.Send(core.NoteToolsChanged, nil)
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if delete(f.followers, req); len(f.followers) == 0 {
+			c.drop(f)
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return core.Ended(ctx)
+	case <-f.life.Done():
+		return errStopped
+	}
+}
+
+// keepRunning keeps a followed feed's server from being stopped as idle, by subscribing to nothing.
+func (c *Catalog) keepRunning(f *feed) {
+	for {
+		_, _ = c.Next.Handle(f.life, f.ask.Sibling(core.Listen)) // the feed's own subscription reports failures
+		if core.Sleep(f.life, time.Second) != nil {
+			return
+		}
+	}
+}
+
+// pace decides when a feed's followers look at the list again.
+func (c *Catalog) pace(f *feed) {
+	for last := time.Now(); f.life.Err() == nil; {
+		c.mu.Lock()
+		// What the server promises, and the list's lifetime, can change during the wait.
+		wait := time.Second
+		if interval := c.pollInterval(f); interval > 0 {
+			wait = min(wait, interval-time.Since(last))
+		}
+		if wait <= 0 {
+			f.changed()
+			wait = time.Second
+		}
+		c.mu.Unlock()
+		select {
+		case <-f.life.Done():
+		case <-time.After(wait):
+		case <-f.noticed:
+			f.awaitQuiet()
+			c.mu.Lock()
+			f.tell()
+			c.mu.Unlock()
+			last = time.Now()
+		}
+	}
+}
+
+// pollInterval returns how often a watched list is read with no notice, or 0 for never.
+func (c *Catalog) pollInterval(f *feed) time.Duration {
+	interval := c.Server.PollInterval
+	switch {
+	case f.promise == announces:
+		return 0
+	case f.promise == settled && f.ttl > 0:
+		interval = max(f.ttl, 100*time.Millisecond)
+	case f.promise == settled && f.ttl < 0:
+		interval = c.settledLifetime()
+	}
+	return interval + rand.N(interval/10+1) // replicas must not poll in step
+}
+
+func (f *feed) awaitQuiet() {
+	limit := time.After(longestBurst)
+	for {
+		select {
+		case <-f.noticed:
+		case <-time.After(quiet):
+			return
+		case <-limit:
+			return
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package catalog
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// Bounds of one server's tool list.
+const (
+	maxPages     = 10_000
+	maxTools     = 100_000
+	maxListBytes = 256 << 20
+)
+
+// list is a whole tool list as it was at one time.
+type list struct {
+	core.List
+	// body is the first page's result, less tools and cursor.
+	body   rawjson.Object
+	byName map[string]*tool
+	readAt time.Time
+	// ttl is the shortest ttlMs of its pages, or negative if none stated one.
+	ttl     time.Duration
+	private bool
+}
+
+type tool struct {
+	item [1]core.Item // an array, so that a list of it alone needs no copy
+	// schema returns the compiled input schema, or nil if it does not compile.
+	schema func() *schema.Schema
+}
+
+// result returns the list, with as much of its lifetime as is left.
+func (l *list) result() core.Result {
+	body := l.body
+	if l.ttl > 0 {
+		body = body.With("ttlMs", rawjson.Int(max(0, l.ttl-time.Since(l.readAt).Truncate(time.Second)).Milliseconds()))
+	}
+	return core.Result{Body: body, List: &l.List}
+}
+
+// read fetches every page of the list. Tools that are as they were in the previous
+// list, which may be nil, keep their hash and compiled schema.
+func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (*list, error) {
+	l := &list{byName: map[string]*tool{}, ttl: -1}
+	var cursor rawjson.Value
+	var names []string
+	seen, size := map[string]bool{}, 0
+	for {
+		ask := req.Clone()
+		ask.Method, ask.Params = core.ListTools, rawjson.Object{}.With("cursor", cursor)
+		page, err := c.page(ctx, ask)
+		if err != nil {
+			return nil, err
+		}
+		if cursor == nil {
+			l.body = page.Body.Without("tools", "nextCursor")
+		}
+		if ms, stated := page.Body.Get("ttlMs").Int(); stated {
+			if ttl := time.Duration(min(max(ms, 0), 1<<40)) * time.Millisecond; l.ttl < 0 || ttl < l.ttl {
+				l.ttl = ttl
+			}
+		}
+		if scope := page.Body.Get("cacheScope"); scope.Stated() && !scope.Is("public") {
+			l.private, l.body = true, l.body.With("cacheScope", scope)
+		}
+		for item := range page.Body.Get("tools").Elements() {
+			name := item.Get("name").Text()
+			if names = append(names, name); c.offers(name) {
+				l.add(c.entry(name, item, previous))
+			}
+		}
+		cursor = page.Body.Get("nextCursor")
+		// A cursor that comes round again would only repeat the list.
+		if cursor == nil || seen[cursor.Text()] {
+			c.checkPatterns.Do(func() { c.warnOfIdlePatterns(names) })
+			l.Revision, l.readAt = core.Revision(l.Items), time.Now()
+			return l, nil
+		}
+		seen[cursor.Text()] = true
+		if size += page.Body.Size(); len(seen) >= maxPages || len(l.Items) > maxTools || size > maxListBytes {
+			return nil, core.Errorf(core.ReplyTooLarge, "the tool list goes on past %d pages, %d tools or %d MiB", maxPages, maxTools, maxListBytes>>20)
+		}
+	}
+}
+
+func (l *list) add(t *tool) {
+	item := t.item[0]
+	switch first := l.byName[item.Name]; {
+	case first == nil:
+		l.byName[item.Name] = t
+	case first.item[0].Hash == item.Hash:
+		return // the same tool on two pages
+	}
+	l.Items = append(l.Items, item)
+}
+
+func (c *Catalog) entry(name string, item rawjson.Value, previous *list) *tool {
+	if previous != nil {
+		if t := previous.byName[name]; t != nil && bytes.Equal(t.item[0].JSON, item) {
+			return t
+		}
+	}
+	item = bytes.Clone(item) // so that a tool which lasts does not keep its whole page
+	return &tool{
+		item: [1]core.Item{{Server: c.Name, Name: name, JSON: item, Hash: core.HashItem(c.Name, item)}},
+		schema: sync.OnceValue(func() *schema.Schema {
+			compiled, err := schema.Compile(item.Get("inputSchema"), false)
+			if err != nil {
+				c.Log.Warn("a tool's arguments cannot be checked", "tool", name, "error", err)
+			}
+			return compiled
+		}),
+	}
+}

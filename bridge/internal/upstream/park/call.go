@@ -1,0 +1,220 @@
+package park
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+const (
+	// gather is how long a first question waits for others that were asked with it.
+	gather = 5 * time.Millisecond
+	// Notifications that come while the caller is away wait for it, within these bounds.
+	maxBacklog     = 256
+	maxBacklogSize = 4096
+)
+
+// call is a call that runs apart from its caller's requests. Its lot's lock guards it.
+type call struct {
+	lot    *Lot
+	id     string
+	cancel context.CancelCauseFunc
+
+	// changed is closed, and replaced, whenever there is news for those attending.
+	changed   chan struct{}
+	attending int
+	notify    func(core.Notification)
+	inPlace   core.AskFunc
+	backlog   []core.Notification
+
+	questions []*question
+	asked     int
+	// task is the latest state that the server reported, once the call is a task.
+	task rawjson.Object
+
+	// unfinished counts the call itself and its first request.
+	unfinished int
+
+	done    bool
+	endedAt time.Time
+	result  core.Result
+	err     error
+
+	expiry  *time.Timer
+	expires time.Time
+	kept    bool
+}
+
+// question is open until it is answered or its context ends.
+type question struct {
+	key    string
+	asked  rawjson.Value
+	open   context.Context
+	answer chan rawjson.Value
+}
+
+func (c *call) wake() {
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *call) finish(result core.Result, err error) {
+	c.lot.mu.Lock()
+	defer c.lot.mu.Unlock()
+	c.done, c.endedAt, c.result, c.err = true, time.Now(), result, err
+	c.wake()
+	c.countOut()
+}
+
+// countOut stops counting the call as running once it has ended and its first request
+// has left, with its outcome or a token.
+func (c *call) countOut() {
+	if c.unfinished--; c.unfinished == 0 {
+		c.lot.running--
+	}
+}
+
+// receive takes the running call's notifications.
+func (c *call) receive(n core.Notification) {
+	c.lot.mu.Lock()
+	defer c.lot.mu.Unlock()
+	switch {
+	case n.Method == core.NoteTask:
+		c.task = n.Params
+		c.wake()
+	case c.notify != nil:
+		c.notify(n)
+	case c.task == nil && n.Params.Size() <= maxBacklogSize:
+		c.backlog = append(c.backlog[max(0, len(c.backlog)-maxBacklog+1):], n)
+	}
+}
+
+// ask is the running call's [core.AskFunc].
+func (c *call) ask(ctx context.Context, asked rawjson.Value) (rawjson.Value, error) {
+	c.lot.mu.Lock()
+	if inPlace := c.inPlace; inPlace != nil && c.task == nil {
+		c.lot.mu.Unlock()
+		return inPlace(ctx, asked)
+	}
+	c.asked++
+	q := &question{strconv.Itoa(c.asked), asked, ctx, make(chan rawjson.Value, 1)}
+	c.questions = append(c.questions, q)
+	c.wake()
+	c.lot.mu.Unlock()
+	select {
+	case answer := <-q.answer:
+		return answer, nil
+	case <-ctx.Done():
+		return nil, core.Ended(ctx)
+	}
+}
+
+// open returns the questions that still want an answer.
+func (c *call) open() (questions rawjson.Object) {
+	c.questions = slices.DeleteFunc(c.questions, func(q *question) bool { return q.open.Err() != nil })
+	for _, q := range c.questions {
+		questions = append(questions, rawjson.M(q.key, q.asked))
+	}
+	return questions
+}
+
+// deliver passes on the answers to open questions. Keys are never used twice, so an
+// answer that is sent again finds no question and does nothing.
+func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
+	c.lot.mu.Lock()
+	defer c.lot.mu.Unlock()
+	if c.notify = notify; notify != nil {
+		for _, n := range c.backlog {
+			notify(n)
+		}
+	}
+	c.backlog = nil
+	c.questions = slices.DeleteFunc(c.questions, func(q *question) bool {
+		answer := answers.Get(q.key)
+		if answer != nil {
+			q.answer <- answer
+		}
+		return answer != nil
+	})
+}
+
+// attend waits until the call has questions, is a task or has ended. If ctx ends first
+// the call is cancelled, unless another request is attending it too.
+func (c *call) attend(ctx context.Context, first bool) (core.Result, error) {
+	l := c.lot
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c.attending++
+	defer func() {
+		c.attending--
+		if c.notify, c.inPlace = nil, nil; first {
+			c.countOut()
+		}
+	}()
+	var gathering <-chan time.Time
+	gathered := len(c.open()) > 0
+	for {
+		questions := c.open()
+		switch {
+		case c.task != nil:
+			l.hold(c, l.limits.SessionIdleTimeout)
+			created := c.taskState().Without("result", "error", "inputRequests")
+			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), Held: true}, nil
+		case questions != nil && gathered:
+			l.hold(c, l.limits.AnswerTimeout)
+			return core.Result{Held: true, Body: rawjson.Object{
+				rawjson.M("resultType", rawjson.String(core.InputRequired)),
+				rawjson.M("inputRequests", questions.JSON()),
+				rawjson.M("requestState", rawjson.String(c.id)),
+			}}, nil
+		case questions != nil && gathering == nil:
+			gathering = time.After(gather)
+		case questions == nil && c.done:
+			if !first && l.calls[c.id] != nil {
+				l.hold(c, l.limits.AnswerTimeout)
+				l.keep(c)
+			}
+			return c.result, c.err
+		}
+		changed := c.changed
+		l.mu.Unlock()
+		select {
+		case <-changed:
+		case <-gathering:
+			gathered = true
+		case <-ctx.Done():
+			l.mu.Lock()
+			if c.attending > 1 {
+				return core.Result{}, core.Ended(ctx).Ran()
+			}
+			c.stop(core.Ended(ctx)) // its outcome then says whether it had reached the server
+			c.task = nil
+			continue
+		}
+		l.mu.Lock()
+	}
+}
+
+// stop cancels the call and waits for it to end. The caller holds the lot's lock.
+func (c *call) stop(cause error) {
+	c.cancel(cause)
+	for !c.done {
+		changed := c.changed
+		c.lot.mu.Unlock()
+		<-changed
+		c.lot.mu.Lock()
+	}
+	c.questions = nil
+}
+
+// giveUp cancels a held call. Its token then yields the cause.
+func (c *call) giveUp(cause error) {
+	c.lot.mu.Lock()
+	defer c.lot.mu.Unlock()
+	c.stop(cause)
+	c.lot.keep(c)
+}

@@ -1,0 +1,122 @@
+package park
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// cancelTimeout bounds the request that cancels a task whose caller has gone.
+const cancelTimeout = 2 * time.Second
+
+// serveTask serves a task method for a call that has become a task.
+func (c *call) serveTask(req *core.Request) (core.Result, error) {
+	switch req.Method {
+	case core.UpdateTask:
+		c.deliver(req.Answers, nil)
+	case core.CancelTask:
+		c.giveUp(core.Errorf(core.Cancelled, "the task was cancelled"))
+	}
+	l := c.lot
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.calls[c.id] != nil {
+		l.hold(c, l.limits.SessionIdleTimeout)
+	}
+	if req.Method != core.GetTask {
+		return core.Result{Body: rawjson.Object{}}, nil
+	}
+	if c.done {
+		l.keep(c)
+	}
+	return core.Result{Body: c.taskState()}, nil
+}
+
+// taskState returns the call as a task of the tasks extension. The call itself decides
+// the status: the server may report an end before the result has come.
+func (c *call) taskState() rawjson.Object {
+	task, status := c.task.With("taskId", rawjson.String(c.id)), "working"
+	switch e, questions := core.AsError(c.err), c.open(); {
+	case !c.done && questions != nil:
+		task, status = task.With("inputRequests", questions.JSON()), "input_required"
+	case !c.done:
+	case e == nil:
+		task, status = task.With("result", c.result.Body.JSON()), "completed"
+	case e.Reason == core.Cancelled || c.task.Get("status").Is("cancelled"):
+		status = "cancelled"
+	default:
+		task, status = task.With("error", e.RPCError().JSON()), "failed"
+	}
+	if c.done && !core.TaskEnded(c.task) {
+		task = task.Without("statusMessage").With("lastUpdatedAt", rawjson.String(c.endedAt.UTC().Format(time.RFC3339Nano)))
+	}
+	return task.With("status", rawjson.String(status))
+}
+
+// needsTask reports whether the server refused a call only because it must be a task.
+func needsTask(req *core.Request, err error) bool {
+	return err != nil && req.Method == core.CallTool && !req.Capabilities.Tasks && core.RPCCode(err) == core.CodeMissingCapability &&
+		core.AsError(err).RPC.Data.Get("requiredCapabilities", "extensions", core.ExtensionTasks).Stated()
+}
+
+// followTask makes a call as a task and follows it to its end, for a caller that just
+// wants the result.
+func (l *Lot) followTask(ctx context.Context, req *core.Request) (core.Result, error) {
+	req.Capabilities = req.Capabilities.WithTasks()
+	created, err := l.next.Handle(ctx, req.Clone())
+	if err != nil || created.Type() != core.TaskCreated {
+		return created, err
+	}
+	about := func(ctx context.Context, method string, answers rawjson.Object) (core.Result, error) {
+		r := req.Sibling(method, rawjson.M("taskId", created.Body.Get("taskId")))
+		r.Held, r.Answers = created.Held, answers
+		return l.next.Handle(ctx, r)
+	}
+	result, err := pollTask(ctx, req, about)
+	if err != nil {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+		defer cancel()
+		_, _ = about(last, core.CancelTask, nil) // it may have ended already
+		return core.Result{}, core.Midway(err)
+	}
+	return result, nil
+}
+
+func pollTask(ctx context.Context, req *core.Request, about func(context.Context, string, rawjson.Object) (core.Result, error)) (core.Result, error) {
+	var answered []string
+	for {
+		state, err := about(ctx, core.GetTask, nil)
+		if err != nil {
+			return core.Result{}, err
+		}
+		task := state.Body
+		switch task.Get("status").Text() {
+		case "completed":
+			return core.Result{Body: task.Get("result").Object()}, nil
+		case "failed":
+			return core.Result{}, core.FromServer(task.Get("error"), core.Modern)
+		case "cancelled":
+			return core.Result{}, core.Errorf(core.Cancelled, "the server cancelled the task that ran the call")
+		}
+		questions := task.Get("inputRequests").Object().Without(answered...)
+		for _, q := range questions {
+			if !req.MayBeAsked(q.Value) {
+				return core.Result{}, core.MissingCapability(req.Capabilities.Lacks(q.Value))
+			}
+			answered = append(answered, q.Name)
+		}
+		if len(answered) > core.MaxRounds {
+			return core.Result{}, core.Errorf(core.BadServerReply, "the task asked more than %d questions", core.MaxRounds)
+		}
+		if len(questions) == 0 {
+			err = core.Sleep(ctx, core.PollInterval(task))
+		} else if questions, err = core.AskAll(ctx, req.Ask, questions); err == nil {
+			_, err = about(ctx, core.UpdateTask, questions)
+		}
+		if err != nil {
+			return core.Result{}, err
+		}
+	}
+}

@@ -1,0 +1,201 @@
+// Package policy applies the config's rules: what a caller is denied is neither
+// listed nor callable, and looks like something that does not exist. It sits below
+// the router, so each request names one server and uses that server's own names.
+package policy
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// maxLookupPages bounds how much of a list is read to find a prompt in it.
+const maxLookupPages = 100
+
+var private = rawjson.String("private")
+
+// Policy is a set of rules. It is not changed once made.
+type Policy struct{ rules []*rule }
+
+// New returns the policy of the given rules. With none, everything is allowed.
+func New(rules []config.Rule) *Policy {
+	p := &Policy{}
+	for _, r := range rules {
+		p.rules = append(p.rules, newRule(r))
+	}
+	return p
+}
+
+// Sees reports whether c may know that server exists.
+func (p *Policy) Sees(c *core.Caller, server string) bool {
+	return len(p.rules) == 0 || c == core.Operator || p.access(c, server).sees()
+}
+
+func (p *Policy) access(c *core.Caller, server string) (a access) {
+	for _, r := range p.rules {
+		if r.appliesTo(c, server) {
+			a = append(a, r)
+		}
+	}
+	return a
+}
+
+// Wrap returns next behind the rules.
+func (p *Policy) Wrap(next core.Handler) core.Handler {
+	if len(p.rules) == 0 {
+		return next
+	}
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if req.Caller == core.Operator {
+			return next.Handle(ctx, req)
+		}
+		g := guard{p.access(req.Caller, req.Server), next}
+		if !g.sees() {
+			return core.Result{}, core.Errorf(core.ServerNotFound, "there is no server %q", req.Server)
+		}
+		cacheable := core.ListMember(req.Method) != "" || req.Method == core.ReadResource || req.Method == core.Discover
+		result, err := g.handle(ctx, req)
+		if err == nil && cacheable && result.Type() == core.Complete {
+			// Even a whole list is private: a shared cache would show it to those who get less.
+			result.Body = result.Body.With("cacheScope", private)
+		}
+		return result, err
+	})
+}
+
+// guard serves one request of a caller that sees the server.
+type guard struct {
+	access
+	next core.Handler
+}
+
+func (g guard) handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	if g.everything() {
+		return g.next.Handle(ctx, req)
+	}
+	g.hideUpdates(req)
+	var err error
+	switch req.Method {
+	case core.ListTools:
+		return g.list(ctx, req, tools)
+	case core.ListPrompts:
+		return g.list(ctx, req, prompts)
+	case core.ListResources, core.ListTemplates:
+		return g.list(ctx, req, resources)
+	case core.GetTool:
+		return g.getTool(ctx, req)
+	case core.ReadResource:
+		return g.read(ctx, req)
+	case core.CompleteArg:
+		return g.complete(ctx, req)
+	case core.CallTool:
+		err = g.check(ctx, req, tools, req.Name())
+	case core.GetPrompt:
+		err = g.check(ctx, req, prompts, req.Name())
+	case core.Listen:
+		g.narrowListen(req)
+	case core.Discover, core.ListServers, core.FollowTools, core.NoteRootsChanged,
+		core.CreateSession, core.TouchSession, core.CloseSession, core.WatchSession,
+		core.GetTask, core.UpdateTask, core.CancelTask, core.WatchTask:
+	default: // it might do anything
+		err = core.Errorf(core.Unsupported, "the server %q has no method %.200q", req.Server, req.Method)
+	}
+	if err != nil {
+		return core.Result{}, err
+	}
+	return g.next.Handle(ctx, req)
+}
+
+func (g guard) list(ctx context.Context, req *core.Request, k kind) (core.Result, error) {
+	result, err := g.next.Handle(ctx, req)
+	if err != nil || g.all(k) {
+		return result, err
+	}
+	if result.List == nil {
+		return core.Result{}, core.Errorf(core.BadServerReply, "the server %q did not answer %s with a list", req.Server, req.Method)
+	}
+	list := *result.List
+	list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(item core.Item) bool { return !g.shows(k, item) })
+	if list.Revision != "" {
+		list.Revision = core.Revision(list.Items)
+	}
+	result.List = &list
+	return result, nil
+}
+
+// getTool replaces the error for a missing tool, whose near matches might be denied ones.
+func (g guard) getTool(ctx context.Context, req *core.Request) (core.Result, error) {
+	if g.all(tools) {
+		return g.next.Handle(ctx, req)
+	}
+	name := req.Name()
+	if g.judge(tools, name) != refused {
+		result, err := g.next.Handle(ctx, req)
+		if err == nil && g.finds(result, tools, name) || err != nil && !core.Is(err, core.ToolNotFound) {
+			return result, err
+		}
+	}
+	return core.Result{}, notFound(req, tools, name)
+}
+
+// check admits a tool or prompt. One that only a pattern grants must be listed, so
+// that no alias leads to a denied one, and a missing one gets a denied one's error.
+func (g guard) check(ctx context.Context, req *core.Request, k kind, name string) error {
+	if g.all(k) {
+		return nil
+	}
+	switch g.judge(k, name) {
+	case allowed:
+		return nil
+	case refused:
+		return notFound(req, k, name)
+	}
+	lookup := req.Lookup(core.ListPrompts)
+	if k == tools {
+		lookup = req.Lookup(core.GetTool, rawjson.M("name", rawjson.String(name)))
+	}
+	for page := 1; ; page++ {
+		result, err := g.next.Handle(ctx, lookup)
+		cursor := result.Body.Get("nextCursor")
+		switch {
+		case err != nil && !core.Is(err, core.ToolNotFound):
+			failure := *core.AsError(err)
+			failure.MayHaveRun = false // only the lookup did
+			return &failure
+		case err == nil && g.finds(result, k, name):
+			return nil
+		case err != nil, cursor == nil, page == maxLookupPages:
+			return notFound(req, k, name)
+		}
+		lookup = req.Lookup(core.ListPrompts, rawjson.M("cursor", cursor)) // only prompts come in pages
+	}
+}
+
+// finds reports whether result lists name, and everything of that name is allowed.
+func (g guard) finds(result core.Result, k kind, name string) (found bool) {
+	if result.List == nil {
+		return false
+	}
+	for _, item := range result.List.Items {
+		if item.Name == name {
+			if found = g.shows(k, item); !found {
+				break
+			}
+		}
+	}
+	return found
+}
+
+func notFound(req *core.Request, k kind, name string) error {
+	reason := [kinds]core.Reason{core.ToolNotFound, core.PromptNotFound, core.ResourceNotFound}[k]
+	noun := [kinds]string{"tool", "prompt", "resource"}[k]
+	err := core.Errorf(reason, "the server %q has no %s %.200q", req.Server, noun, name)
+	err.Server = req.Server
+	if k == resources {
+		err.RPC = &core.RPCError{Code: core.CodeInvalidParams, Message: err.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(name)))}
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
+)
+
+// kind is what a pattern names.
+type kind int
+
+const (
+	tools kind = iota
+	prompts
+	resources
+	kinds
+)
+
+type rule struct {
+	config.Rule
+	// wholeServer says that the rule names no tools, prompts or resources.
+	wholeServer bool
+	// patterns are as written in a grant, and folded in a denial.
+	patterns [kinds][]string
+}
+
+func newRule(c config.Rule) *rule {
+	r := &rule{Rule: c, wholeServer: len(c.Tools)+len(c.Prompts)+len(c.Resources) == 0}
+	for k, patterns := range [kinds][]string{c.Tools, c.Prompts, c.Resources} {
+		if r.wholeServer {
+			patterns = []string{"*"}
+		}
+		for _, pattern := range patterns {
+			switch {
+			case !c.Deny:
+				r.patterns[k] = append(r.patterns[k], pattern)
+			case kind(k) == resources:
+				folded, _ := foldURI(pattern)
+				r.patterns[k] = append(r.patterns[k], folded, plainPath(folded))
+			default:
+				r.patterns[k] = append(r.patterns[k], fold(pattern))
+			}
+		}
+	}
+	return r
+}
+
+func (r *rule) appliesTo(c *core.Caller, server string) bool {
+	principal := c.Principal
+	if principal == "" {
+		principal = "anonymous"
+	}
+	if len(r.Principals) > 0 && !glob.MatchAny(r.Principals, principal) || len(r.Servers) > 0 && !glob.MatchAny(r.Servers, server) {
+		return false
+	}
+	for name, want := range r.Claims {
+		if !holds(claim(c.Claims, name), want, name == "scope" || name == "scp") {
+			return false
+		}
+	}
+	return true
+}
+
+// claim returns the claim of that name, or else follows its dots, as in realm_access.roles.
+func claim(claims map[string]any, name string) any {
+	if value, ok := claims[name]; ok {
+		return value
+	}
+	for i := range len(name) {
+		if name[i] == '.' {
+			if inner, ok := claims[name[:i]].(map[string]any); ok {
+				return claim(inner, name[i+1:])
+			}
+		}
+	}
+	return nil
+}
+
+func holds(value any, want string, words bool) bool {
+	switch value := value.(type) {
+	case string:
+		return value == want || words && slices.Contains(strings.Fields(value), want)
+	case []any:
+		return slices.ContainsFunc(value, func(element any) bool { return holds(element, want, false) })
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64) == want
+	case bool, json.Number:
+		return fmt.Sprint(value) == want
+	}
+	return false
+}
+
+// access is the rules that apply to one caller and one server.
+type access []*rule
+
+func (a access) sees() (granted bool) {
+	for _, r := range a {
+		if r.Deny && r.wholeServer {
+			return false
+		}
+		granted = granted || !r.Deny
+	}
+	return granted
+}
+
+// all reports whether everything of a kind is allowed.
+func (a access) all(k kind) (granted bool) {
+	for _, r := range a {
+		if r.Deny && len(r.patterns[k]) > 0 {
+			return false
+		}
+		granted = granted || slices.Contains(r.patterns[k], "*") && (k != tools || !r.ReadOnly)
+	}
+	return granted
+}
+
+func (a access) everything() bool { return a.all(tools) && a.all(prompts) && a.all(resources) }
+
+// verdict is what the rules say of a tool's or prompt's name. A later one allows more.
+type verdict int
+
+const (
+	refused verdict = iota
+	ifReadOnly
+	ifListed // a pattern grants it
+	allowed  // a rule grants it by name
+)
+
+// judge grants by the exact spelling and denies by any, since a server may read names loosely.
+func (a access) judge(k kind, name string) (v verdict) {
+	if name == "" {
+		return refused
+	}
+	for _, r := range a {
+		switch {
+		case r.Deny:
+			if len(r.patterns[k]) > 0 && glob.MatchAny(r.patterns[k], fold(name)) {
+				return refused
+			}
+		case !glob.MatchAny(r.patterns[k], name):
+		case k == tools && r.ReadOnly:
+			v = max(v, ifReadOnly)
+		case slices.Contains(r.patterns[k], name) && !strings.Contains(name, "*"):
+			v = allowed
+		default:
+			v = max(v, ifListed)
+		}
+	}
+	return v
+}
+
+// shows reports whether the caller may use a listed item.
+func (a access) shows(k kind, item core.Item) bool {
+	if k == resources {
+		return a.allowsURI(item.Name)
+	}
+	v := a.judge(k, item.Name)
+	// A tool that does not state readOnlyHint is not read-only.
+	return v >= ifListed || v == ifReadOnly && item.JSON.Get("annotations", "readOnlyHint").IsTrue()
+}
+
+func (a access) allowsURI(uri string) (granted bool) {
+	spellings, safe := spellingsOf(uri)
+	if !safe {
+		return false
+	}
+	for _, r := range a {
+		for _, pattern := range r.patterns[resources] {
+			if !r.Deny {
+				granted = granted || grantsURI(pattern, uri)
+			} else if slices.ContainsFunc(spellings, func(s string) bool { return glob.Match(pattern, s) }) {
+				return false
+			}
+		}
+	}
+	return granted
+}

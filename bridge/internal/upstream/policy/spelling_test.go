@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+func accessOf(rules ...config.Rule) access { return New(rules).access(&core.Caller{}, "s") }
+
+func TestURISpellings(t *testing.T) {
+	denying := accessOf(config.Rule{}, config.Rule{Deny: true, Resources: []string{"file:///secret/*", "*.env", "https://host/Caf%C3%A9", "*:token"}})
+	granting := accessOf(config.Rule{Resources: []string{"file:///docs/*.md"}})
+	for _, c := range []struct {
+		access
+		want bool
+		uris []string
+	}{
+		{denying, true, []string{"file:///docs/a", "file:///secrets/a", "file:///docs/100%", "file:///docs/a..b", "file:///a.env.md", "https://host/cafe"}},
+		{denying, false, []string{
+			"", "file:///secret/a", "file:///secret", "FILE:///Secret/a", "file:///%73ecret/a", "file:///%2573ecret%2fa%", "file:///docs/../secret/a",
+			"file:///docs/%2e%2E/secret/a", `file:///docs\..\secret\a`, "file:///./secret/a", "file:////secret//a", "file:/secret/a", "file:secret/a",
+			"file://localhost/secret/a", " file:///secret/a", "file:///sec\tret/a", "file:///secret./a", "file:///a.env%00.md", "file:///a.env?x",
+			"file:///a%3F.env#x", "file:///a.env/", "file:///%c0%ae%c0%ae/a", "https://u@HOST.:443/cafe\u0301", "urn:a:TOKEN",
+		}},
+		{granting, true, []string{"file:///docs/a.md", "file:///docs/x/a%20b.md"}},
+		{granting, false, []string{"file:///docs/../a.md", "file:///docs/%252e%252e/a.md", "file:///DOCS/a.md", "file:///docs/key#.md", "file:///docs/key?.md"}},
+	} {
+		for _, uri := range c.uris {
+			if got := c.allowsURI(uri); got != c.want {
+				t.Errorf("%q: allowed is %v", uri, got)
+			}
+		}
+	}
+}
+
+// FuzzURI compares the rules with how an ordinary file server reads a URI.
+func FuzzURI(f *testing.F) {
+	for _, seed := range []string{"a", "../secret/a", "%2e%2e/x", "./private//a", "private/a?b#c", "a%3f/%", "%70rivate/a"} {
+		f.Add(seed)
+	}
+	a := accessOf(config.Rule{Resources: []string{"file:///docs/*"}}, config.Rule{Deny: true, Resources: []string{"file:///docs/private/*"}})
+	f.Fuzz(func(t *testing.T, rest string) {
+		uri := "file:///docs/" + rest
+		if u, err := url.Parse(uri); a.allowsURI(uri) && err == nil {
+			if name := path.Clean(u.Path) + "/"; !strings.HasPrefix(name, "/docs/") || strings.HasPrefix(name, "/docs/private/") {
+				t.Errorf("%q is allowed, and leads to %s", uri, name)
+			}
+		}
+	})
+}

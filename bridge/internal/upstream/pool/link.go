@@ -1,0 +1,143 @@
+package pool
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// slowStart is when the log first says that a server is still starting.
+const slowStart = 5 * time.Second
+
+// link is one connection from dialling to closing. A goroutine owns it all that
+// time, so a caller that gives up does not interrupt a slow start.
+type link struct {
+	// ready is closed once conn or err is set.
+	ready   chan struct{}
+	conn    backend.Conn
+	err     *core.Error
+	readyAt time.Time
+	// stop asks for the link to end; gone is closed when its process has.
+	stop context.CancelFunc
+	life context.Context
+	gone chan struct{}
+}
+
+// open starts a link. Before, if set, runs first and may refuse. The caller holds p.mu.
+func (p *Pool) open(opts backend.Options, before func(context.Context) error) *link {
+	l := &link{ready: make(chan struct{}), gone: make(chan struct{})}
+	l.life, l.stop = context.WithCancel(p.life)
+	if p.life.Err() != nil {
+		l.err = p.stopped()
+		close(l.ready)
+		close(l.gone)
+		return l
+	}
+	p.workers.Go(func() {
+		defer close(l.gone)
+		conn, err := p.dial(l.life, opts, before)
+		p.mu.Lock()
+		l.conn, l.err, l.readyAt = conn, core.AsError(err), time.Now()
+		if err == nil {
+			p.info = conn.Info()
+			p.links++
+		}
+		close(l.ready)
+		p.mu.Unlock()
+		if err != nil {
+			return
+		}
+		select {
+		case <-conn.Life().Done():
+		case <-l.life.Done():
+		}
+		conn.Close()
+		p.mu.Lock()
+		p.links--
+		p.mu.Unlock()
+	})
+	return l
+}
+
+func (p *Pool) stopped() *core.Error {
+	return core.Errorf(core.ServerUnavailable, "server %q has been stopped", p.Name)
+}
+
+func (p *Pool) dial(life context.Context, opts backend.Options, before func(context.Context) error) (backend.Conn, error) {
+	for _, gone := range p.After {
+		select {
+		case <-gone:
+		case <-life.Done():
+		}
+	}
+	if before != nil {
+		if err := before(life); life.Err() != nil {
+			return nil, p.stopped()
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(life, p.Server.StartTimeout,
+		core.Errorf(core.ServerUnavailable, "it did not answer within %s (startTimeout)", p.Server.StartTimeout))
+	defer cancel()
+	slow := time.AfterFunc(slowStart, func() { p.Log.Warn("the server is still starting", "limit", p.Server.StartTimeout) })
+	defer slow.Stop()
+	conn, err := p.Dialer.Dial(ctx, opts)
+	switch {
+	case err == nil:
+		return conn, nil
+	case life.Err() != nil:
+		return nil, p.stopped()
+	}
+	return nil, core.Errorf(core.ServerUnavailable, "server %q is unavailable: %v", p.Name, err)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// dead reports whether l will serve no more requests.
+func (l *link) dead() bool {
+	return l.life.Err() != nil || closed(l.ready) && (l.err != nil || l.conn.Life().Err() != nil)
+}
+
+// live reports whether l can serve a request now.
+func (l *link) live() bool { return l != nil && closed(l.ready) && !l.dead() }
+
+// wait returns l's connection once it is ready.
+func (l *link) wait(ctx context.Context) (backend.Conn, error) {
+	if !closed(l.ready) {
+		select {
+		case <-l.ready:
+		case <-ctx.Done():
+			e := *core.Ended(ctx)
+			e.Message += " while the server was starting"
+			return nil, &e
+		}
+	}
+	if l.err != nil {
+		return nil, l.err
+	}
+	return l.conn, nil
+}
+
+// afterGone returns a step that stops l, if there is one, and waits for its process to
+// end, so that its successor stays within the process bound. It then waits for pause.
+func afterGone(l *link, pause time.Duration) func(context.Context) error {
+	if l != nil {
+		l.stop()
+	}
+	return func(ctx context.Context) error {
+		if l != nil {
+			<-l.gone
+		}
+		return core.Sleep(ctx, pause)
+	}
+}

@@ -1,0 +1,278 @@
+// Package pool decides which connection to a server each request runs on, and owns
+// those connections.
+//
+// On stdio a legacy server's question does not say which call it belongs to, and no
+// server's log line does. A legacy server also learns its client's capabilities only
+// once. So:
+//
+//   - a request that names a session runs on that session's own connection;
+//   - one that may be asked something by a legacy server, or wants logs that carry no
+//     label, runs alone on a leased connection;
+//   - any other runs on a shared connection.
+package pool
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// Options describe a pool.
+type Options struct {
+	Name   string
+	Server config.Server
+	Limits config.Limits
+	Dialer backend.Dialer
+	Roots  answer.Roots
+	// After holds back every connection until its channels are closed.
+	After []<-chan struct{}
+	Log   *slog.Logger
+}
+
+// Pool is the [core.Handler] for one server's connections.
+type Pool struct {
+	Options
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+	started chan struct{}
+
+	turns        *semaphore.Weighted // the concurrency setting, or nil
+	single       *semaphore.Weighted // with state single: a plain call takes 1, a lease all
+	leaseRoom    *semaphore.Weighted
+	sessionRoom  *semaphore.Weighted
+	markStarted  func()
+	forwardNames []string
+
+	mu       sync.Mutex
+	info     *backend.Info // from the newest connection
+	shared   map[sharedKey]*group
+	idle     []*lease // most recently used last
+	leased   int
+	sessions map[*core.Session]*sessionLink
+	tasks    map[string]*pinnedTask
+	links    int
+	restarts int64
+}
+
+// New returns a pool, which starts its server unless that is lazy.
+func New(opts Options) *Pool {
+	p := &Pool{
+		Options: opts, started: make(chan struct{}),
+		leaseRoom:   semaphore.NewWeighted(int64(opts.Server.MaxLeases)),
+		sessionRoom: semaphore.NewWeighted(int64(opts.Server.MaxSessions)),
+		shared:      map[sharedKey]*group{},
+		sessions:    map[*core.Session]*sessionLink{},
+		tasks:       map[string]*pinnedTask{},
+	}
+	p.life, p.end = context.WithCancel(context.Background())
+	p.markStarted = sync.OnceFunc(func() { close(p.started) })
+	if opts.Server.Concurrency > 0 {
+		p.turns = semaphore.NewWeighted(int64(opts.Server.Concurrency))
+	}
+	if opts.Server.State == config.StateSingle {
+		p.single = semaphore.NewWeighted(wholeProcess)
+	}
+	for _, name := range opts.Server.ForwardHeaders {
+		p.forwardNames = append(p.forwardNames, http.CanonicalHeaderKey(name))
+	}
+	// A server that takes its callers' credentials cannot be started without one.
+	if opts.Server.Lazy || len(p.forwardNames) > 0 {
+		p.markStarted()
+	} else {
+		p.mu.Lock()
+		g, _ := p.group(sharedKey{}, p.sharedOptions(nil, core.Capabilities{}))
+		p.mu.Unlock()
+		for _, s := range g.slots {
+			p.workers.Go(func() { p.supervise(s) })
+		}
+	}
+	p.workers.Go(p.reap)
+	return p
+}
+
+// Started is closed once the server has started or failed to.
+func (p *Pool) Started() <-chan struct{} { return p.started }
+
+// Close ends every connection, and returns when their processes are gone.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.end()
+	p.mu.Unlock()
+	p.workers.Wait()
+	p.markStarted()
+}
+
+// MayAsk reports whether the server may ask questions in the middle of a call, as far
+// as is known yet.
+func (p *Pool) MayAsk() bool {
+	info := p.known()
+	return info == nil || info.Handshake
+}
+
+func (p *Pool) known() *backend.Info {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.info
+}
+
+// Credentials returns the caller's headers that this server gets, and a key that is
+// equal for equal headers.
+func (p *Pool) Credentials(c *core.Caller) (http.Header, string) {
+	var header http.Header
+	var key strings.Builder
+	for _, name := range p.forwardNames {
+		if values := c.Header[name]; len(values) > 0 {
+			if header == nil {
+				header = http.Header{}
+			}
+			header[name] = values
+			key.WriteString(name)
+			key.Write(rawjson.Strings(values))
+		}
+	}
+	return header, key.String()
+}
+
+// claim is the right to use a connection for one request.
+type claim struct {
+	conn backend.Conn
+	// release gives it up. Abandoned says that the server may still be at work.
+	release func(abandoned bool)
+}
+
+// Handle implements [core.Handler].
+func (p *Pool) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	if req.Method == core.GetTask {
+		return p.getTask(ctx, req)
+	}
+	return p.route(ctx, req)
+}
+
+func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error) {
+	switch {
+	case req.Method == core.Listen, req.Method == core.WatchSession:
+		return core.Result{}, p.listen(ctx, req)
+	case req.Held:
+		return p.servePinned(ctx, req)
+	case req.OneWay && req.Session != nil && !p.sessionHears(req):
+		return core.Result{}, nil
+	case req.Session == nil && p.Server.State == config.StateSession && core.CanAsk(req.Method):
+		return core.Result{}, core.Errorf(core.SessionRequired,
+			"server %q keeps state, so its calls need a session: create one and send its id as %s", p.Name, core.SessionHeader)
+	}
+	if p.turns == nil || !core.CanAsk(req.Method) {
+		result, _, err := p.serve(ctx, req)
+		return result, err
+	}
+	if p.turns.Acquire(ctx, 1) != nil {
+		return core.Result{}, core.Ended(ctx)
+	}
+	result, abandoned, err := p.serve(ctx, req)
+	releaseTurn(p.turns, 1, abandoned)
+	return result, err
+}
+
+func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result, abandoned bool, err error) {
+	ask, logLevel, roots := req.Ask, req.LogLevel, req.Roots
+	for attempt := 0; ; attempt++ {
+		req.Ask, req.LogLevel, req.Roots = ask, logLevel, roots // an earlier claim may have taken them
+		c, err := p.claim(ctx, req)
+		if err != nil {
+			return core.Result{}, false, err
+		}
+		if req.Method == core.Discover {
+			c.release(false)
+			return core.Result{Body: c.conn.Info().Discovery}, false, nil
+		}
+		result, err = c.conn.Handle(ctx, req)
+		if err == nil && c.conn.Info().Unlabelled && result.Type() == core.TaskCreated {
+			return p.pin(c, result), false, nil
+		}
+		e := core.AsError(err)
+		abandoned = e != nil && e.MayHaveRun && e.RPC == nil && e.Reason != core.ReplyTooLarge
+		if e != nil && e.Reason == core.ServerDied && req.Session != nil {
+			p.sessionTold(req.Session, c.conn)
+		}
+		c.release(abandoned)
+		// A request that a dead connection refused never ran, so it goes out once more.
+		if attempt > 0 || e == nil || e.Reason != core.ServerUnavailable || e.MayHaveRun || c.conn.Life().Err() == nil {
+			return result, abandoned && c.conn.Life().Err() == nil, err
+		}
+	}
+}
+
+// claim picks the connection for a request, and takes from the request whatever that
+// connection must not act on.
+func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
+	if req.Session != nil && p.single == nil {
+		return p.claimSession(ctx, req)
+	}
+	plain := req.Capabilities.Key == "" && req.LogLevel == "" && req.Roots == nil
+	if plain && p.single == nil {
+		return p.claimShared(ctx, req, core.Capabilities{})
+	}
+	info, err := p.learn(ctx, req)
+	if err != nil {
+		return claim{}, err
+	}
+	alone := core.CanAsk(req.Method) && req.LogLevel != "" && (info.Handshake || info.Unlabelled)
+	var fixed core.Capabilities
+	if info.Handshake {
+		fixed = req.Capabilities
+		own, err := p.callerRoots(ctx, req)
+		if err != nil {
+			return claim{}, err
+		}
+		alone = alone || core.CanAsk(req.Method) && (fixed.Askable() || own != nil)
+		req.Roots = own
+	}
+	switch {
+	case p.single != nil:
+		return p.claimSingle(ctx, req, alone)
+	case alone:
+		return p.claimLease(ctx, req, fixed)
+	}
+	return p.claimShared(ctx, req, fixed)
+}
+
+// learn returns what is known of the server, and connects if nothing is.
+func (p *Pool) learn(ctx context.Context, req *core.Request) (*backend.Info, error) {
+	if info := p.known(); info != nil {
+		return info, nil
+	}
+	c, err := p.claimShared(ctx, req.Clone(), core.Capabilities{})
+	if err != nil {
+		return nil, err
+	}
+	c.release(false)
+	return c.conn.Info(), nil
+}
+
+// queue waits for room in a bounded pool.
+func (p *Pool) queue(ctx context.Context, room *semaphore.Weighted, what string, bound int, key string) error {
+	if room.TryAcquire(1) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, p.Limits.QueueTimeout)
+	defer cancel()
+	switch {
+	case room.Acquire(waiting, 1) == nil:
+		return nil
+	case ctx.Err() != nil:
+		return core.Ended(ctx)
+	}
+	busy := core.Errorf(core.ServerBusy, "all %d %s of server %q stayed in use for %s (%s)", bound, what, p.Name, p.Limits.QueueTimeout, key)
+	busy.RetryAfter = p.Limits.QueueTimeout
+	return busy
+}

@@ -1,0 +1,133 @@
+// Package questions stands between a server's input_required and the caller. It
+// seals what each question expects into the request state, so that the answers can be
+// checked on any replica before they reach the server.
+package questions
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+)
+
+// Keeper is the [core.Handler] for one server's questions.
+type Keeper struct {
+	Next   core.Handler
+	Sealer *seal.Sealer
+	// Lifetime is how long a request state is good for.
+	Lifetime time.Duration
+	Roots    answer.Roots
+}
+
+// Handle implements [core.Handler].
+func (k *Keeper) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	if !core.CanAsk(req.Method) {
+		return k.Next.Handle(ctx, req)
+	}
+	original := *req
+	if req.State != "" {
+		if err := k.unseal(req); err != nil {
+			return core.Result{}, err
+		}
+		if req.Abandon && req.State == "" {
+			return core.Result{}, core.Errorf(core.Cancelled, "the call was given up").Ran() // the server holds nothing
+		}
+	} else if req.Abandon {
+		return core.Result{}, core.Errorf(core.InvalidRequest, "abandon needs the request_state of the call to give up")
+	} else if k.Roots.Fixed() {
+		// Answers with no token go unchecked, but cannot replace the config's roots.
+		req.Answers = slices.DeleteFunc(slices.Clone(req.Answers), func(a rawjson.Member) bool { return a.Value.Get("roots") != nil })
+	}
+	for range core.MaxRounds {
+		result, err := k.Next.Handle(ctx, req)
+		if err != nil || result.Type() != core.InputRequired {
+			return result, err
+		}
+		*req = original
+		req.State, req.Held = result.Body.Get("requestState").Text(), result.Held
+		open, given := k.Roots.Give(req, result.Body.Get("inputRequests").Object())
+		for _, q := range open {
+			if !req.MayBeAsked(q.Value) {
+				core.Abandon(ctx, k.Next, req)
+				return core.Result{}, core.MissingCapability(req.Capabilities.Lacks(q.Value))
+			}
+		}
+		if len(open) > 0 || len(given) == 0 {
+			return k.seal(req, result, open, given), nil
+		}
+		req.Answers = given // the bridge had every answer itself
+	}
+	return core.Result{}, core.Errorf(core.BadServerReply, "the server asked for roots more than %d times in one call", core.MaxRounds).Ran()
+}
+
+func (k *Keeper) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
+	gists := make(rawjson.Object, len(open))
+	for i, q := range open {
+		gists[i] = rawjson.M(q.Name, answer.Gist(q.Value))
+	}
+	token := k.Sealer.Seal(seal.Token{
+		Kind: seal.State, Principal: req.Caller.Principal, Held: result.Held,
+		// A whole second, so that a reply that is made twice is usually the same to the byte.
+		Expires: time.Now().Add(k.Lifetime + time.Second).Truncate(time.Second),
+		Payload: rawjson.Obj(
+			rawjson.M("request", rawjson.String(digest(req))),
+			rawjson.M("state", result.Body.Get("requestState")),
+			rawjson.M("held", rawjson.Bool(result.Held)),
+			rawjson.M("open", gists.OrNil()),
+			rawjson.M("given", given.OrNil())),
+	})
+	if len(given) > 0 {
+		result.Body = result.Body.With("inputRequests", open.JSON())
+	}
+	return core.Result{Body: result.Body.With("requestState", rawjson.String(token))}
+}
+
+// unseal checks a request's token and answers, and puts the server's own state back.
+func (k *Keeper) unseal(req *core.Request) error {
+	payload, _, err := k.Sealer.Open(seal.State, req.Caller.Principal, req.State)
+	switch {
+	case errors.Is(err, seal.ErrExpired):
+		return core.Errorf(core.RequestStateExpired, "request_state %v: answers must come within %s", err, k.Lifetime)
+	case err != nil:
+		return core.Errorf(core.InvalidRequestState, "request_state %v", err)
+	}
+	token := rawjson.Value(payload).Object()
+	if !token.Get("request").Is(digest(req)) {
+		return core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
+	}
+	answers, err := answer.CheckAll(token.Get("open").Object(), req)
+	if err != nil {
+		return err
+	}
+	req.Answers = append(answers, token.Get("given").Object()...)
+	req.State, req.Held = token.Get("state").Text(), token.Get("held").IsTrue()
+	return nil
+}
+
+// Parked reports whether a request comes back to a call that the bridge holds.
+func Parked(sealer *seal.Sealer, req *core.Request) bool {
+	if req.State == "" {
+		return false
+	}
+	payload, _, err := sealer.Open(seal.State, req.Caller.Principal, req.State)
+	return err == nil && rawjson.Value(payload).Get("held").IsTrue()
+}
+
+// digest identifies a request by its meaning.
+func digest(req *core.Request) string {
+	params := req.Params
+	if arguments := params.Get("arguments"); len(arguments.Object()) == 0 {
+		params = params.Without("arguments")
+	}
+	sum := sha256.Sum256(rawjson.Array(
+		rawjson.Strings([]string{req.Server, req.Method, req.Caller.SessionID}),
+		rawjson.Canonical(params.JSON())))
+	return base64.RawURLEncoding.EncodeToString(sum[:18])
+}
