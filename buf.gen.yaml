@@ -9,7 +9,7 @@ plugins:
   - local: .bin/protoc-gen-go-grpc
     out: gen
     opt: paths=source_relative
-  # Apart from the messages, so that a Go client does not link the gateway.
+  # For programs that run a gateway of their own. It is apart from the messages, so that a Go client does not link it.
   - local: .bin/protoc-gen-grpc-gateway
     out: gen/gateway
     opt:

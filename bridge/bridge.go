@@ -8,7 +8,6 @@ package bridge
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -122,9 +121,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,
 		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving,
 	})
-	if err := b.buildFronts(cfg); err != nil {
-		return nil, fmt.Errorf("setting up the fronts: %w", err)
-	}
+	b.buildFronts(cfg)
 	return b, nil
 }
 

@@ -43,7 +43,7 @@ type fronts struct {
 	http   http.Handler
 }
 
-func (b *Bridge) buildFronts(cfg Config) error {
+func (b *Bridge) buildFronts(cfg Config) {
 	admit, maxBytes := b.edge.Admit, cfg.Limits.MaxMessageBytes
 	b.typed = typed.New(b.chain, admit, b.refuse)
 	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
@@ -51,10 +51,7 @@ func (b *Bridge) buildFronts(cfg Config) error {
 		return !b.leaving.Load() && (state == pool.Ready || state == pool.Idle), state != ""
 	}, b.serving.Done())
 
-	gateway, err := rest.New(maxBytes)
-	if err != nil {
-		return err
-	}
+	gateway := rest.New(maxBytes)
 	grpcapi.Register(gateway, b.chain, admit)
 	tools, docs := plain.New(b.chain, admit, maxBytes), explorer.New(b.chain, admit)
 	var hosts http.Handler = b.mcp
@@ -81,7 +78,6 @@ func (b *Bridge) buildFronts(cfg Config) error {
 			mux.ServeHTTP(w, r)
 		}
 	})))
-	return nil
 }
 
 // refuse is a [typed.Refuse]: the top of the chain, with nothing below it.

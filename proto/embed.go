@@ -8,3 +8,8 @@ import "embed"
 //
 //go:embed mcpgrpc/v1/*.proto
 var Files embed.FS
+
+// HTTPRules has the REST routes, as a google.api.Service in YAML.
+//
+//go:embed rest.yaml
+var HTTPRules string

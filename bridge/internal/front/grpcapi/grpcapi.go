@@ -20,13 +20,13 @@ import (
 func Register(r grpc.ServiceRegistrar, h core.Handler, admit core.Admit) {
 	s := &service{handler: h, admit: admit}
 	pb.RegisterServerServiceServer(r, s)
-	pb.RegisterToolServiceServer(r, s)
 	pb.RegisterResourceServiceServer(r, s)
 	pb.RegisterPromptServiceServer(r, s)
 	pb.RegisterCompletionServiceServer(r, s)
 	pb.RegisterTaskServiceServer(r, s)
 	pb.RegisterSessionServiceServer(r, s)
 	pb.RegisterSubscriptionServiceServer(r, s)
+	pb.RegisterToolServiceServer(r, s) // REST tries the last routes first
 }
 
 // service embeds the Unsafe interfaces so that a new RPC fails the build until it is written.

@@ -1,16 +1,20 @@
 package rest
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 // mistake is what is wrong with one field. Its path grows on the way up.
@@ -41,23 +45,23 @@ func unknown(name, what string, known []string) *mistake {
 	return &mistake{text: what + suggest.Hint(near), near: near}
 }
 
-func (x *exchange) readBody(request protoreflect.Message) error {
-	x.bodyRead = true
-	if err := decode(request, x.body); err != nil {
-		return err
-	}
-	for name, inPath := range x.path {
-		if field := request.Descriptor().Fields().ByTextName(name); request.Has(field) && request.Get(field).String() != inPath {
-			return wrong("differs from %.200q in the path", inPath).in(field.JSONName()).report("invalid body")
-		}
-	}
-	return nil
-}
-
-func decode(m protoreflect.Message, body rawjson.Value) error {
+// decodeRequest fills a request from its body, the parameters of its path, and its query.
+func decodeRequest(m protoreflect.Message, body rawjson.Value, params map[string]string, query string) error {
 	if err := setMessage(m, body); err != nil {
 		return err.report("invalid body")
 	}
+	for name, inPath := range params {
+		field := m.Descriptor().Fields().ByTextName(name)
+		if m.Has(field) && m.Get(field).String() != inPath {
+			return wrong("differs from %.200q in the path", inPath).in(field.JSONName()).report("invalid body")
+		}
+		m.Set(field, protoreflect.ValueOfString(inPath))
+	}
+	if err := setQuery(m, query); err != nil {
+		return err
+	}
+	// Replies are written from the twins, which spares making a Struct and keeps numbers exact.
+	m.Mutable(m.Descriptor().Fields().ByName("context")).Message().Interface().(*pb.RequestContext).JsonOnly = true
 	return nil
 }
 
@@ -70,12 +74,16 @@ func findField(message protoreflect.MessageDescriptor, name string) (protoreflec
 		return field, nil
 	}
 	var known []string
-	for _, member := range layout(message) {
-		known = append(known, member.field.JSONName())
+	for i := range message.Fields().Len() {
+		if field := message.Fields().Get(i); plainOf(field) == nil {
+			known = append(known, field.JSONName())
+		}
 	}
 	return nil, unknown(name, "is not a known field", known)
 }
 
+// setMessage walks the contract's own messages, since protojson knows no twins and reports
+// no path or near name. It leaves the values to [read].
 func setMessage(m protoreflect.Message, object rawjson.Value) *mistake {
 	if !object.IsObject() {
 		return wrong("must be an object")
@@ -114,10 +122,6 @@ func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawj
 	if err := vacant(m, field); err != nil {
 		return err
 	}
-	element := field
-	if field.IsMap() {
-		element = field.MapValue()
-	}
 	switch twin := twinOf(field); {
 	case field.IsList() && !v.IsArray():
 		return wrong("must be an array")
@@ -125,12 +129,10 @@ func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawj
 		return wrong("must be an object")
 	case twin != nil:
 		m.Set(twin, protoreflect.ValueOfString(string(v)))
-	case !readHere(element):
-		return setStandard(m, field, v)
 	case field.IsList():
 		list := m.Mutable(field).List()
 		for item := range v.Elements() {
-			value, err := read(element, item, list.NewElement)
+			value, err := read(field, item, list.NewElement)
 			if err != nil {
 				return err.in("[" + strconv.Itoa(list.Len()) + "]")
 			}
@@ -139,7 +141,7 @@ func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawj
 	case field.IsMap():
 		entries := m.Mutable(field).Map()
 		for key, item := range v.Members() {
-			value, err := read(element, item, entries.NewValue)
+			value, err := read(field.MapValue(), item, entries.NewValue)
 			if err != nil {
 				return err.in("." + key.Text())
 			}
@@ -155,35 +157,46 @@ func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawj
 	return nil
 }
 
-// readHere reports whether a field's values are read here and not by protojson:
-// those that may hold a misspelt name or a twin, and the common ones.
-func readHere(field protoreflect.FieldDescriptor) bool {
-	switch field.Kind() {
-	case protoreflect.StringKind, protoreflect.BoolKind, protoreflect.EnumKind:
-		return true
-	default:
-		return field.Message() != nil && !wellKnown(field.Message())
-	}
+// wrappers has, for each scalar kind, the message whose JSON form is that scalar's.
+var wrappers = map[protoreflect.Kind]proto.Message{
+	protoreflect.BoolKind: new(wrapperspb.BoolValue), protoreflect.BytesKind: new(wrapperspb.BytesValue),
+	protoreflect.Int32Kind: new(wrapperspb.Int32Value), protoreflect.Int64Kind: new(wrapperspb.Int64Value),
+	protoreflect.DoubleKind: new(wrapperspb.DoubleValue), protoreflect.StringKind: new(wrapperspb.StringValue),
 }
 
-func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() protoreflect.Value) (protoreflect.Value, *mistake) {
-	switch field.Kind() {
-	case protoreflect.StringKind:
-		if !v.IsString() {
-			return protoreflect.Value{}, wrong("must be a string")
-		}
+var expectations = map[string]string{
+	"string": "must be a string", "bool": "must be true or false", "bytes": "must be a string in base64",
+	"Struct":    "must be an object whose numbers fit a double",
+	"Value":     "must be JSON whose numbers fit a double",
+	"Duration":  `must be a duration such as "1.5s"`,
+	"Timestamp": `must be a time such as "2026-07-28T12:00:00Z"`,
+}
+
+// read returns one value of a field.
+func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() protoreflect.Value) (value protoreflect.Value, _ *mistake) {
+	var into protoreflect.Message
+	name := field.Kind().String()
+	switch {
+	case field.Kind() == protoreflect.StringKind && v.IsString(): // it may be large
 		return protoreflect.ValueOfString(v.Text()), nil
-	case protoreflect.BoolKind:
-		if !v.IsBool() {
-			return protoreflect.Value{}, wrong("must be true or false")
-		}
-		return protoreflect.ValueOfBool(v.IsTrue()), nil
-	case protoreflect.EnumKind:
+	case field.Enum() != nil:
 		return readEnum(field.Enum().Values(), v)
+	case field.Message() == nil:
+		into = wrappers[field.Kind()].ProtoReflect().New()
+	case wellKnown(field.Message()):
+		into, name = fresh().Message(), string(field.Message().Name())
 	default:
-		value := fresh()
+		value = fresh()
 		return value, setMessage(value.Message(), v)
 	}
+	// The canonical form has no lone surrogates or repeated keys, which protojson refuses.
+	if protojson.Unmarshal(rawjson.Canonical(v), into.Interface()) != nil {
+		return value, wrong("%s", cmp.Or(expectations[name], "is not a valid "+name))
+	}
+	if field.Message() == nil {
+		return into.Get(into.Descriptor().Fields().Get(0)), nil
+	}
+	return protoreflect.ValueOfMessage(into), nil
 }
 
 func readEnum(values protoreflect.EnumValueDescriptors, v rawjson.Value) (protoreflect.Value, *mistake) {
@@ -212,30 +225,4 @@ func readEnum(values protoreflect.EnumValueDescriptors, v rawjson.Value) (protor
 		return protoreflect.Value{}, unknown("", what, known)
 	}
 	return protoreflect.Value{}, &mistake{text: what + suggest.Hint(meant), near: meant}
-}
-
-var expectations = map[protoreflect.FullName]string{
-	"google.protobuf.Struct":    "an object whose numbers fit a double",
-	"google.protobuf.Value":     "JSON whose numbers fit a double",
-	"google.protobuf.Duration":  `a duration such as "1.5s"`,
-	"google.protobuf.Timestamp": `a time such as "2026-07-28T12:00:00Z"`,
-}
-
-// setStandard lets protojson read one field.
-func setStandard(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawjson.Value) *mistake {
-	// The canonical form has no lone surrogates or repeated keys, which protojson refuses.
-	alone := m.New()
-	if protojson.Unmarshal(rawjson.Obj(rawjson.M(field.JSONName(), rawjson.Canonical(v))), alone.Interface()) != nil {
-		switch {
-		case field.Message() != nil && expectations[field.Message().FullName()] != "":
-			return wrong("must be %s", expectations[field.Message().FullName()])
-		case field.Kind() == protoreflect.BytesKind:
-			return wrong("must be a string in base64")
-		}
-		return wrong("is not a valid %v", field.Kind())
-	}
-	if alone.Has(field) {
-		m.Set(field, alone.Get(field))
-	}
-	return nil
 }

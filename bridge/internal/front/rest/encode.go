@@ -4,79 +4,25 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// marshaler is protobuf's JSON form, but strict about names, stable byte for byte,
-// and with each twin's text in the place of the field that it stands for.
-type marshaler struct{}
+// This file writes protobuf's JSON form with each twin's text in the place of the field that
+// it stands for. protojson cannot insert text, and rewriting its output is slower: see BenchmarkEncode.
 
-func (marshaler) ContentType(any) string { return "application/json" }
-
-func (marshaler) Marshal(message any) ([]byte, error) {
-	return appendMessage(make([]byte, 0, 512), reflectOn(message))
-}
-
-func (marshaler) Unmarshal(text []byte, message any) error {
-	body, err := rawjson.Clean(text)
-	if err != nil {
-		return err
+// plainOf returns the field that a twin stands for, and nil for any other field.
+func plainOf(field protoreflect.FieldDescriptor) protoreflect.FieldDescriptor {
+	if name, isTwin := strings.CutSuffix(string(field.Name()), "_json"); isTwin {
+		return field.ContainingMessage().Fields().ByName(protoreflect.Name(name))
 	}
-	return decode(reflectOn(message), body)
-}
-
-func (m marshaler) NewEncoder(w io.Writer) runtime.Encoder {
-	return runtime.EncoderFunc(func(message any) error {
-		text, err := m.Marshal(message)
-		if err == nil {
-			_, err = w.Write(text)
-		}
-		return err
-	})
-}
-
-func (marshaler) NewDecoder(body io.Reader) runtime.Decoder {
-	return runtime.DecoderFunc(func(message any) error {
-		x := body.(*exchange)
-		x.err = x.readBody(reflectOn(message))
-		return x.err
-	})
-}
-
-// member is a field as REST shows it.
-type member struct {
-	field protoreflect.FieldDescriptor
-	twin  protoreflect.FieldDescriptor // or nil
-	key   []byte                       // "name":
-}
-
-// layouts has the members of each message of the contract, which bounds it.
-var layouts sync.Map
-
-func layout(message protoreflect.MessageDescriptor) []member {
-	if members, known := layouts.Load(message); known {
-		return members.([]member)
-	}
-	var members []member
-	fields := message.Fields()
-	for i := range fields.Len() {
-		field := fields.Get(i)
-		if plain, isTwin := strings.CutSuffix(string(field.Name()), "_json"); !isTwin || fields.ByName(protoreflect.Name(plain)) == nil {
-			members = append(members, member{field, twinOf(field), append(rawjson.String(field.JSONName()), ':')})
-		}
-	}
-	layouts.Store(message, members)
-	return members
+	return nil
 }
 
 func twinOf(field protoreflect.FieldDescriptor) protoreflect.FieldDescriptor {
@@ -96,24 +42,27 @@ func appendMessage(dst []byte, m protoreflect.Message) (_ []byte, err error) {
 		return append(dst, rawjson.Canonical(text)...), err
 	}
 	dst = append(dst, '{')
-	for _, member := range layout(m.Descriptor()) {
-		switch {
-		case member.twin != nil && m.Has(member.twin):
-			var text rawjson.Value
-			text, err = rawjson.Clean([]byte(m.Get(member.twin).String()))
-			dst = append(append(dst, member.key...), text...)
-		case m.Has(member.field):
-			dst, err = appendField(append(dst, member.key...), member.field, m.Get(member.field))
-		default:
+	for i, fields := 0, m.Descriptor().Fields(); i < fields.Len(); i++ {
+		field := fields.Get(i)
+		if !m.Has(field) {
+			continue
+		}
+		if plain := plainOf(field); plain != nil {
+			dst = append(appendKey(dst, plain.JSONName()), m.Get(field).String()...)
+		} else if twin := twinOf(field); twin == nil || !m.Has(twin) {
+			dst, err = appendField(appendKey(dst, field.JSONName()), field, m.Get(field))
+		} else {
 			continue
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", member.field.JSONName(), err)
+			return nil, fmt.Errorf("%s: %w", field.JSONName(), err)
 		}
 		dst = append(dst, ',')
 	}
 	return closeWith(dst, '}'), nil
 }
+
+func appendKey(dst []byte, name string) []byte { return append(rawjson.AppendString(dst, name), ':') }
 
 // closeWith ends an object or array, each of whose items was followed by a comma.
 func closeWith(dst []byte, bracket byte) []byte {
@@ -142,7 +91,7 @@ func appendField(dst []byte, field protoreflect.FieldDescriptor, value protorefl
 		slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
 		dst = append(dst, '{')
 		for _, key := range keys {
-			if dst, err = appendValue(append(rawjson.AppendString(dst, key.String()), ':'), field.MapValue(), value.Map().Get(key)); err != nil {
+			if dst, err = appendValue(appendKey(dst, key.String()), field.MapValue(), value.Map().Get(key)); err != nil {
 				return nil, err
 			}
 			dst = append(dst, ',')
@@ -158,8 +107,6 @@ func appendValue(dst []byte, field protoreflect.FieldDescriptor, value protorefl
 		return appendMessage(dst, v)
 	case string:
 		return rawjson.AppendString(dst, v), nil
-	case bool:
-		return strconv.AppendBool(dst, v), nil
 	case []byte:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"'), nil
 	case protoreflect.EnumNumber:

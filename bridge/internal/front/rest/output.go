@@ -91,21 +91,21 @@ func (o *output) send(event string, text []byte) error {
 	return o.err
 }
 
-// finish ends the stream. A failure is the HTTP status if that has not been sent,
-// and the last message if it has.
-func (o *output) finish(failure *core.Error) {
+// finish ends the stream. A failure is its last message or, if nothing has been sent,
+// is returned to become the HTTP status.
+func (o *output) finish(failure *core.Error) error {
 	o.mu.Lock()
-	if failure == nil {
-		o.start()
-	} else if !o.started {
+	if failure != nil && !o.started {
 		o.err = errClosed
-		rpcerr.WriteHTTP(o.w, failure)
-		failure = nil
+		o.mu.Unlock()
+		return failure
 	}
+	o.start()
 	o.mu.Unlock()
 	if failure != nil {
 		_ = o.send("error", rawjson.Obj(rawjson.M("error", rpcerr.Body(failure)))) // the caller has left, and there is nobody else to tell
 	}
+	return nil
 }
 
 // close stops the timers. Once it returns, the response is no longer touched.

@@ -12,12 +12,12 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// readQuery sets the fields that the query names, such as context.logLevel.
-func (x *exchange) readQuery(request protoreflect.Message) error {
-	if x.request.URL.RawQuery == "" {
+// setQuery sets the fields that a query names, such as context.logLevel.
+func setQuery(request protoreflect.Message, rawQuery string) error {
+	if rawQuery == "" {
 		return nil
 	}
-	query, err := url.ParseQuery(x.request.URL.RawQuery)
+	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return core.Errorf(core.InvalidRequest, "invalid query: %.200v", err)
 	}

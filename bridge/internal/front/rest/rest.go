@@ -1,72 +1,39 @@
-// Package rest serves the contract as REST under /v1. The routes are grpc-gateway's;
-// the services behind them are called in process, with no serialising in between.
+// Package rest serves the contract as REST under /v1: a grpc-gateway ServeMux with the rules
+// of proto/rest.yaml, in front of services that are called in process.
+//
+// Each rule is added with HandlePath. The generated in-process handlers cannot stream, drop
+// unknown query parameters, and keep only the text of an error in the body.
 package rest
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
-
-	gateway "github.com/mcp-grpc/mcp-grpc/gen/gateway/mcpgrpc/v1"
-	mcpgrpcv1 "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Front is an [http.Handler] for the services that are registered on it. Register
 // them all before it serves.
 type Front struct {
 	mux          *runtime.ServeMux
-	conn         conn
 	maxBodyBytes int
 }
 
 // New returns a Front with no services yet.
-func New(maxBodyBytes int) (*Front, error) {
-	if maxBodyBytes <= 0 {
-		return nil, fmt.Errorf("the limit on a body must be positive, not %d", maxBodyBytes)
-	}
-	f := &Front{conn: conn{}, maxBodyBytes: maxBodyBytes}
-	f.mux = runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{}),
+func New(maxBodyBytes int) *Front {
+	return &Front{maxBodyBytes: maxBodyBytes, mux: runtime.NewServeMux(
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithWriteContentLength(),
-		runtime.WithMiddlewares(f.prepare),
-		runtime.WithErrorHandler(writeError),
+		runtime.WithErrorHandler(writePathError),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
-	)
-	ctx := context.Background()
-	return f, errors.Join(
-		gateway.RegisterServerServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewServerServiceClient(f.conn)),
-		gateway.RegisterResourceServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewResourceServiceClient(f.conn)),
-		gateway.RegisterPromptServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewPromptServiceClient(f.conn)),
-		gateway.RegisterCompletionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewCompletionServiceClient(f.conn)),
-		gateway.RegisterTaskServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewTaskServiceClient(f.conn)),
-		gateway.RegisterSessionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSessionServiceClient(f.conn)),
-		gateway.RegisterSubscriptionServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewSubscriptionServiceClient(f.conn)),
-		// The gateway tries the last routes first.
-		gateway.RegisterToolServiceHandlerClient(ctx, f.mux, mcpgrpcv1.NewToolServiceClient(f.conn)),
-	)
-}
-
-// RegisterService makes Front a [grpc.ServiceRegistrar].
-func (f *Front) RegisterService(desc *grpc.ServiceDesc, impl any) {
-	for _, m := range desc.Methods {
-		f.conn["/"+desc.ServiceName+"/"+m.MethodName] = method{impl: impl, unary: m.Handler}
-	}
-	for _, s := range desc.Streams {
-		f.conn["/"+desc.ServiceName+"/"+s.StreamName] = method{impl: impl, stream: s.Handler}
-	}
+	)}
 }
 
 func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -74,77 +41,83 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mux.ServeHTTP(w, r)
 }
 
-// exchange is one HTTP request. The gateway's generated code sees little of it,
-// since it would drop what it does not know; the rest travels in the context.
-type exchange struct {
-	w       http.ResponseWriter
-	request *http.Request
-	path    map[string]string
-	body    rawjson.Value
-	// bodyRead says that the route has a body.
-	bodyRead bool
-	// err is what is wrong with the body. The gateway would keep only its text.
-	err error
+// rpc serves one call, whose request message decode fills. It returns an error only
+// if it has written nothing.
+type rpc func(ctx context.Context, w http.ResponseWriter, r *http.Request, decode func(any) error) error
+
+// RegisterService makes Front a [grpc.ServiceRegistrar].
+func (f *Front) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	for _, m := range desc.Methods {
+		f.route(rules()[desc.ServiceName+"."+m.MethodName], unary(impl, m.Handler))
+	}
+	for _, s := range desc.Streams {
+		f.route(rules()[desc.ServiceName+"."+s.StreamName], streaming(impl, s.Handler))
+	}
 }
 
-type exchangeKey struct{}
-
-func exchangeOf(ctx context.Context) *exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*exchange)
-	return x
-}
-
-// Read and Close let an exchange stand in for the body, which is how it reaches the decoder.
-func (*exchange) Read([]byte) (int, error) { return 0, io.EOF }
-func (*exchange) Close() error             { return nil }
-
-// prepare runs once a route has matched.
-func (f *Front) prepare(next runtime.HandlerFunc) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
-		if r.Method != http.MethodPost && endsInVerb(httpio.Path(r), r.Method) {
-			writeRoutingError(r.Context(), nil, nil, w, r, http.StatusMethodNotAllowed)
-			return
-		}
-		ctx, cancel, err := httpio.Context(r)
+func (f *Front) route(rules []rule, call rpc) {
+	for _, rule := range rules {
+		method, pattern := rule.pattern()
+		err := f.mux.HandlePath(method, pattern, func(w http.ResponseWriter, r *http.Request, params map[string]string) {
+			if endsInVerb(httpio.Path(r), method) {
+				writeRoutingError(r.Context(), nil, nil, w, r, http.StatusMethodNotAllowed)
+			} else if err := f.serve(w, r, rule, params, call); err != nil {
+				rpcerr.WriteHTTP(w, err)
+			}
+		})
 		if err != nil {
-			rpcerr.WriteHTTP(w, err)
-			return
+			panic(err) // the rules are compiled in
 		}
-		defer cancel()
-		x := &exchange{w: w, request: r, path: path}
-		if x.body, err = httpio.ReadObject(r, f.maxBodyBytes); err != nil {
-			rpcerr.WriteHTTP(w, err)
-			return
+	}
+}
+
+func (f *Front) serve(w http.ResponseWriter, r *http.Request, rule rule, params map[string]string, call rpc) error {
+	ctx, cancel, err := httpio.Context(r)
+	if err != nil {
+		return err
+	}
+	defer cancel()
+	body, err := httpio.ReadObject(r, f.maxBodyBytes)
+	if err != nil {
+		return err
+	}
+	if rule.Body == "" && len(body.Object()) > 0 {
+		return core.Errorf(core.InvalidRequest, "this route reads no body: send its fields as query parameters")
+	}
+	return call(ctx, w, r, func(request any) error {
+		return decodeRequest(request.(proto.Message).ProtoReflect(), body, params, r.URL.RawQuery)
+	})
+}
+
+func unary(impl any, handler grpc.MethodHandler) rpc {
+	return func(ctx context.Context, w http.ResponseWriter, _ *http.Request, decode func(any) error) error {
+		response, err := handler(impl, ctx, decode, nil)
+		if err != nil {
+			return err
 		}
-		// The caller is in the context, so no header needs to become metadata.
-		bare := &http.Request{Method: r.Method, Body: x}
-		next(httpio.Writer{ResponseWriter: w}, bare.WithContext(context.WithValue(ctx, exchangeKey{}, x)), path)
+		text, err := appendMessage(make([]byte, 0, 512), response.(proto.Message).ProtoReflect())
+		if err == nil {
+			httpio.WriteJSON(w, http.StatusOK, text)
+		}
+		return err
 	}
 }
 
 // endsInVerb reports whether a path ends in the verb of a route with another HTTP method. The
-// gateway would take that for part of a name or an id.
+// mux would take that for part of a name or an id.
 func endsInVerb(path, method string) bool {
 	switch path[strings.LastIndexByte(path, ':')+1:] {
 	case "call", "stream", "update", "cancel":
-		return true
+		return method != http.MethodPost
 	case "watch":
-		return method != http.MethodGet
+		return method == http.MethodDelete
 	}
 	return false
 }
 
-func writeError(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
-	x := exchangeOf(ctx)
-	switch {
-	case errors.Is(err, errStreamed):
-		return
-	case x == nil: // the path did not unescape
-		err = core.Errorf(core.InvalidRequest, "%v", err)
-	case x.err != nil:
-		err = x.err
-	}
-	rpcerr.WriteHTTP(w, err)
+// writePathError answers a request whose path does not unescape.
+func writePathError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+	rpcerr.WriteHTTP(w, core.Errorf(core.InvalidRequest, "%v", err))
 }
 
 func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, status int) {
