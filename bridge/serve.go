@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 )
 
 // Bounds of the HTTP port. Bodies and responses have their own.
@@ -39,8 +38,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		b.stop.Do(func() { b.release(ctx) })
 		return errors.Join(err, grpcListener.Close(), httpListener.Close())
 	}
-	// The codec is not among ServerOptions, where it would displace a program's own.
-	grpcServer := grpc.NewServer(append(b.ServerOptions(), grpc.ForceServerCodecV2(grpcapi.Codec()))...)
+	grpcServer := grpc.NewServer(b.ServerOptions()...)
 	b.Register(grpcServer)
 	httpServer := &http.Server{
 		Handler: b.Handler(), TLSConfig: b.edge.TLSConfig(),

@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
+	_ "google.golang.org/grpc/encoding/gzip" // so that callers may compress
 	"google.golang.org/protobuf/proto"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"

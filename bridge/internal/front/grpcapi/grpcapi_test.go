@@ -188,3 +188,8 @@ func TestASessionIsNamedInTheRequestOrAsMetadata(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestACallerMayCompress(t *testing.T) {
+	conn := serve(t, func(context.Context, *core.Request) (core.Result, error) { return core.Result{}, nil })
+	is(t, `{"result": {}}`)(pb.NewToolServiceClient(conn).CallTool(t.Context(), &pb.CallToolRequest{Name: "t"}, grpc.UseCompressor("gzip")))
+}
