@@ -107,7 +107,7 @@ func convertible(m proto.Message) error {
 	if _, needsMode := m.(*mcpgrpcv1.ElicitResult); needsMode {
 		return wrap(m, errors.New("it depends on the mode of its request: use ElicitResultFromJSON or ElicitResultToJSON"))
 	}
-	if !mcpproto.Mirrors(m.ProtoReflect().Descriptor()) {
+	if !mcpproto.HasJSON(m.ProtoReflect().Descriptor()) {
 		return wrap(m, errors.New("it does not stand for a JSON object of MCP"))
 	}
 	if _, dynamic := m.(*dynamicpb.Message); dynamic {

@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestReadKindlyWriteStrictly(t *testing.T) {
+func TestReadLenientlyWriteStrictly(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"id":0,"method":"ping","params":null}`:   `{"jsonrpc":"2.0","id":0,"method":"ping"}`,
 		`{"id":"a","result":null,"error":null}`:    `{"jsonrpc":"2.0","id":"a","result":{}}`,

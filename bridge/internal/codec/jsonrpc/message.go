@@ -28,7 +28,7 @@ func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 // IsResponse reports whether m answers a request.
 func (m *Message) IsResponse() bool { return m.Method == "" }
 
-// Parse reads one message, kindly: "jsonrpc" may be missing, and null stands for a
+// Parse reads one message leniently: "jsonrpc" may be missing, and null stands for a
 // member that is not set. With an error the message still has its ID and Method, if
 // they could be read.
 func Parse(v rawjson.Value) (*Message, error) {

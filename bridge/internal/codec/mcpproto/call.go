@@ -6,8 +6,8 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// This file is the hot path: what nearly every tool call has is converted with no
-// reflection, and anything else is left to the engine. A test holds the two together.
+// This file is the hot path: the members that nearly every tool call has are converted
+// directly, and any others by reflection. A test compares the two.
 
 func writeCall(m *pb.CallToolRequest) (rawjson.Object, *FieldError) {
 	if m.GetArguments() != nil && m.GetArgumentsJson() != "" {
@@ -55,7 +55,7 @@ func (r Reader) callResponse(o rawjson.Object, m *pb.CallToolResponse) {
 }
 
 func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
-	var rest, rough rawjson.Object
+	var rest, inexact rawjson.Object
 	for _, member := range o {
 		switch v := member.Value; {
 		case member.Name == "resultType" && v.Is(core.Complete):
@@ -63,7 +63,7 @@ func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
 			m.IsError = new(v.IsTrue())
 		case member.Name == "content" && v.IsArray():
 			if !r.content(v, m) {
-				rough = append(rough, member)
+				inexact = append(inexact, member)
 			}
 		case member.Name == "structuredContent":
 			var exact bool
@@ -77,8 +77,8 @@ func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
 			rest = append(rest, member)
 		}
 	}
-	if rest != nil || rough != nil {
-		r.members(rest, m, rough...)
+	if rest != nil || inexact != nil {
+		r.members(rest, m, inexact...)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// FuzzHotPath holds the hand-written path of a tool call to what the engine does.
+// FuzzHotPath holds the hand-written path of a tool call to what reflection does.
 func FuzzHotPath(f *testing.F) {
 	for _, seed := range []string{
 		`{"content":[{"text":"a\n\"\\","type":"text"}],"structuredContent":{"a":[1,true,null,"\\"]},"isError":false,"resultType":"complete"}`,
@@ -36,15 +36,15 @@ func FuzzHotPath(f *testing.F) {
 			m.ExactJson = string(rawjson.Canonical(rawjson.Value(m.ExactJson)))
 		}
 		if !proto.Equal(fast, slow) {
-			t.Errorf("the result is\n%v\nand by the engine\n%v", fast, slow)
+			t.Errorf("the result is\n%v\nand by reflection\n%v", fast, slow)
 		}
 
 		request := new(pb.CallToolRequest)
 		r.Read(v.Object(), request)
 		byHand, wrong := writeCall(request)
-		byEngine, _ := writeMembers(request)
-		if wrong != nil || !bytes.Equal(byHand.JSON(), byEngine.JSON()) {
-			t.Errorf("the request is %s (%v), and by the engine %s", byHand.JSON(), wrong, byEngine.JSON())
+		byReflection, _ := writeMembers(request)
+		if wrong != nil || !bytes.Equal(byHand.JSON(), byReflection.JSON()) {
+			t.Errorf("the request is %s (%v), and by reflection %s", byHand.JSON(), wrong, byReflection.JSON())
 		}
 	})
 }

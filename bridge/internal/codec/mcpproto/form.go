@@ -64,7 +64,7 @@ func writeElicitRequest(m *pb.ElicitRequest) (rawjson.Object, *FieldError) {
 }
 
 func (r Reader) form(o rawjson.Object, m *pb.ElicitForm) {
-	var rough rawjson.Object
+	var inexact rawjson.Object
 	properties := o.Get("properties")
 	whole := properties.IsObject() || !properties.Stated()
 	for _, property := range properties.Object() {
@@ -77,12 +77,12 @@ func (r Reader) form(o rawjson.Object, m *pb.ElicitForm) {
 		m.Fields = append(m.Fields, field)
 	}
 	if !whole {
-		rough = append(rough, rawjson.M("properties", properties))
+		inexact = append(inexact, rawjson.M("properties", properties))
 	}
 	if kind := o.Get("type"); kind.Stated() && !kind.Is("object") {
-		rough = append(rough, rawjson.M("type", kind))
+		inexact = append(inexact, rawjson.M("type", kind))
 	}
-	r.members(o.Without("type", "properties"), m, rough...)
+	r.members(o.Without("type", "properties"), m, inexact...)
 }
 
 func writeForm(m *pb.ElicitForm) (rawjson.Object, *FieldError) {
@@ -124,26 +124,26 @@ func (r Reader) formField(o rawjson.Object, m *pb.FormField) {
 	case t.Is("boolean"):
 		kind = mutable(m, "boolean")
 	default:
-		keep(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+		setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 		return
 	}
 	// Options have room for a value and a title. Whatever they would not write back is kept as text.
-	var rough rawjson.Object
+	var inexact rawjson.Object
 	for _, written := range kindMembers(m) {
 		original := o.Get(written.Name)
 		if original == nil { // such as "oneOf": [], which no options stand for
 			m.Kind = nil
-			keep(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+			setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 			return
 		}
 		if !bytes.Equal(rawjson.Canonical(original), rawjson.Canonical(written.Value)) {
-			rough = append(rough, rawjson.M(written.Name, original))
+			inexact = append(inexact, rawjson.M(written.Name, original))
 		}
 	}
 	for _, written := range kindMembers(m) {
 		o = o.Without(written.Name)
 	}
-	r.members(o, kind, rough...)
+	r.members(o, kind, inexact...)
 }
 
 // parseOptions reads the member with titled options, or else enum. It reports

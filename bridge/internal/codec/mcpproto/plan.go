@@ -1,11 +1,11 @@
 // Package mcpproto converts between MCP's JSON and the contract's messages.
 //
-// Most messages mirror a JSON object field for member, and one engine serves them
-// all from their descriptors and the tables in this file. Unions, forms and the
+// Most messages have a field for each member of a JSON object, and convert
+// by reflection, from their descriptors and the tables in this file. Unions, forms and the
 // hot path of a tool call have code of their own.
 //
 // Reading never fails: what does not fit a field goes to extra, and what a field
-// holds only roughly is repeated in exact_json. Writing fails only on a message
+// holds only in part is repeated in exact_json. Writing fails only on a message
 // that has no JSON, such as one with NaN in it.
 package mcpproto
 
@@ -92,8 +92,8 @@ var ownMessages = []protoreflect.Name{
 	"BooleanField", "ElicitUrl", "MultiSelectField", "NumberField", "SelectOption", "SingleSelectField", "StringField",
 }
 
-// Mirrors reports whether a message stands for a JSON object of MCP.
-func Mirrors(md protoreflect.MessageDescriptor) bool {
+// HasJSON reports whether a message stands for a JSON object of MCP.
+func HasJSON(md protoreflect.MessageDescriptor) bool {
 	return md.ParentFile().Package() == "mcpgrpc.v1" && !slices.Contains(ownMessages, md.Name())
 }
 

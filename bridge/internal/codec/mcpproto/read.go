@@ -41,9 +41,9 @@ func (r Reader) Read(o rawjson.Object, m proto.Message) {
 	case *pb.FormField:
 		r.formField(o, m)
 	case *pb.SamplingMessage:
-		m.ContentIsList = r.turn(o, m)
+		m.ContentIsList = r.samplingMessage(o, m)
 	case *pb.CreateMessageResult:
-		m.ContentIsList = r.turn(o, m)
+		m.ContentIsList = r.samplingMessage(o, m)
 	default:
 		md := m.ProtoReflect().Descriptor()
 		switch u := unions[md.Name()]; {
@@ -61,21 +61,21 @@ func (r Reader) Read(o rawjson.Object, m proto.Message) {
 type fit int
 
 const (
-	misfit  fit = iota // not at all: the member goes to extra
-	roughly            // in part: the member is repeated in exact_json
-	exactly
+	fitsNot    fit = iota // not at all: the member goes to extra
+	fitsPartly            // in part: the member is repeated in exact_json
+	fitsExactly
 )
 
 func fitOf(exact bool) fit {
 	if exact {
-		return exactly
+		return fitsExactly
 	}
-	return roughly
+	return fitsPartly
 }
 
-// members reads o field for member. Rough are members that the caller has read
-// itself, and only roughly.
-func (r Reader) members(o rawjson.Object, message proto.Message, rough ...rawjson.Member) {
+// members reads o field for member. Inexact are members that the caller has read
+// itself, and only in part.
+func (r Reader) members(o rawjson.Object, message proto.Message, inexact ...rawjson.Member) {
 	m := message.ProtoReflect()
 	p := planOf(m.Descriptor())
 	if p.serverInfo != nil {
@@ -83,28 +83,28 @@ func (r Reader) members(o rawjson.Object, message proto.Message, rough ...rawjso
 	}
 	var extra rawjson.Object
 	for _, found := range o {
-		fit := misfit
+		fit := fitsNot
 		if member := p.byName[found.Name]; member != nil {
 			fit = r.member(m, member, found.Value)
 		}
 		switch fit {
-		case misfit:
+		case fitsNot:
 			extra = append(extra, found)
-		case roughly:
-			rough = append(rough, found)
+		case fitsPartly:
+			inexact = append(inexact, found)
 		}
 	}
 	switch {
 	case p.extra == nil:
 	case extra == nil:
-		keepExact(m, rough)
+		setExactJSON(m, inexact)
 	default:
-		keep(m, p.extra, extra, rough)
+		setStruct(m, p.extra, extra, inexact)
 	}
 }
 
-// keep puts members into a Struct field, and those that it cannot hold into exact_json.
-func keep(m protoreflect.Message, fd protoreflect.FieldDescriptor, members, rough rawjson.Object) {
+// setStruct puts members into a Struct field, and those that it cannot hold into exact_json.
+func setStruct(m protoreflect.Message, fd protoreflect.FieldDescriptor, members, inexact rawjson.Object) {
 	s := &structpb.Struct{Fields: make(map[string]*structpb.Value, len(members))}
 	for _, member := range members {
 		value, exact := parseValue(member.Value)
@@ -112,16 +112,16 @@ func keep(m protoreflect.Message, fd protoreflect.FieldDescriptor, members, roug
 			s.Fields[member.Name] = value
 		}
 		if !exact {
-			rough = append(rough, member)
+			inexact = append(inexact, member)
 		}
 	}
 	m.Set(fd, protoreflect.ValueOfMessage(s.ProtoReflect()))
-	keepExact(m, rough)
+	setExactJSON(m, inexact)
 }
 
-func keepExact(m protoreflect.Message, rough rawjson.Object) {
-	if len(rough) > 0 {
-		m.Set(planOf(m.Descriptor()).exact, protoreflect.ValueOfString(string(rough.JSON())))
+func setExactJSON(m protoreflect.Message, inexact rawjson.Object) {
+	if len(inexact) > 0 {
+		m.Set(planOf(m.Descriptor()).exact, protoreflect.ValueOfString(string(inexact.JSON())))
 	}
 }
 
@@ -139,24 +139,24 @@ func (r Reader) member(m protoreflect.Message, member *member, v rawjson.Value) 
 	oneof := fd.ContainingOneof()
 	switch {
 	case !v.Stated() && !isWellKnown(fd, valueName):
-		return exactly
+		return fitsExactly
 	case !v.IsObject() && isWellKnown(fd, structName), oneof != nil && m.WhichOneof(oneof) != nil:
-		return misfit
+		return fitsNot
 	case fd.IsList():
 		return r.list(m, member, v)
 	case fd.IsMap():
 		return r.entries(m, member, v)
 	}
-	fit := roughly
+	fit := fitsPartly
 	if member.twin == nil || !r.JSONOnly {
 		var value protoreflect.Value
 		if value, fit = r.single(fd, m.NewField(fd), v); value.IsValid() {
 			m.Set(fd, value)
 		}
 	}
-	if fit == roughly && member.twin != nil {
+	if fit == fitsPartly && member.twin != nil {
 		m.Set(member.twin, protoreflect.ValueOfString(string(v)))
-		return exactly
+		return fitsExactly
 	}
 	return fit
 }
@@ -164,12 +164,12 @@ func (r Reader) member(m protoreflect.Message, member *member, v rawjson.Value) 
 // list reads an array. An element that does not fit fails only itself.
 func (r Reader) list(m protoreflect.Message, member *member, v rawjson.Value) fit {
 	if !v.IsArray() {
-		return misfit
+		return fitsNot
 	}
 	list, exact := m.Mutable(member.field).List(), true
 	for element := range v.Elements() {
 		value, fit := r.single(member.field, list.NewElement(), element)
-		if exact = exact && fit == exactly; value.IsValid() {
+		if exact = exact && fit == fitsExactly; value.IsValid() {
 			list.Append(value)
 		}
 	}
@@ -179,12 +179,12 @@ func (r Reader) list(m protoreflect.Message, member *member, v rawjson.Value) fi
 
 func (r Reader) entries(m protoreflect.Message, member *member, v rawjson.Value) fit {
 	if !v.IsObject() {
-		return misfit
+		return fitsNot
 	}
 	entries, exact := m.Mutable(member.field).Map(), true
 	for _, entry := range v.Object() {
 		value, fit := r.single(member.field.MapValue(), entries.NewValue(), entry.Value)
-		if exact = exact && fit == exactly; value.IsValid() {
+		if exact = exact && fit == fitsExactly; value.IsValid() {
 			entries.Set(protoreflect.ValueOfString(entry.Name).MapKey(), value)
 		}
 	}
@@ -202,32 +202,32 @@ func (r Reader) single(fd protoreflect.FieldDescriptor, empty protoreflect.Value
 		}
 		return protoreflect.ValueOfMessage(m.ProtoReflect()), fit
 	case kind == protoreflect.StringKind && v.IsString():
-		return protoreflect.ValueOfString(sharedText(v)), exactly
+		return protoreflect.ValueOfString(sharedText(v)), fitsExactly
 	case kind == protoreflect.BoolKind && v.IsBool():
-		return protoreflect.ValueOfBool(v.IsTrue()), exactly
+		return protoreflect.ValueOfBool(v.IsTrue()), fitsExactly
 	case kind == protoreflect.DoubleKind && v.IsNumber():
 		f, exact := parseNumber(v)
 		return protoreflect.ValueOfFloat64(f), fitOf(exact)
 	case kind == protoreflect.BytesKind && v.IsString():
 		if data, ok := parseBase64(v); ok {
-			return protoreflect.ValueOfBytes(data), exactly
+			return protoreflect.ValueOfBytes(data), fitsExactly
 		}
 	case kind == protoreflect.Int64Kind:
 		if n, ok := parseInteger(v); ok {
-			return protoreflect.ValueOfInt64(n), exactly
+			return protoreflect.ValueOfInt64(n), fitsExactly
 		}
 	case kind == protoreflect.Int32Kind:
 		if n, ok := parseInteger(v); ok && n == int64(int32(n)) {
-			return protoreflect.ValueOfInt32(int32(n)), exactly
+			return protoreflect.ValueOfInt32(int32(n)), fitsExactly
 		}
 	case kind == protoreflect.EnumKind:
 		for i, values := 1, fd.Enum().Values(); i < values.Len(); i++ {
 			if v.Is(spelling(values.Get(i))) {
-				return protoreflect.ValueOfEnum(values.Get(i).Number()), exactly
+				return protoreflect.ValueOfEnum(values.Get(i).Number()), fitsExactly
 			}
 		}
 	}
-	return protoreflect.Value{}, misfit
+	return protoreflect.Value{}, fitsNot
 }
 
 func (r Reader) message(empty proto.Message, v rawjson.Value) (proto.Message, fit) {
@@ -235,7 +235,7 @@ func (r Reader) message(empty proto.Message, v rawjson.Value) (proto.Message, fi
 	case *structpb.Struct, *structpb.Value:
 		value, exact := parseValue(v)
 		if value == nil {
-			return nil, roughly
+			return nil, fitsPartly
 		}
 		if _, whole := empty.(*structpb.Value); whole {
 			return value, fitOf(exact)
@@ -244,20 +244,20 @@ func (r Reader) message(empty proto.Message, v rawjson.Value) (proto.Message, fi
 	case *durationpb.Duration:
 		ms, ok := parseInteger(v)
 		if d := (&durationpb.Duration{Seconds: ms / 1000, Nanos: int32(ms%1000) * 1e6}); ok && d.IsValid() {
-			return d, exactly
+			return d, fitsExactly
 		}
 	case *timestamppb.Timestamp:
 		t, err := time.Parse(time.RFC3339Nano, v.Text())
 		if stamp := timestamppb.New(t); err == nil && stamp.IsValid() {
-			return stamp, exactly
+			return stamp, fitsExactly
 		}
 	default:
 		if v.IsObject() {
 			r.Read(v.Object(), empty)
-			return empty, exactly
+			return empty, fitsExactly
 		}
 	}
-	return nil, misfit
+	return nil, fitsNot
 }
 
 // parseInteger is [rawjson.Value.Int], less the literals that it rounds.

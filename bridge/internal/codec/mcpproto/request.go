@@ -17,14 +17,14 @@ const (
 	ArgumentsAsText = "json"
 )
 
-// Request is the request message of any RPC that stands for a method of the waist.
+// Request is the request message of any RPC that stands for an MCP method or one of the bridge's own.
 type Request interface {
 	proto.Message
 	GetServer() string
 	GetContext() *pb.RequestContext
 }
 
-// ToRequest returns the waist's request for m, with no caller, and with no
+// ToRequest returns the [core.Request] for m, with no caller, and with no
 // progress, which depends on the form of the call. Errors are [*core.Error] values.
 func ToRequest(method string, m Request) (*core.Request, error) {
 	params, err := write(m)
@@ -101,7 +101,7 @@ func invalid(err *FieldError) *core.Error {
 	return core.Violated(reason, "the request is not valid", []core.Violation{{Field: err.Field, Description: err.Problem}})
 }
 
-// Request is the way back from [ToRequest]: it fills m, which must be empty, and
+// Request is the inverse of [ToRequest]: it fills m, which must be empty, and
 // always gives it a context. The server's name and req.Merged are left to the caller.
 func (r Reader) Request(req *core.Request, m Request) {
 	params := req.Params

@@ -83,7 +83,7 @@ func writeOutcome(m proto.Message) (rawjson.Object, *FieldError) {
 	return o, nil
 }
 
-// Notification fills m from one of the waist's notifications.
+// Notification fills m from a [core.Notification].
 func (r Reader) Notification(n core.Notification, m *pb.Notification) {
 	o := rawjson.Object{rawjson.M("method", rawjson.String(n.Method))}
 	if len(n.Params) > 0 {
@@ -93,7 +93,7 @@ func (r Reader) Notification(n core.Notification, m *pb.Notification) {
 	m.Server = n.Server
 }
 
-// Event fills a message of a call's stream from one of the waist's notifications.
+// Event fills a message of a call's stream from a [core.Notification].
 func (r Reader) Event(n core.Notification, m proto.Message) {
 	switch n.Method {
 	case core.NoteProgress:
@@ -105,7 +105,7 @@ func (r Reader) Event(n core.Notification, m proto.Message) {
 	}
 }
 
-// ToNotification is the way back from [Reader.Event] and [Reader.Notification], for
+// ToNotification is the inverse of [Reader.Event] and [Reader.Notification], for
 // the variant of a stream's message. The method is "" if that is no notification.
 func ToNotification(event proto.Message) (n core.Notification, err error) {
 	switch event := event.(type) {

@@ -80,19 +80,19 @@ func (r Reader) union(o rawjson.Object, m protoreflect.Message, u *union) {
 	}
 	switch {
 	case name == "", u.tag == "method" && params.Stated() && !params.IsObject():
-		keep(m, field(m, "unknown"), o, nil)
+		setStruct(m, field(m, "unknown"), o, nil)
 	case u.tag == "type":
 		r.Read(o.Without("type"), mutable(m.Interface(), name))
 	default:
 		r.Read(params.Object(), mutable(m.Interface(), name))
-		var rough rawjson.Object
+		var inexact rawjson.Object
 		if isEmpty(params) {
-			rough = rawjson.Object{rawjson.M("params", params)}
+			inexact = rawjson.Object{rawjson.M("params", params)}
 		}
 		if rest := o.Without("method", "params"); len(rest) > 0 {
-			keep(m, field(m, "extra"), rest, rough)
+			setStruct(m, field(m, "extra"), rest, inexact)
 		} else {
-			keepExact(m, rough)
+			setExactJSON(m, inexact)
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (r Reader) inputResponse(o rawjson.Object, m *pb.InputResponse) {
 	case o.Get("role").Stated() && o.Get("model").Stated() && o.Get("content").Stated():
 		r.Read(o, mutable(m, "create_message"))
 	default:
-		keep(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+		setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 	}
 }
 
@@ -153,9 +153,9 @@ func writeInputResponse(response *pb.InputResponse) (rawjson.Object, *FieldError
 	return withRest(o, m, nil)
 }
 
-// turn reads a message whose content is one block or a list of them, and reports
+// samplingMessage reads a message whose content is one block or a list of them, and reports
 // whether it was a list of one.
-func (r Reader) turn(o rawjson.Object, m proto.Message) bool {
+func (r Reader) samplingMessage(o rawjson.Object, m proto.Message) bool {
 	content := o.Get("content")
 	if content.IsObject() {
 		o = o.With("content", rawjson.Array(content))
@@ -164,7 +164,7 @@ func (r Reader) turn(o rawjson.Object, m proto.Message) bool {
 	return len(slices.Collect(content.Elements())) == 1
 }
 
-func writeTurn(m proto.Message, isList bool) (rawjson.Object, *FieldError) {
+func writeSamplingMessage(m proto.Message, isList bool) (rawjson.Object, *FieldError) {
 	o, err := writeMembers(m)
 	if blocks := slices.Collect(o.Get("content").Elements()); len(blocks) == 1 && !isList {
 		o = o.With("content", blocks[0])

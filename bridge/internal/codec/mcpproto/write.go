@@ -39,9 +39,9 @@ func write(m proto.Message) (rawjson.Object, *FieldError) {
 	case *pb.FormField:
 		return writeFormField(m)
 	case *pb.SamplingMessage:
-		return writeTurn(m, m.GetContentIsList())
+		return writeSamplingMessage(m, m.GetContentIsList())
 	case *pb.CreateMessageResult:
-		return writeTurn(m, m.GetContentIsList())
+		return writeSamplingMessage(m, m.GetContentIsList())
 	}
 	md := m.ProtoReflect().Descriptor()
 	switch u := unions[md.Name()]; {
@@ -65,7 +65,7 @@ func writeMembers(message proto.Message, own ...rawjson.Member) (rawjson.Object,
 		if err != nil {
 			return nil, err
 		}
-		if _, misfit := extra.GetFields()[member.name]; v == nil && !misfit {
+		if _, inExtra := extra.GetFields()[member.name]; v == nil && !inExtra {
 			v = member.unset
 		}
 		if v != nil {

@@ -14,7 +14,7 @@ import (
 
 // Body returns err, uncut and on one line, as the JSON of a google.rpc.Status whose
 // first detail is the Error: {"code": 5, "message": "…", "details": [{"reason": …}]}.
-// The error may be the waist's or a gRPC status.
+// The error may be a [core.Error] or a gRPC status.
 func Body(err error) []byte {
 	e := FromStatus(err)
 	code := e.Status().GRPC

@@ -1,4 +1,4 @@
-// Package rpcerr says the waist's errors in gRPC and HTTP, and reads them back.
+// Package rpcerr converts a [core.Error] to and from gRPC and HTTP statuses.
 package rpcerr
 
 import (
@@ -20,8 +20,8 @@ func ToProto(e *core.Error) *pb.Error {
 	}
 	m := &pb.Error{
 		Reason:     pb.ErrorReason(pb.ErrorReason_value[reasonPrefix+string(e.Reason)]),
-		Message:    valid(e.Message),
-		Server:     valid(e.Server),
+		Message:    validUTF8(e.Message),
+		Server:     validUTF8(e.Server),
 		MayHaveRun: e.MayHaveRun,
 	}
 	if m.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED {
@@ -32,10 +32,10 @@ func ToProto(e *core.Error) *pb.Error {
 		mcpproto.Reader{}.Read(e.RPC.JSON().Object(), m.JsonRpc)
 	}
 	for _, v := range e.Violations {
-		m.Violations = append(m.Violations, &pb.Violation{Field: valid(v.Field), Description: valid(v.Description)})
+		m.Violations = append(m.Violations, &pb.Violation{Field: validUTF8(v.Field), Description: validUTF8(v.Description)})
 	}
 	for _, name := range e.Suggestions {
-		m.Suggestions = append(m.Suggestions, valid(name))
+		m.Suggestions = append(m.Suggestions, validUTF8(name))
 	}
 	if e.RetryAfter > 0 {
 		m.RetryAfter = durationpb.New(e.RetryAfter)
@@ -43,11 +43,11 @@ func ToProto(e *core.Error) *pb.Error {
 	return m
 }
 
-// valid mends text that may quote a process's output: protobuf refuses a whole
+// validUTF8 corrects text that may quote a process's output: protobuf refuses a whole
 // message for one bad byte.
-func valid(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
-// FromProto is the way back from [ToProto]. A reason that is not stated or not
+// FromProto is the inverse of [ToProto]. A reason that is not stated or not
 // known here reads as the server's own error.
 func FromProto(m *pb.Error) *core.Error {
 	if m == nil {

@@ -50,7 +50,7 @@ func TestReasonsAreInStep(t *testing.T) {
 		}
 	}
 	if slices.Sort(contract); !slices.Equal(contract, core.Reasons()) {
-		t.Errorf("the contract has %v\nthe waist has %v", contract, core.Reasons())
+		t.Errorf("the contract has %v\ncore has %v", contract, core.Reasons())
 	}
 }
 

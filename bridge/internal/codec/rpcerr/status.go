@@ -34,7 +34,7 @@ func (e statusError) Unwrap() error { return e.whole }
 func (e statusError) GRPCStatus() *status.Status {
 	code, m := e.whole.Status().GRPC, ToProto(e.whole)
 	s := newStatus(code, m)
-	for _, cut := range cuts {
+	for _, cut := range truncations {
 		if trailerBytes(s) <= maxTrailerBytes {
 			break
 		}
@@ -79,8 +79,8 @@ func trailerBytes(s *spb.Status) int {
 	return size
 }
 
-// cuts are made in turn until a status fits. After the last, any does.
-var cuts = []func(*pb.Error){
+// truncations are made in turn until a status fits. After the last, any does.
+var truncations = []func(*pb.Error){
 	func(m *pb.Error) { shorten(m, 1024, 16, 200) },
 	func(m *pb.Error) {
 		if rpc := m.JsonRpc; rpc != nil {
@@ -127,7 +127,7 @@ var plainReasons = map[codes.Code]core.Reason{
 	codes.Unauthenticated:   core.Unauthenticated,
 }
 
-// FromStatus is the way back from [ToStatus], and nil for nil. A status with no
+// FromStatus is the inverse of [ToStatus], and nil for nil. A status with no
 // Error detail is read by its code, and may have run unless that code is a refusal.
 // Gone connections are UNAVAILABLE too, so that code alone does not make a retry safe.
 func FromStatus(err error) *core.Error {

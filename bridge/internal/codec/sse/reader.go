@@ -13,8 +13,8 @@ import (
 const (
 	// maxField bounds the value of every field but data. A longer one is ignored.
 	maxField = 4 << 10
-	// edge is how much of each end of an event that is too large is kept.
-	edge = 4 << 10
+	// keptBytes is how much of each end of an event that is too large is kept.
+	keptBytes = 4 << 10
 	// maxName is longer than any field's name, with a byte-order mark before it.
 	maxName = 16
 )
@@ -100,10 +100,10 @@ func (r *Reader) add(event *Event, part []byte) {
 			return
 		}
 		part = event.Data
-		event.TooLarge, event.Data = true, bytes.Clone(part[:min(len(part), edge, r.limit)])
+		event.TooLarge, event.Data = true, bytes.Clone(part[:min(len(part), keptBytes, r.limit)])
 	}
-	event.Tail = append(event.Tail, part[max(0, len(part)-edge):]...)
-	if extra := len(event.Tail) - edge; extra > 0 {
+	event.Tail = append(event.Tail, part[max(0, len(part)-keptBytes):]...)
+	if extra := len(event.Tail) - keptBytes; extra > 0 {
 		event.Tail = append(event.Tail[:0], event.Tail[extra:]...)
 	}
 }

@@ -46,7 +46,7 @@ func TestReader(t *testing.T) {
 
 func TestReaderKeepsTheEndsOfALargeEvent(t *testing.T) {
 	e, err := NewReader(strings.NewReader("data: head"+strings.Repeat("x", 1<<20)+"tail\n\n"), 1<<16).Next()
-	if err != nil || !e.TooLarge || len(e.Data)+len(e.Tail) != 2*edge || !bytes.HasPrefix(e.Data, []byte("head")) || !bytes.HasSuffix(e.Tail, []byte("tail")) {
+	if err != nil || !e.TooLarge || len(e.Data)+len(e.Tail) != 2*keptBytes || !bytes.HasPrefix(e.Data, []byte("head")) || !bytes.HasSuffix(e.Tail, []byte("tail")) {
 		t.Errorf("got %d and %d bytes, %v", len(e.Data), len(e.Tail), err)
 	}
 }

@@ -53,19 +53,19 @@ type decoder struct {
 	mergeable int
 }
 
-// fault is what is wrong with a request. Its path grows on the way up.
-type fault struct {
+// fieldError is what is wrong with a request. Its path grows on the way up.
+type fieldError struct {
 	reason     core.Reason
 	path, text string
 }
 
-func invalid(text string) *fault { return &fault{reason: core.InvalidRequest, text: text} }
+func invalid(text string) *fieldError { return &fieldError{reason: core.InvalidRequest, text: text} }
 
-func malformed() *fault { return invalid("is not valid protobuf") }
+func malformed() *fieldError { return invalid("is not valid protobuf") }
 
-func tooDeep() *fault { return invalid(fmt.Sprintf("nests deeper than %d levels", maxDepth)) }
+func tooDeep() *fieldError { return invalid(fmt.Sprintf("nests deeper than %d levels", maxDepth)) }
 
-func (f *fault) in(step string) *fault {
+func (f *fieldError) in(step string) *fieldError {
 	const longest = 512
 	if len(f.path) < longest {
 		f.path = strings.ToValidUTF8(step[:min(len(step), longest)], "") + f.path
@@ -103,7 +103,7 @@ func next(wire []byte) (t token, size int) {
 	return t, size + n
 }
 
-func (d *decoder) message(m *message, wire []byte, depth int) *fault {
+func (d *decoder) message(m *message, wire []byte, depth int) *fieldError {
 	if depth > maxDepth {
 		return tooDeep()
 	}
@@ -115,7 +115,7 @@ func (d *decoder) message(m *message, wire []byte, depth int) *fault {
 		}
 		index, known := m.byNumber[t.number]
 		if !known {
-			return &fault{reason: core.SchemaMismatch, text: fmt.Sprintf(
+			return &fieldError{reason: core.SchemaMismatch, text: fmt.Sprintf(
 				"field number %d is unknown: the tool no longer has that property, or its type has changed; generate the client again", t.number)}
 		}
 		d.found = append(d.found, uint64(index)<<32|uint64(at))
@@ -139,7 +139,7 @@ func (d *decoder) message(m *message, wire []byte, depth int) *fault {
 		found = found[n:]
 	}
 	if len(found) > 0 {
-		if err := d.others(start, wire, found, depth); err != nil {
+		if err := d.additional(start, wire, found, depth); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (d *decoder) close(bracket byte) {
 	d.out = append(bytes.TrimSuffix(d.out, []byte{','}), bracket)
 }
 
-func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *fault {
+func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *fieldError {
 	var null, empty bool
 	values := found[:0]
 	for _, at := range found {
@@ -175,14 +175,14 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *fault
 		return nil
 	}
 	d.out = append(d.out, f.key...)
-	var err *fault
+	var err *fieldError
 	switch {
 	case null:
 		d.out = append(d.out, "null"...)
 	case f.form == list:
 		err = d.list(f, wire, values, depth+1)
-	case f.form == dictionary:
-		err = d.dictionary(f, wire, values, depth+1)
+	case f.form == mapField:
+		err = d.mapField(f, wire, values, depth+1)
 	default:
 		var sum token
 		if sum, err = d.mergeAll(f.kind, wire, values); err == nil {
@@ -193,7 +193,7 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *fault
 	return err
 }
 
-func (d *decoder) mergeAll(k kind, wire []byte, found []uint64) (sum token, err *fault) {
+func (d *decoder) mergeAll(k kind, wire []byte, found []uint64) (sum token, err *fieldError) {
 	for _, at := range found {
 		t, _ := next(wire[uint32(at):])
 		if err = d.merge(k, &sum, t); err != nil {
@@ -205,7 +205,7 @@ func (d *decoder) mergeAll(k kind, wire []byte, found []uint64) (sum token, err 
 
 // merge adds another occurrence of a field to sum. As in protobuf, the last scalar
 // counts, and the pieces of a message are joined.
-func (d *decoder) merge(k kind, sum *token, t token) *fault {
+func (d *decoder) merge(k kind, sum *token, t token) *fieldError {
 	if t.typ != k.wireType() {
 		return malformed()
 	}
@@ -219,14 +219,14 @@ func (d *decoder) merge(k kind, sum *token, t token) *fault {
 	return nil
 }
 
-func (d *decoder) list(f *field, wire []byte, found []uint64, depth int) *fault {
+func (d *decoder) list(f *field, wire []byte, found []uint64, depth int) *fieldError {
 	if depth > maxDepth {
 		return tooDeep()
 	}
 	d.out = append(d.out, '[')
 	for i, at := range found {
 		t, _ := next(wire[uint32(at):])
-		var err *fault
+		var err *fieldError
 		switch t.typ {
 		case f.kind.wireType():
 			err = d.value(f.kind, f.message, t, depth)
@@ -246,7 +246,7 @@ func (d *decoder) list(f *field, wire []byte, found []uint64, depth int) *fault 
 	return nil
 }
 
-func (d *decoder) packed(k kind, wire []byte) *fault {
+func (d *decoder) packed(k kind, wire []byte) *fieldError {
 	consume := protowire.ConsumeVarint
 	if k == kindDouble {
 		consume = protowire.ConsumeFixed64
@@ -265,7 +265,7 @@ func (d *decoder) packed(k kind, wire []byte) *fault {
 }
 
 // value writes one value, which is inside depth objects and arrays.
-func (d *decoder) value(k kind, m *message, t token, depth int) *fault {
+func (d *decoder) value(k kind, m *message, t token, depth int) *fieldError {
 	switch k {
 	case kindString:
 		d.out, _ = jsontext.AppendQuote(d.out, t.bytes) // the error only reports a replaced character
@@ -282,7 +282,7 @@ func (d *decoder) value(k kind, m *message, t token, depth int) *fault {
 	case kindMessage:
 		return d.message(m, t.bytes, depth+1)
 	case kindStruct:
-		return d.repeated(d.dictionary, t.bytes, depth+1)
+		return d.repeated(d.mapField, t.bytes, depth+1)
 	case kindValue:
 		return d.dynamic(t.bytes, depth)
 	}

@@ -36,7 +36,7 @@ var (
 )
 
 // dynamic writes a google.protobuf.Value. One with no kind is null.
-func (d *decoder) dynamic(wire []byte, depth int) *fault {
+func (d *decoder) dynamic(wire []byte, depth int) *fieldError {
 	sum := token{number: valueNull}
 	for len(wire) > 0 {
 		t, n := next(wire)
@@ -63,7 +63,7 @@ func (d *decoder) dynamic(wire []byte, depth int) *fault {
 }
 
 // repeated writes a Struct or a ListValue.
-func (d *decoder) repeated(write func(*field, []byte, []uint64, int) *fault, wire []byte, depth int) *fault {
+func (d *decoder) repeated(write func(*field, []byte, []uint64, int) *fieldError, wire []byte, depth int) *fieldError {
 	base := len(d.found)
 	for at := 0; at < len(wire); {
 		t, n := next(wire[at:])
@@ -78,8 +78,8 @@ func (d *decoder) repeated(write func(*field, []byte, []uint64, int) *fault, wir
 	return err
 }
 
-// dictionary writes a map, sorted by key. Of entries with one key the last counts.
-func (d *decoder) dictionary(f *field, wire []byte, found []uint64, depth int) *fault {
+// mapField writes a map, sorted by key. Of entries with one key the last counts.
+func (d *decoder) mapField(f *field, wire []byte, found []uint64, depth int) *fieldError {
 	if depth > maxDepth {
 		return tooDeep()
 	}
@@ -124,14 +124,14 @@ func (d *decoder) dictionary(f *field, wire []byte, found []uint64, depth int) *
 	return nil
 }
 
-// others adds the members of additional_properties to the object that began at start.
-func (d *decoder) others(start int, wire []byte, found []uint64, depth int) *fault {
+// additional adds the members of additional_properties to the object that began at start.
+func (d *decoder) additional(start int, wire []byte, found []uint64, depth int) *fieldError {
 	sum, err := d.mergeAll(kindStruct, wire, found)
 	if err != nil {
 		return err
 	}
 	end := len(d.out)
-	if err := d.repeated(d.dictionary, sum.bytes, depth); err != nil {
+	if err := d.repeated(d.mapField, sum.bytes, depth); err != nil {
 		return err
 	}
 	if end > start+1 {

@@ -13,8 +13,8 @@ func (r *reader) both(a, b shape) shape {
 	s.closed = a.closed || b.closed
 	s.open = (a.open || b.open) && !s.closed
 	s.items = join(a.items, b.items, true)
-	if s.choices = a.choices; s.choices == nil {
-		s.choices = b.choices
+	if s.enum = a.enum; s.enum == nil {
+		s.enum = b.enum
 	}
 	return s
 }
@@ -39,7 +39,7 @@ func (r *reader) either(a, b shape) shape {
 		s.closed = a.closed && b.closed
 		s.open = a.open || b.open || a.freeForm() || b.freeForm()
 		if a.freeForm() || b.freeForm() {
-			s.others = nil
+			s.additional = nil
 		}
 		if a.items != nil && b.items != nil {
 			s.items = join(a.items, b.items, false)
@@ -51,7 +51,7 @@ func (r *reader) either(a, b shape) shape {
 
 // freeForm reports whether s is an object of which nothing more is said.
 func (s shape) freeForm() bool {
-	return s.types&^typeNull == typeObject && !s.listed && !s.closed && s.others == nil && s.required == nil
+	return s.types&^typeNull == typeObject && !s.listed && !s.closed && s.additional == nil && s.required == nil
 }
 
 // merge joins what both and either treat alike.
@@ -61,14 +61,14 @@ func (r *reader) merge(a, b shape, all bool) shape {
 		return shape{}
 	}
 	s := shape{
-		properties:  slices.Clone(a.properties),
-		others:      join(a.others, b.others, all),
-		listed:      a.listed || b.listed,
-		description: cmp.Or(a.description, b.description),
-		initial:     a.initial,
+		properties:   slices.Clone(a.properties),
+		additional:   join(a.additional, b.additional, all),
+		listed:       a.listed || b.listed,
+		description:  cmp.Or(a.description, b.description),
+		defaultValue: a.defaultValue,
 	}
-	if s.initial == nil {
-		s.initial = b.initial
+	if s.defaultValue == nil {
+		s.defaultValue = b.defaultValue
 	}
 	switch {
 	case a.identity == "":

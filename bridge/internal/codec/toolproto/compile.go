@@ -94,8 +94,8 @@ func (c *compiler) fill(m *message, s shape, path string, depth int) {
 		}
 	}
 	if s.open {
-		m.others = fieldNumber("", "additional")
-		c.claim(m, m.others, len(m.fields))
+		m.additional = fieldNumber("", "additional")
+		c.claim(m, m.additional, len(m.fields))
 	}
 }
 
@@ -119,15 +119,15 @@ func (c *compiler) field(p property, required bool, path string, depth int) *fie
 	f := &field{
 		property: p.name,
 		key:      append(rawjson.String(p.name), ':'),
-		required: required && s.initial == nil,
+		required: required && s.defaultValue == nil,
 	}
 	switch types := s.implied() &^ typeNull; {
 	case types == typeArray:
 		f.form = list
 		f.kind, f.message = c.element(s.items, path+"/item", depth)
-	case types == typeObject && len(s.properties) == 0 && s.others != nil:
-		if k, m := c.element(s.others, path+"/value", depth); k != kindValue {
-			f.form, f.kind, f.message = dictionary, k, m
+	case types == typeObject && len(s.properties) == 0 && s.additional != nil:
+		if k, m := c.element(s.additional, path+"/value", depth); k != kindValue {
+			f.form, f.kind, f.message = mapField, k, m
 			break
 		}
 		f.kind = kindStruct
@@ -195,11 +195,11 @@ func describe(s shape, required bool) string {
 	if required {
 		facts = append(facts, "Required.")
 	}
-	if s.choices.IsArray() && len(s.choices) <= longest {
-		facts = append(facts, "One of "+string(s.choices)+".")
+	if s.enum.IsArray() && len(s.enum) <= longest {
+		facts = append(facts, "One of "+string(s.enum)+".")
 	}
-	if s.initial != nil && len(s.initial) <= longest {
-		facts = append(facts, "Default: "+string(s.initial)+".")
+	if s.defaultValue != nil && len(s.defaultValue) <= longest {
+		facts = append(facts, "Default: "+string(s.defaultValue)+".")
 	}
 	return strings.TrimSpace(clip(s.description) + "\n" + strings.Join(facts, " "))
 }

@@ -157,8 +157,8 @@ func (s *scope) fields(m *message) {
 			s.add(taken.claim(names[i]+"_empty", f.property), f.empty, kindBool, "True says that "+names[i]+" is present even if it has no items.")
 		}
 	}
-	if m.others != 0 {
-		d := s.add(taken.claim("additional_properties", ""), m.others, kindStruct, "Properties that the schema allows but does not name.")
+	if m.additional != 0 {
+		d := s.add(taken.claim("additional_properties", ""), m.additional, kindStruct, "Properties that the schema allows but does not name.")
 		s.setType(d, &field{kind: kindStruct}, m)
 	}
 	for _, d := range s.message.Field {
@@ -227,7 +227,7 @@ func (s *scope) setType(d *descriptorpb.FieldDescriptorProto, f *field, parent *
 	if f.form != single {
 		d.Label = descriptorpb.FieldDescriptorProto_LABEL_REPEATED.Enum()
 	}
-	if f.form == dictionary {
+	if f.form == mapField {
 		value := newField("value", entryValue, f.kind)
 		value.TypeName = d.TypeName
 		entry := &descriptorpb.DescriptorProto{

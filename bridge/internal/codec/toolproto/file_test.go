@@ -112,7 +112,7 @@ func TestAnyServerNameCompiles(t *testing.T) {
 	checkText(t, "empty", nil)
 }
 
-func TestDisputedNameGoesToNobody(t *testing.T) {
+func TestSharedIdentifierGoesToNeither(t *testing.T) {
 	alone := Identifiers([]string{"get-sum", "echo"}, MethodName)
 	names := []string{"get-sum", "echo", "get_sum"}
 	together := Identifiers(names, MethodName)

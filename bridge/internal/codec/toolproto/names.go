@@ -34,7 +34,7 @@ var (
 		super switch synchronized this throw throws transient true void volatile`)
 )
 
-// words splits a name at punctuation and at the humps of camel case, into lower-case
+// words splits a name at punctuation and at the capitals of camel case, into lower-case
 // ASCII. It reports whether they stand for the whole name.
 func words(name string) (parts []string, whole bool) {
 	whole = true
@@ -118,8 +118,8 @@ func MethodName(tool string) Name { return newName(tool, "tool", reservedMethods
 // PackageName returns the names of a server within its package.
 func PackageName(server string) Name { return newName(server, "server", reservedPackages, snake) }
 
-// Identifiers returns the identifier of each of some distinct names. One that is in
-// dispute goes to nobody, so a call can never reach another tool than it did before.
+// Identifiers returns the identifier of each of some distinct names. One that two names
+// share goes to neither, so a call can never reach another tool than it did before.
 func Identifiers(names []string, spell func(string) Name) []string {
 	spelt, claims := make([]Name, len(names)), map[string]int{}
 	for i, name := range names {

@@ -48,7 +48,7 @@ type form uint8
 const (
 	single form = iota
 	list
-	dictionary
+	mapField
 )
 
 // field carries one property.
@@ -71,7 +71,7 @@ func (f *field) signature() string {
 	switch f.form {
 	case list:
 		return "list<" + kindNames[f.kind] + ">"
-	case dictionary:
+	case mapField:
 		return "map<" + kindNames[f.kind] + ">"
 	default:
 		return kindNames[f.kind]
@@ -82,7 +82,7 @@ func (f *field) signature() string {
 type message struct {
 	name       string // within its request or response; "" for those themselves
 	fields     []*field
-	others     protowire.Number // of the Struct for undeclared properties; 0 for none
+	additional protowire.Number // of the Struct for undeclared properties; 0 for none
 	byNumber   map[protowire.Number]int
 	byProperty map[string]int
 }

@@ -73,7 +73,7 @@ func (e *encoder) message(m *message, object rawjson.Value, depth int) bool {
 		switch i, declared := m.byProperty[string(unquote(key))]; {
 		case declared:
 			stated[i] = value // of a repeated name the last counts
-		case m.others != 0:
+		case m.additional != 0:
 			others = append(others, rawjson.M(key.Text(), value))
 		default:
 			e.inexact = true
@@ -85,7 +85,7 @@ func (e *encoder) message(m *message, object rawjson.Value, depth int) bool {
 		}
 	}
 	if others != nil {
-		e.field(&field{kind: kindStruct, number: m.others}, others.JSON(), depth)
+		e.field(&field{kind: kindStruct, number: m.additional}, others.JSON(), depth)
 	}
 	return true
 }
@@ -100,8 +100,8 @@ func (e *encoder) field(f *field, v rawjson.Value, depth int) {
 		return
 	case f.form == list:
 		fits = v.IsArray() && e.list(f, v, depth)
-	case f.form == dictionary:
-		fits = v.IsObject() && e.dictionary(f, v, depth)
+	case f.form == mapField:
+		fits = v.IsObject() && e.mapField(f, v, depth)
 	default:
 		fits = e.value(f.number, f.kind, f.message, v, depth)
 	}
@@ -135,7 +135,7 @@ func (e *encoder) list(f *field, array rawjson.Value, depth int) bool {
 	return true
 }
 
-func (e *encoder) dictionary(f *field, object rawjson.Value, depth int) bool {
+func (e *encoder) mapField(f *field, object rawjson.Value, depth int) bool {
 	for key, value := range object.Members() {
 		start := e.open(f.number)
 		if !e.value(entryKey, kindString, nil, key, depth) || !e.value(entryValue, f.kind, f.message, value, depth+1) {
@@ -161,7 +161,7 @@ func (e *encoder) value(number protowire.Number, k kind, m *message, v rawjson.V
 	case kindMessage:
 		fits = e.message(m, v, depth)
 	case kindStruct:
-		fits = e.dictionary(values, v, depth)
+		fits = e.mapField(values, v, depth)
 	default:
 		fits = e.dynamic(v, depth)
 	}

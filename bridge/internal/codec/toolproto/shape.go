@@ -61,17 +61,17 @@ type shape struct {
 
 	properties []property
 	required   []string
-	others     *term // additionalProperties
+	additional *term // additionalProperties
 	listed     bool  // it lists its properties, if only as none
 	open       bool  // it says that there may be others
 	closed     bool  // it says that there may not
 	items      *term
 
-	identity    string // equal for shapes that may share a message
-	name        string // of the definition that it came from
-	description string
-	initial     rawjson.Value // default
-	choices     rawjson.Value // enum
+	identity     string // equal for shapes that may share a message
+	name         string // of the definition that it came from
+	description  string
+	defaultValue rawjson.Value // default
+	enum         rawjson.Value // enum
 }
 
 // implied returns the types of s, reading a missing "type" as its author meant it.
@@ -157,8 +157,8 @@ func (r *reader) schema(v rawjson.Value) shape {
 	}
 	if o.Get("if") != nil {
 		// A condition may bring more properties, but cannot narrow the others.
-		brought := r.either(r.schema(o.Get("then")), r.schema(o.Get("else")))
-		for _, p := range brought.properties {
+		conditional := r.either(r.schema(o.Get("then")), r.schema(o.Get("else")))
+		for _, p := range conditional.properties {
 			r.steps += len(s.properties) / 16
 			if !r.exhausted() && !slices.ContainsFunc(s.properties, func(q property) bool { return q.name == p.name }) {
 				s.properties, s.identity = append(slices.Clip(s.properties), p), fmt.Sprintf("%p", &v[0])
@@ -173,9 +173,9 @@ func (r *reader) schema(v rawjson.Value) shape {
 
 // keywords reads what a schema says without the help of another.
 func (r *reader) keywords(o rawjson.Object) shape {
-	s := shape{types: statedTypes(o), initial: o.Get("default"), choices: o.Get("enum")}
+	s := shape{types: statedTypes(o), defaultValue: o.Get("default"), enum: o.Get("enum")}
 	s.description = o.Get("description").Text()
-	r.steps += (len(o) + len(s.description) + len(s.choices)) / 256
+	r.steps += (len(o) + len(s.description) + len(s.enum)) / 256
 	properties := r.object(o.Get("properties"))
 	s.listed = properties != nil
 	for _, m := range properties {
@@ -193,7 +193,7 @@ func (r *reader) keywords(o rawjson.Object) shape {
 	case o.Get("patternProperties").IsObject():
 		s.open = true
 	case others.IsObject() || others.IsTrue():
-		s.open, s.others = true, &term{schema: others}
+		s.open, s.additional = true, &term{schema: others}
 	case others.IsBool():
 		s.closed = true
 	}

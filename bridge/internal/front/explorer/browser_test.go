@@ -29,7 +29,7 @@ func node(t *testing.T, file string, args ...string) {
 	mux.Handle("/v1/openapi.json", docs)
 	mux.Handle("/v1/", v1)
 	mux.Handle("/tools/", plain.New(w, admit, 1<<20))
-	server := httptest.NewServer(edge(mux))
+	server := httptest.NewServer(authenticate(mux))
 	defer server.Close()
 
 	command := exec.CommandContext(t.Context(), "node", append([]string{file, server.URL}, args...)...)

@@ -13,12 +13,12 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
-// patience is how long the document waits for a server's tools.
-const patience = 5 * time.Second
+// listTimeout is how long the document waits for a server's tools.
+const listTimeout = 5 * time.Second
 
-// policy lets the page load only its own two files and call only its own origin.
+// contentSecurityPolicy lets the page load only its own two files and call only its own origin.
 // With trusted types required and none allowed, no text can be parsed as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
+const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 var (
@@ -61,7 +61,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusFound)
 	case isStatic:
 		w.Header().Set("Content-Type", file.contentType)
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("Cache-Control", "no-cache")
@@ -85,7 +85,7 @@ func (f *front) document(r *http.Request) ([]byte, error) {
 	if r.URL.Path == "/v1/openapi.json" {
 		return gatewayDocument()
 	}
-	listings, err := toolset.View{Handler: f.handler, Caller: caller, Patience: patience}.All(r.Context())
+	listings, err := toolset.View{Handler: f.handler, Caller: caller, Patience: listTimeout}.All(r.Context())
 	if err != nil {
 		return nil, err
 	}

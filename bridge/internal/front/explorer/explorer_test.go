@@ -27,8 +27,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// edge takes a bearer token as the principal.
-func edge(next http.Handler) http.Handler {
+// authenticate takes a bearer token as the principal.
+func authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if who, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
 			r = r.WithContext(core.WithCaller(r.Context(), &core.Caller{Principal: who}))
@@ -57,7 +57,7 @@ func script() *toolsettest.Waist {
 }
 
 func get(t *testing.T, path, who string) (*http.Response, rawjson.Value) {
-	server := httptest.NewServer(edge(explorer.New(script(), admit)))
+	server := httptest.NewServer(authenticate(explorer.New(script(), admit)))
 	defer server.Close()
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+path, nil))
 	if who != "" {

@@ -76,13 +76,13 @@ func (s *service) CloseSession(ctx context.Context, m *pb.CloseSessionRequest) (
 func streamCall[T any, P message[T]](s *service, method string, m mcpproto.Request, out grpc.ServerStreamingServer[T]) error {
 	req, err := s.request(out.Context(), method, m)
 	if err == nil {
-		err = relay[T, P](out.Context(), s.handler, req, m, out.Send)
+		err = streamResult[T, P](out.Context(), s.handler, req, m, out.Send)
 	}
 	return finish[T, P](out.Send, err)
 }
 
-// relay handles req, and sends its notifications and then its outcome.
-func relay[T any, P message[T]](ctx context.Context, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
+// streamResult handles req, and sends its notifications and then its outcome.
+func streamResult[T any, P message[T]](ctx context.Context, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
 	c := m.GetContext()
 	req.Progress = c == nil || c.Progress == nil || *c.Progress
 	result, err := core.Stream(ctx, h, req, func(n core.Notification) error {

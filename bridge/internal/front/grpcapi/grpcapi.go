@@ -1,4 +1,4 @@
-// Package grpcapi is the typed gRPC front: the contract's services over the waist.
+// Package grpcapi is the typed gRPC front: the contract's services over a [core.Handler].
 //
 // The REST front calls the same services in-process, so nothing here relies on
 // interceptors or on a gRPC transport in the context.
@@ -56,7 +56,7 @@ func reader(m mcpproto.Request) mcpproto.Reader {
 	return mcpproto.Reader{JSONOnly: m.GetContext().GetJsonOnly()}
 }
 
-// request admits the caller and returns the waist's request for m.
+// request admits the caller and returns the [core.Request] for m.
 func (s *service) request(ctx context.Context, method string, m mcpproto.Request) (*core.Request, error) {
 	caller, err := s.admit(ctx)
 	if err != nil {
@@ -90,7 +90,7 @@ func (s *service) handle(ctx context.Context, method string, m mcpproto.Request)
 	return result, rpcerr.ToStatus(err)
 }
 
-// unary serves an RPC whose response mirrors the result.
+// unary serves an RPC whose response has the result's members as fields.
 func unary[T any, P message[T]](ctx context.Context, s *service, method string, m mcpproto.Request) (*T, error) {
 	result, err := s.handle(ctx, method, m)
 	if err != nil {

@@ -27,8 +27,8 @@ type conversation struct {
 	reader mcpproto.Reader
 	// fail ends the call.
 	fail context.CancelCauseFunc
-	// silent is closed when the caller has stopped sending.
-	silent chan struct{}
+	// halfClosed is closed when the caller has stopped sending.
+	halfClosed chan struct{}
 
 	sending sync.Mutex
 	stream  interactiveStream
@@ -45,7 +45,7 @@ type question struct {
 }
 
 func (s *service) CallToolInteractive(stream interactiveStream) error {
-	c := &conversation{stream: stream, silent: make(chan struct{}), open: map[string]*question{}}
+	c := &conversation{stream: stream, halfClosed: make(chan struct{}), open: map[string]*question{}}
 	return finish(c.send, c.run(s))
 }
 
@@ -72,7 +72,7 @@ func (c *conversation) run(s *service) error {
 	// Nothing but the handler's return interrupts Recv, so this cannot be waited for.
 	// It sends nothing after the stream's last message.
 	go c.receive()
-	return relay(ctx, core.Converse(s.handler, c.ask), req, call, c.send)
+	return streamResult(ctx, core.Converse(s.handler, c.ask), req, call, c.send)
 }
 
 // send sends an event, unless an outcome or an error has gone before it.
@@ -107,7 +107,7 @@ func (c *conversation) ask(ctx context.Context, text rawjson.Value) (rawjson.Val
 		c.close(id)
 		_ = c.send(&interactiveEvent{Event: &pb.CallToolInteractiveResponse_Withdrawn{Withdrawn: &pb.QuestionWithdrawn{Id: id}}}) // the call may have ended
 		return nil, core.Ended(ctx)
-	case <-c.silent:
+	case <-c.halfClosed:
 	}
 	if len(q.answer) > 0 { // the caller answered, and then stopped
 		return <-q.answer, nil
@@ -128,7 +128,7 @@ func (c *conversation) receive() {
 		m, err := c.stream.Recv()
 		switch {
 		case errors.Is(err, io.EOF):
-			close(c.silent)
+			close(c.halfClosed)
 			return
 		case err != nil:
 			c.fail(rpcerr.FromStatus(err).Ran())

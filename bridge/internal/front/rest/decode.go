@@ -17,43 +17,45 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// mistake is what is wrong with one field. Its path grows on the way up.
-type mistake struct {
-	path, text string
-	near       []string
+// fieldError is what is wrong with one field. Its path grows on the way up.
+type fieldError struct {
+	path, text  string
+	suggestions []string
 }
 
-func wrong(format string, args ...any) *mistake { return &mistake{text: fmt.Sprintf(format, args...)} }
-
-func (m *mistake) in(step string) *mistake {
-	m.path = fmt.Sprintf("%.200s", step) + m.path
-	return m
+func invalid(format string, args ...any) *fieldError {
+	return &fieldError{text: fmt.Sprintf(format, args...)}
 }
 
-func (m *mistake) report(lead string) error {
-	err := core.Violated(core.InvalidRequest, lead, []core.Violation{{Field: strings.TrimPrefix(m.path, "."), Description: m.text}})
-	err.Suggestions = m.near
+func (e *fieldError) in(step string) *fieldError {
+	e.path = fmt.Sprintf("%.200s", step) + e.path
+	return e
+}
+
+func (e *fieldError) toError(prefix string) error {
+	err := core.Violated(core.InvalidRequest, prefix, []core.Violation{{Field: strings.TrimPrefix(e.path, "."), Description: e.text}})
+	err.Suggestions = e.suggestions
 	return err
 }
 
-// unknown is the mistake of a name that is not among the known ones.
-func unknown(name, what string, known []string) *mistake {
+// unknownName is the error for a name that is not among the known ones.
+func unknownName(name, what string, known []string) *fieldError {
 	near := suggest.Near(name, known)
 	if len(near) == 0 {
-		return wrong("%s; the choices are %s", what, strings.Join(known, ", "))
+		return invalid("%s; the choices are %s", what, strings.Join(known, ", "))
 	}
-	return &mistake{text: what + suggest.Hint(near), near: near}
+	return &fieldError{text: what + suggest.Hint(near), suggestions: near}
 }
 
 // decodeRequest fills a request from its body, the parameters of its path, and its query.
 func decodeRequest(m protoreflect.Message, body rawjson.Value, params map[string]string, query string) error {
 	if err := setMessage(m, body); err != nil {
-		return err.report("invalid body")
+		return err.toError("invalid body")
 	}
 	for name, inPath := range params {
 		field := m.Descriptor().Fields().ByTextName(name)
 		if m.Has(field) && m.Get(field).String() != inPath {
-			return wrong("differs from %.200q in the path", inPath).in(field.JSONName()).report("invalid body")
+			return invalid("differs from %.200q in the path", inPath).in(field.JSONName()).toError("invalid body")
 		}
 		m.Set(field, protoreflect.ValueOfString(inPath))
 	}
@@ -66,7 +68,7 @@ func decodeRequest(m protoreflect.Message, body rawjson.Value, params map[string
 }
 
 // findField accepts a field's JSON name and its name in the .proto file.
-func findField(message protoreflect.MessageDescriptor, name string) (protoreflect.FieldDescriptor, *mistake) {
+func findField(message protoreflect.MessageDescriptor, name string) (protoreflect.FieldDescriptor, *fieldError) {
 	if field := message.Fields().ByJSONName(name); field != nil {
 		return field, nil
 	}
@@ -79,14 +81,14 @@ func findField(message protoreflect.MessageDescriptor, name string) (protoreflec
 			known = append(known, field.JSONName())
 		}
 	}
-	return nil, unknown(name, "is not a known field", known)
+	return nil, unknownName(name, "is not a known field", known)
 }
 
 // setMessage walks the contract's own messages, since protojson knows no twins and reports
 // no path or near name. It leaves the values to [read].
-func setMessage(m protoreflect.Message, object rawjson.Value) *mistake {
+func setMessage(m protoreflect.Message, object rawjson.Value) *fieldError {
 	if !object.IsObject() {
-		return wrong("must be an object")
+		return invalid("must be an object")
 	}
 	var exact rawjson.Object
 	for key, value := range object.Members() {
@@ -100,33 +102,33 @@ func setMessage(m protoreflect.Message, object rawjson.Value) *mistake {
 		}
 		exact = append(exact, exactMembers(field, value)...)
 	}
-	return keepExact(m, exact)
+	return addExactJSON(m, exact)
 }
 
-// vacant refuses a field that has been set before, or whose alternative has.
-func vacant(m protoreflect.Message, field protoreflect.FieldDescriptor) *mistake {
+// checkUnset refuses a field that has been set before, or whose alternative has.
+func checkUnset(m protoreflect.Message, field protoreflect.FieldDescriptor) *fieldError {
 	if twin := twinOf(field); m.Has(field) || twin != nil && m.Has(twin) {
-		return wrong("is given twice")
+		return invalid("is given twice")
 	}
 	if oneof := field.ContainingOneof(); oneof != nil && m.WhichOneof(oneof) != nil {
-		return wrong("cannot be set together with %q", m.WhichOneof(oneof).JSONName())
+		return invalid("cannot be set together with %q", m.WhichOneof(oneof).JSONName())
 	}
 	return nil
 }
 
-func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawjson.Value) *mistake {
+func setField(m protoreflect.Message, field protoreflect.FieldDescriptor, v rawjson.Value) *fieldError {
 	holdsAnything := field.Message() != nil && field.Message().FullName() == "google.protobuf.Value"
 	if !v.Stated() && (!holdsAnything || field.IsList()) {
 		return nil
 	}
-	if err := vacant(m, field); err != nil {
+	if err := checkUnset(m, field); err != nil {
 		return err
 	}
 	switch twin := twinOf(field); {
 	case field.IsList() && !v.IsArray():
-		return wrong("must be an array")
+		return invalid("must be an array")
 	case (field.IsMap() || twin != nil && !holdsAnything) && !v.IsObject():
-		return wrong("must be an object")
+		return invalid("must be an object")
 	case twin != nil:
 		m.Set(twin, protoreflect.ValueOfString(string(v)))
 	case field.IsList():
@@ -173,7 +175,7 @@ var expectations = map[string]string{
 }
 
 // read returns one value of a field.
-func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() protoreflect.Value) (value protoreflect.Value, _ *mistake) {
+func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() protoreflect.Value) (value protoreflect.Value, _ *fieldError) {
 	var into protoreflect.Message
 	name := field.Kind().String()
 	switch {
@@ -191,7 +193,7 @@ func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() prot
 	}
 	// The canonical form has no lone surrogates or repeated keys, which protojson refuses.
 	if protojson.Unmarshal(rawjson.Canonical(v), into.Interface()) != nil {
-		return value, wrong("%s", cmp.Or(expectations[name], "is not a valid "+name))
+		return value, invalid("%s", cmp.Or(expectations[name], "is not a valid "+name))
 	}
 	if field.Message() == nil {
 		return into.Get(into.Descriptor().Fields().Get(0)), nil
@@ -199,8 +201,8 @@ func read(field protoreflect.FieldDescriptor, v rawjson.Value, fresh func() prot
 	return protoreflect.ValueOfMessage(into), nil
 }
 
-func readEnum(values protoreflect.EnumValueDescriptors, v rawjson.Value) (protoreflect.Value, *mistake) {
-	var known, meant []string
+func readEnum(values protoreflect.EnumValueDescriptors, v rawjson.Value) (protoreflect.Value, *fieldError) {
+	var known, near []string
 	for i := range values.Len() {
 		value := values.Get(i)
 		name := string(value.Name())
@@ -218,11 +220,11 @@ func readEnum(values protoreflect.EnumValueDescriptors, v rawjson.Value) (protor
 		short[i] = strings.TrimPrefix(name, prefix)
 	}
 	for _, name := range suggest.Near(strings.TrimPrefix(strings.ToUpper(v.Text()), prefix), short) {
-		meant = append(meant, prefix+name)
+		near = append(near, prefix+name)
 	}
 	what := fmt.Sprintf("cannot be %.200s", v)
-	if meant == nil {
-		return protoreflect.Value{}, unknown("", what, known)
+	if near == nil {
+		return protoreflect.Value{}, unknownName("", what, known)
 	}
-	return protoreflect.Value{}, &mistake{text: what + suggest.Hint(meant), near: meant}
+	return protoreflect.Value{}, &fieldError{text: what + suggest.Hint(near), suggestions: near}
 }

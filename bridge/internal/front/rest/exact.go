@@ -41,19 +41,19 @@ func mayRound(v rawjson.Value) bool {
 	return v.IsNumber() && (len(v) > safeDigits || bytes.ContainsAny(v, "eE"))
 }
 
-// keepExact adds members to a message's exact_json. Those that the caller put there win.
-func keepExact(m protoreflect.Message, members rawjson.Object) *mistake {
+// addExactJSON adds members to a message's exact_json. Those that the caller put there win.
+func addExactJSON(m protoreflect.Message, members rawjson.Object) *fieldError {
 	if len(members) == 0 {
 		return nil
 	}
 	field := m.Descriptor().Fields().ByName("exact_json")
 	if field == nil {
-		return wrong("has a number that a double would round")
+		return invalid("has a number that a double would round")
 	}
 	if m.Has(field) {
 		given, err := rawjson.Clean([]byte(m.Get(field).String()))
 		if err != nil || !given.IsObject() {
-			return wrong("must be the text of a JSON object").in(".exactJson")
+			return invalid("must be the text of a JSON object").in(".exactJson")
 		}
 		members = append(members, given.Object()...)
 	}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// headerGrace is how long a stream's status waits for a first message or an error.
-	headerGrace    = time.Second
-	heartbeatEvery = 15 * time.Second
+	// headerDelay is how long a stream's status waits for a first message or an error.
+	headerDelay       = time.Second
+	heartbeatInterval = 15 * time.Second
 )
 
 var errClosed = errors.New("the stream has ended")
@@ -37,7 +37,7 @@ func newOutput(w http.ResponseWriter, request http.Header) *output {
 	o := &output{w: w, wantsEvents: sse.Accepted(request)}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.timer = time.AfterFunc(headerGrace, o.tick)
+	o.timer = time.AfterFunc(headerDelay, o.tick)
 	return o
 }
 
@@ -78,7 +78,7 @@ func (o *output) write(text []byte) {
 	if _, o.err = w.Write(text); o.err == nil {
 		o.err = w.FlushError()
 	}
-	o.timer.Reset(heartbeatEvery)
+	o.timer.Reset(heartbeatInterval)
 }
 
 func (o *output) send(event string, text []byte) error {

@@ -19,10 +19,10 @@ func TestHeartbeat(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			reply := httptest.NewRecorder()
 			out := newOutput(reply, http.Header{"Accept": {accept}})
-			time.Sleep(headerGrace + 2*heartbeatEvery + time.Second)
+			time.Sleep(headerDelay + 2*heartbeatInterval + time.Second)
 			err := out.send("", []byte("{}"))
 			out.close()
-			time.Sleep(2 * heartbeatEvery)
+			time.Sleep(2 * heartbeatInterval)
 			if got := reply.Body.String(); got != want || err != nil {
 				t.Errorf("%s: got %q, %v; want %q", accept, got, err, want)
 			}

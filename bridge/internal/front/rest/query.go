@@ -23,13 +23,13 @@ func setQuery(request protoreflect.Message, rawQuery string) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if err := setParameter(request, name, query[name]); err != nil {
-			return err.report("invalid query")
+			return err.toError("invalid query")
 		}
 	}
 	return nil
 }
 
-func setParameter(m protoreflect.Message, path string, texts []string) *mistake {
+func setParameter(m protoreflect.Message, path string, texts []string) *fieldError {
 	name, rest, deeper := strings.Cut(path, ".")
 	field, err := findField(m.Descriptor(), name)
 	switch {
@@ -37,10 +37,10 @@ func setParameter(m protoreflect.Message, path string, texts []string) *mistake 
 	case !deeper:
 		err = setTexts(m, field, texts)
 	case field.Message() == nil || wellKnown(field.Message()) || field.IsList() || field.IsMap():
-		err = wrong("has no fields to name in a query; give all of it as JSON")
+		err = invalid("has no fields to name in a query; give all of it as JSON")
 	default:
 		if !m.Has(field) {
-			err = vacant(m, field)
+			err = checkUnset(m, field)
 		}
 		if err == nil {
 			err = setParameter(m.Mutable(field).Message(), rest, texts)
@@ -52,7 +52,7 @@ func setParameter(m protoreflect.Message, path string, texts []string) *mistake 
 	return nil
 }
 
-func setTexts(m protoreflect.Message, field protoreflect.FieldDescriptor, texts []string) *mistake {
+func setTexts(m protoreflect.Message, field protoreflect.FieldDescriptor, texts []string) *fieldError {
 	values := make([]rawjson.Value, len(texts))
 	for i, text := range texts {
 		values[i] = rawjson.String(text)
@@ -69,10 +69,10 @@ func setTexts(m protoreflect.Message, field protoreflect.FieldDescriptor, texts 
 	case field.IsList():
 		return setField(m, field, rawjson.Array(values...))
 	case len(values) > 1:
-		return wrong("is given twice")
+		return invalid("is given twice")
 	}
 	if err := setField(m, field, values[0]); err != nil {
 		return err
 	}
-	return keepExact(m, exactMembers(field, values[0]))
+	return addExactJSON(m, exactMembers(field, values[0]))
 }

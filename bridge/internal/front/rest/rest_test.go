@@ -31,7 +31,7 @@ func result(body string) (core.Result, error) {
 	return core.Result{Body: rawjson.Value(body).Object()}, nil
 }
 
-// echo returns what the waist was given: as a call's structured result, or as a tool's schema.
+// echo returns what the handler was given: as a call's structured result, or as a tool's schema.
 func echo(_ context.Context, req *core.Request) (core.Result, error) {
 	seen := req.Params.With("server", rawjson.String(req.Server)).With("capabilities", req.Capabilities.JSON).With("meta", req.Meta.OrNil()).With("answers", req.Answers.OrNil())
 	if req.LogLevel != "" {
@@ -119,7 +119,7 @@ func TestQuestionAndAnswer(t *testing.T) {
 		`200 {"result":{"content":[{"text":{"text":"Booked."}}],"structuredContent":{"seats":2}}}`)
 }
 
-func TestWhatReachesTheWaist(t *testing.T) {
+func TestWhatReachesTheHandler(t *testing.T) {
 	c := serve(t, echo)
 	for _, r := range []struct{ line, body, want string }{
 		{call, `{"arguments":{"z":9007199254740993,"a":1.50}}`, `"arguments":{"z":9007199254740993,"a":1.50}`},
@@ -148,7 +148,7 @@ func TestWhatReachesTheWaist(t *testing.T) {
 	}
 }
 
-func TestMistakes(t *testing.T) {
+func TestInvalidRequests(t *testing.T) {
 	c := serve(t, echo)
 	for _, r := range []struct {
 		line, body string

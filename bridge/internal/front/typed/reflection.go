@@ -22,8 +22,8 @@ import (
 // How long reflection waits for a server's tools: to list all services, and for
 // the one service that it was asked about.
 const (
-	listPatience   = 2 * time.Second
-	lookupPatience = 5 * time.Second
+	listTimeout   = 2 * time.Second
+	lookupTimeout = 5 * time.Second
 )
 
 // RegisterReflection serves both versions of gRPC reflection, for the services that
@@ -34,8 +34,8 @@ func (f *Front) RegisterReflection(reg grpc.ServiceRegistrar, static func() map[
 		if err != nil {
 			return reflection.ServerOptions{}, rpcerr.ToStatus(err)
 		}
-		m := &mirror{ctx: ctx, front: f, caller: caller, static: static}
-		return reflection.ServerOptions{Services: m, DescriptorResolver: m}, nil
+		r := &resolver{ctx: ctx, front: f, caller: caller, static: static}
+		return reflection.ServerOptions{Services: r, DescriptorResolver: r}, nil
 	}
 	reflectionv1.RegisterServerReflectionServer(reg, serverV1(options))
 	reflectionv1alpha.RegisterServerReflectionServer(reg, serverV1Alpha(options)) // older clients know no other
@@ -62,8 +62,8 @@ func (s serverV1Alpha) ServerReflectionInfo(stream reflectionv1alpha.ServerRefle
 	return reflection.NewServer(options).ServerReflectionInfo(stream)
 }
 
-// mirror answers the questions of one reflection stream, each from the waist anew.
-type mirror struct {
+// resolver answers the requests of one reflection stream, each from the current tool list.
+type resolver struct {
 	ctx    context.Context // the stream's: the interfaces below pass none
 	front  *Front
 	caller *core.Caller
@@ -72,10 +72,10 @@ type mirror struct {
 
 // GetServiceInfo leaves out a server that is slow or has failed, since clients go on
 // to describe every service that they are given.
-func (m *mirror) GetServiceInfo() map[string]grpc.ServiceInfo {
+func (r *resolver) GetServiceInfo() map[string]grpc.ServiceInfo {
 	services := map[string]grpc.ServiceInfo{}
-	maps.Copy(services, m.static())
-	listings, _ := toolset.View{Handler: m.front.handler, Caller: m.caller, Patience: listPatience}.All(m.ctx) // the static services are there regardless
+	maps.Copy(services, r.static())
+	listings, _ := toolset.View{Handler: r.front.handler, Caller: r.caller, Patience: listTimeout}.All(r.ctx) // the static services are there regardless
 	for _, listing := range listings {
 		if len(listing.Tools) > 0 {
 			services[toolproto.Service(listing.ID)] = grpc.ServiceInfo{}
@@ -84,19 +84,19 @@ func (m *mirror) GetServiceInfo() map[string]grpc.ServiceInfo {
 	return services
 }
 
-func (m *mirror) FindFileByPath(path string) (protoreflect.FileDescriptor, error) {
+func (r *resolver) FindFileByPath(path string) (protoreflect.FileDescriptor, error) {
 	if id, ok := toolproto.SplitPath(path); ok {
-		return m.file(id)
+		return r.file(id)
 	}
 	return protoregistry.GlobalFiles.FindFileByPath(path)
 }
 
-func (m *mirror) FindDescriptorByName(name protoreflect.FullName) (protoreflect.Descriptor, error) {
+func (r *resolver) FindDescriptorByName(name protoreflect.FullName) (protoreflect.Descriptor, error) {
 	id, _, ok := toolproto.SplitSymbol(string(name))
 	if !ok {
 		return protoregistry.GlobalFiles.FindDescriptorByName(name)
 	}
-	file, err := m.file(id)
+	file, err := r.file(id)
 	if err != nil {
 		return nil, err
 	}
@@ -109,24 +109,24 @@ func (m *mirror) FindDescriptorByName(name protoreflect.FullName) (protoreflect.
 
 type fileKey struct{ id, revision string }
 
-func (m *mirror) file(id string) (protoreflect.FileDescriptor, error) {
-	view := toolset.View{Handler: m.front.handler, Caller: m.caller, Patience: lookupPatience}
-	server, err := findServer(m.ctx, view, id)
+func (r *resolver) file(id string) (protoreflect.FileDescriptor, error) {
+	view := toolset.View{Handler: r.front.handler, Caller: r.caller, Patience: lookupTimeout}
+	server, err := findServer(r.ctx, view, id)
 	if err != nil {
 		return nil, err
 	}
-	tools, err := view.Tools(m.ctx, server)
+	tools, err := view.Tools(r.ctx, server)
 	if err != nil {
 		return nil, err
 	}
 	key := fileKey{id, core.Revision(tools)}
-	if file, known := m.front.files.Get(key); known {
+	if file, known := r.front.files.Get(key); known {
 		return file, nil
 	}
 	descriptor, _ := toolproto.File(id, tools) // the warnings are in the service's comment
 	file, err := protodesc.NewFile(descriptor, protoregistry.GlobalFiles)
 	if err == nil {
-		m.front.files.Add(key, file)
+		r.front.files.Add(key, file)
 	}
 	return file, err
 }

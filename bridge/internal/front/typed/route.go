@@ -26,7 +26,7 @@ type route struct {
 var errNotTyped = errors.New("not a method of a typed service")
 
 // find returns the tool of a method. A remembered route spares the listing, but the
-// waist always has the last word. With an error, the route has as much as is known.
+// tool is always looked up again. With an error, the route has as much as is known.
 func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string) (route, core.Item, error) {
 	view := toolset.View{Handler: f.handler, Caller: caller, Aside: true}
 	key := routeKey{caller.Principal, caller.SessionID, fullMethod}
@@ -73,18 +73,18 @@ func findServer(ctx context.Context, view toolset.View, id string) (string, erro
 }
 
 // resolve returns the one name that an identifier stands for.
-func resolve(id string, names []string, spell func(string) toolproto.Name, missing core.Reason, noun string) (string, error) {
-	switch matches := toolproto.Match(id, names, spell); len(matches) {
+func resolve(id string, names []string, naming func(string) toolproto.Name, missing core.Reason, noun string) (string, error) {
+	switch matches := toolproto.Match(id, names, naming); len(matches) {
 	case 1:
 		return matches[0], nil
 	case 0:
-		near := suggest.Near(id, toolproto.Identifiers(names, spell))
+		near := suggest.Near(id, toolproto.Identifiers(names, naming))
 		err := core.Errorf(missing, "no %s has the typed name %.200q%s", noun, id, suggest.Hint(near))
 		err.Suggestions = near
 		return "", err
 	default:
 		for i, name := range matches {
-			matches[i] = fmt.Sprintf("%q (now %s)", name, spell(name).Unique)
+			matches[i] = fmt.Sprintf("%q (now %s)", name, naming(name).Unique)
 		}
 		return "", core.Errorf(core.SchemaMismatch, "%s could be the %s %s; generate the client again", id, noun, strings.Join(matches, " or "))
 	}

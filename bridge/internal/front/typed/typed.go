@@ -123,7 +123,7 @@ func (f *Front) call(ctx context.Context, caller *core.Caller, fullMethod string
 	const tags = 64
 	response := make([]byte, 0, result.Size()+tags)
 	content := result.Get("content")
-	if content.Stated() && !content.IsArray() { // a sloppy server's one block
+	if content.Stated() && !content.IsArray() { // some servers send one block with no array
 		content = rawjson.Array(content)
 	}
 	for block := range content.Elements() {
