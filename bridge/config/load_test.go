@@ -106,7 +106,7 @@ func TestHostFilesHoweverSaved(t *testing.T) {
 		for how, saved := range (dict{
 			"clean": text, "bom": "\uFEFF" + text, "crlf": strings.ReplaceAll(text, "\n", "\r\n"), "cr": strings.ReplaceAll(text, "\n", "\r"),
 			"utf16le": inUTF16(binary.LittleEndian, "\uFEFF"+text), "utf16be": inUTF16(binary.BigEndian, "\uFEFF"+text),
-			"utf16 unmarked": inUTF16(binary.LittleEndian, text), "no extension": text,
+			"no extension": text,
 			"fenced": "```json\n" + text + "```\n", "no-break spaces": strings.NewReplacer("  ", "\u00A0\u00A0", "lazy: ", "lazy:\u00A0").Replace(text),
 		}) {
 			t.Run(name+"/"+how, func(t *testing.T) {
@@ -157,6 +157,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 		{"c.json", "{\"mcpServers\": {\n\"a\": {}}\n", "c.json:2:", "ends too early"},
 		{"c.json", "{}\n{}", "c.json:2:", "more after"},
 		{"c.json", "{\n/* open", "c.json:2:", "not closed"},
+		{"c.json", inUTF16(binary.LittleEndian, "{}"), "c.json:1:", "save the file as UTF-8"},
 		{"c.json", "{\n\"caf\xe9\": 1}", "c.json:2:", "UTF-8"},
 		{"c.json", "{\"mcpServers\": {},\n\"mcpServers\": {}}", "c.json:2:", "twice"},
 		{"c.json", `{"mcpservers": {}}`, "c.json:1:", `did you mean "mcpServers"`},

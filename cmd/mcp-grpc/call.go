@@ -12,6 +12,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -91,7 +93,8 @@ func (c *toolCall) readArguments(ctx context.Context, words []string) (arguments
 			source = file
 		}
 		var err error
-		if object, err = io.ReadAll(io.LimitReader(console.Reader(ctx, source), maxArgumentBytes+1)); err != nil {
+		text := transform.NewReader(console.Reader(ctx, source), unicode.BOMOverride(transform.Nop))
+		if object, err = io.ReadAll(io.LimitReader(text, maxArgumentBytes+1)); err != nil {
 			return arguments.Arguments{}, err
 		}
 		if len(object) > maxArgumentBytes {

@@ -15,7 +15,7 @@ import (
 func TestCallTheDemo(t *testing.T) {
 	t.Parallel()
 	c := terminalFor(t, map[string]config.Server{"demo": harness.Demo()})
-	if err := os.WriteFile(filepath.Join(c.dir, "a.json"), []byte(`{"a": 9007199254740993, "b": 0}`), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(c.dir, "a.json"), []byte("\uFEFF"+`{"a": 9007199254740993, "b": 0}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, step := range []struct {

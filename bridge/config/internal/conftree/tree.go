@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/textfile"
 )
 
 const (
@@ -115,28 +115,13 @@ func Parse(name string, data []byte) (*Node, Syntax, error) {
 	return root, syntax, err
 }
 
-// Text returns a file as UTF-8 with line feeds, from UTF-8 or UTF-16 with any line ends.
+// Text returns a file as UTF-8 with line feeds.
 func Text(data []byte) ([]byte, error) {
-	if len(data) >= 2 {
-		little := data[0] == 0xFF && data[1] == 0xFE || data[0] != 0 && data[1] == 0
-		big := data[0] == 0xFE && data[1] == 0xFF || data[0] == 0 && data[1] != 0
-		if little || big {
-			order := unicode.LittleEndian
-			if big {
-				order = unicode.BigEndian
-			}
-			var err error
-			if data, err = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data); err != nil {
-				return nil, &Error{1, "the file is not valid UTF-16"}
-			}
-		}
-	}
-	data = bytes.TrimSuffix(bytes.TrimLeft(data, "\uFEFF"), []byte("\x1a"))
-	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	data = bytes.ReplaceAll(bytes.ReplaceAll(textfile.Decode(data), []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(data) {
 		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Error{number, "the text is neither UTF-8 nor UTF-16; save the file as UTF-8"}
+			return nil, &Error{number, "the text is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8"}
 		}
 	}
 	return data, nil

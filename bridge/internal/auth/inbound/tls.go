@@ -6,11 +6,11 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/textfile"
 )
 
 // TLSConfig returns the TLS configuration for a listener, or nil without TLS. Each
@@ -65,7 +65,7 @@ func (c *certificates) load() (err error) {
 		if name == "" {
 			continue
 		}
-		if content[i], err = os.ReadFile(name); err != nil {
+		if content[i], err = textfile.Read(name); err != nil {
 			return fmt.Errorf("tls: %w", err)
 		}
 	}

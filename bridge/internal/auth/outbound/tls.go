@@ -6,10 +6,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/textfile"
 )
 
 // TLS returns the client configuration that c describes. The client certificate is
@@ -17,7 +17,7 @@ import (
 func TLS(c config.ClientTLS) (*tls.Config, error) {
 	out := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: c.ServerName}
 	if c.CAFile != "" {
-		pem, err := os.ReadFile(c.CAFile)
+		pem, err := textfile.Read(c.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("tls.caFile: %w", err)
 		}
@@ -47,7 +47,7 @@ type keyPair struct {
 
 // get falls back on the last good pair, since a renewal writes two files one after the other.
 func (p *keyPair) get(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	pair, err := tls.LoadX509KeyPair(p.certFile, p.keyFile)
+	pair, err := textfile.KeyPair(p.certFile, p.keyFile)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err == nil {

@@ -40,7 +40,7 @@ type member struct {
 // Parse reads a JSON object, which may be nil, and words of the forms key=value and key:=JSON.
 func Parse(object []byte, words []string) (a Arguments, err error) {
 	if object != nil {
-		if a.base, err = members(bytes.TrimPrefix(object, []byte("\ufeff"))); err != nil {
+		if a.base, err = members(object); err != nil {
 			return a, fmt.Errorf("the arguments are no JSON object: %w", err)
 		}
 	}

@@ -66,7 +66,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestWordsOverrideTheObject(t *testing.T) {
-	got, unlisted, err := build(schema, []byte("\ufeff"+`{"z": 1e400, "i": 1}`), "i=2", "typo=3")
+	got, unlisted, err := build(schema, []byte(`{"z": 1e400, "i": 1}`), "i=2", "typo=3")
 	if got != `{"z":1e400,"i":2,"typo":3}` || !slices.Equal(unlisted, []string{"typo"}) {
 		t.Errorf("got %s, %q, %v", got, unlisted, err)
 	}
