@@ -1,6 +1,8 @@
 package schema
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -36,4 +38,20 @@ func FuzzQuickNeverAcceptsWhatTheLibraryRefuses(f *testing.F) {
 			t.Fatalf("the library says %v", s.Check(value, ""))
 		}
 	})
+}
+
+func BenchmarkQuick(b *testing.B) {
+	const text = `{"type":"object","properties":{"tag":{"type":"string"},"n":{"type":"integer"},"ok":{"type":"boolean"},"text":{"type":"string"}}}`
+	for _, size := range []int{100, 1 << 20} {
+		value := rawjson.Value(`{"tag":"a","n":1,"ok":true,"text":"` + strings.Repeat("x", size) + `"}`)
+		s, _ := Compile(rawjson.Value(text), false)
+		for _, path := range []string{"quick", "library"} {
+			b.Run(fmt.Sprintf("%dB/%s", size, path), func(b *testing.B) {
+				for b.Loop() {
+					s.Check(value, "")
+				}
+			})
+			s.quick = nil
+		}
+	}
 }
