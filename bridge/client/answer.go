@@ -40,7 +40,7 @@ func Submit(values map[string]any) (*mcpgrpcv1.InputResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer := elicited(mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT)
+	answer := elicitResponse(mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT)
 	answer.GetElicit().Content = content
 	if mayRound {
 		exact, err := json.Marshal(map[string]any{"content": plain})
@@ -53,16 +53,20 @@ func Submit(values map[string]any) (*mcpgrpcv1.InputResponse, error) {
 }
 
 // Visit returns the answer of a user who agrees to visit a link.
-func Visit() *mcpgrpcv1.InputResponse { return elicited(mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT) }
+func Visit() *mcpgrpcv1.InputResponse {
+	return elicitResponse(mcpgrpcv1.ElicitAction_ELICIT_ACTION_ACCEPT)
+}
 
 // Decline returns the answer of a user who says no to a form or a link.
 func Decline() *mcpgrpcv1.InputResponse {
-	return elicited(mcpgrpcv1.ElicitAction_ELICIT_ACTION_DECLINE)
+	return elicitResponse(mcpgrpcv1.ElicitAction_ELICIT_ACTION_DECLINE)
 }
 
 // Dismiss returns the answer of a user who closes a form or a link without choosing: MCP's "cancel".
-func Dismiss() *mcpgrpcv1.InputResponse { return elicited(mcpgrpcv1.ElicitAction_ELICIT_ACTION_CANCEL) }
+func Dismiss() *mcpgrpcv1.InputResponse {
+	return elicitResponse(mcpgrpcv1.ElicitAction_ELICIT_ACTION_CANCEL)
+}
 
-func elicited(action mcpgrpcv1.ElicitAction) *mcpgrpcv1.InputResponse {
+func elicitResponse(action mcpgrpcv1.ElicitAction) *mcpgrpcv1.InputResponse {
 	return &mcpgrpcv1.InputResponse{Kind: &mcpgrpcv1.InputResponse_Elicit{Elicit: &mcpgrpcv1.ElicitResult{Action: action}}}
 }

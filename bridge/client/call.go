@@ -71,7 +71,7 @@ func Call(ctx context.Context, conn grpc.ClientConnInterface, req *mcpgrpcv1.Cal
 	if err := send(stream, &mcpgrpcv1.CallToolInteractiveRequest{Step: &mcpgrpcv1.CallToolInteractiveRequest_Call{Call: req}}); err != nil {
 		return nil, err
 	}
-	c := &conversation{stream: stream, on: on, due: make(chan turn, maxQuestions)}
+	c := &callStream{stream: stream, on: on, pending: make(chan pendingAnswer, maxQuestions)}
 	var answerer sync.WaitGroup
 	var answerErr error
 	answerer.Go(func() {
@@ -96,10 +96,10 @@ func send(stream interactiveStream, m *mcpgrpcv1.CallToolInteractiveRequest) err
 	return nil
 }
 
-type conversation struct {
-	stream interactiveStream
-	on     Callbacks
-	due    chan turn
+type callStream struct {
+	stream  interactiveStream
+	on      Callbacks
+	pending chan pendingAnswer
 	// asked is the latest questions, since nothing says that an answer was taken. It belongs to receive.
 	asked []*question
 }
@@ -112,20 +112,20 @@ type question struct {
 	previous *mcpgrpcv1.InputResponse // belongs to answer
 }
 
-type turn struct {
+type pendingAnswer struct {
 	*question
 	refusal *mcpgrpcv1.Error
 }
 
-func (c *conversation) receive(ctx context.Context) (*mcpgrpcv1.CallToolResponse, error) {
-	var whole *mcpgrpcv1.Error
+func (c *callStream) receive(ctx context.Context) (*mcpgrpcv1.CallToolResponse, error) {
+	var fullError *mcpgrpcv1.Error
 	for {
 		m, err := c.stream.Recv()
 		switch {
 		case errors.Is(err, io.EOF):
 			return nil, status.Error(codes.Internal, "the stream ended with no outcome")
-		case err != nil && whole != nil: // the status's own copy may have been cut
-			return nil, statusError(status.Code(err), whole, status.Convert(err).Details())
+		case err != nil && fullError != nil: // the status's own copy may have been cut
+			return nil, statusError(status.Code(err), fullError, status.Convert(err).Details())
 		case err != nil:
 			return nil, err
 		}
@@ -137,7 +137,7 @@ func (c *conversation) receive(ctx context.Context) (*mcpgrpcv1.CallToolResponse
 		case *mcpgrpcv1.CallToolInteractiveResponse_UnknownResult:
 			return &mcpgrpcv1.CallToolResponse{Outcome: &mcpgrpcv1.CallToolResponse_UnknownResult{UnknownResult: event.UnknownResult}}, nil
 		case *mcpgrpcv1.CallToolInteractiveResponse_Error:
-			whole = event.Error
+			fullError = event.Error
 		case *mcpgrpcv1.CallToolInteractiveResponse_Question:
 			err = c.ask(ctx, event.Question)
 		case *mcpgrpcv1.CallToolInteractiveResponse_Refused:
@@ -147,11 +147,11 @@ func (c *conversation) receive(ctx context.Context) (*mcpgrpcv1.CallToolResponse
 				q.withdraw()
 			}
 		case *mcpgrpcv1.CallToolInteractiveResponse_Progress:
-			tell(c.on.Progress, event.Progress)
+			notify(c.on.Progress, event.Progress)
 		case *mcpgrpcv1.CallToolInteractiveResponse_Log:
-			tell(c.on.Log, event.Log)
+			notify(c.on.Log, event.Log)
 		case *mcpgrpcv1.CallToolInteractiveResponse_Notification:
-			tell(c.on.Notification, event.Notification)
+			notify(c.on.Notification, event.Notification)
 		}
 		if err != nil {
 			return nil, err
@@ -159,14 +159,14 @@ func (c *conversation) receive(ctx context.Context) (*mcpgrpcv1.CallToolResponse
 	}
 }
 
-func tell[T any](callback func(T), event T) {
+func notify[T any](callback func(T), event T) {
 	if callback != nil {
 		callback(event)
 	}
 }
 
 // find returns a question that has not been withdrawn, or nil.
-func (c *conversation) find(id string) *question {
+func (c *callStream) find(id string) *question {
 	for _, q := range c.asked {
 		if q.GetId() == id && q.ctx.Err() == nil {
 			return q
@@ -175,7 +175,7 @@ func (c *conversation) find(id string) *question {
 	return nil
 }
 
-func (c *conversation) ask(ctx context.Context, m *mcpgrpcv1.Question) error {
+func (c *callStream) ask(ctx context.Context, m *mcpgrpcv1.Question) error {
 	if c.on.Answer == nil {
 		return status.Error(codes.FailedPrecondition, "the tool asked a question, and the call has no Answer callback")
 	}
@@ -186,10 +186,10 @@ func (c *conversation) ask(ctx context.Context, m *mcpgrpcv1.Question) error {
 	q := &question{Question: m}
 	q.ctx, q.withdraw = context.WithCancel(ctx)
 	c.asked = append(c.asked, q)
-	return c.enqueue(turn{question: q})
+	return c.enqueue(pendingAnswer{question: q})
 }
 
-func (c *conversation) askAgain(m *mcpgrpcv1.AnswerRefused) error {
+func (c *callStream) askAgain(m *mcpgrpcv1.AnswerRefused) error {
 	q := c.find(m.GetId())
 	if q == nil { // the answer crossed a withdrawal
 		return nil
@@ -197,24 +197,24 @@ func (c *conversation) askAgain(m *mcpgrpcv1.AnswerRefused) error {
 	if q.refusals++; q.refusals == maxRefusals {
 		return statusError(codes.InvalidArgument, m.GetError(), nil)
 	}
-	return c.enqueue(turn{q, m.GetError()})
+	return c.enqueue(pendingAnswer{q, m.GetError()})
 }
 
-func (c *conversation) enqueue(t turn) error {
+func (c *callStream) enqueue(t pendingAnswer) error {
 	select {
-	case c.due <- t:
+	case c.pending <- t:
 		return nil
 	default:
 		return status.Errorf(codes.ResourceExhausted, "more than %d questions wait for an answer", maxQuestions)
 	}
 }
 
-func (c *conversation) answer(ctx context.Context) error {
+func (c *callStream) answer(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case t := <-c.due:
+		case t := <-c.pending:
 			if t.ctx.Err() != nil {
 				continue
 			}

@@ -32,7 +32,7 @@ func keysOf(t reflect.Type) []string {
 
 func join(path, key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 
-// decode sets v from n, and records a fault for each part that does not fit.
+// decode sets v from n, and records an error for each part that does not fit.
 func (l *loader) decode(n *node, v reflect.Value, path string) {
 	if path != "" {
 		l.lines[path] = n.Line
@@ -41,7 +41,7 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 	inRule := path == "rules" || strings.HasPrefix(path, "rules[")
 	switch kind := v.Kind(); {
 	case inRule && (n.Kind == conftree.Null || n.Kind >= conftree.List && len(n.Children) == 0):
-		l.fault(n.Line, "%s is empty, which could mean all or none; fill it in, or leave it out for all", path)
+		l.errorf(n.Line, "%s is empty, which could mean all or none; fill it in, or leave it out for all", path)
 	case n.Kind == conftree.Null:
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
@@ -50,18 +50,18 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 		if n.Kind == conftree.Map || n.Kind == conftree.List && len(n.Children) == 0 {
 			l.decodeMembers(n, v, path)
 		} else {
-			l.fault(n.Line, "%s must be a map of keys and values", path)
+			l.errorf(n.Line, "%s must be a map of keys and values", path)
 		}
 	case kind == reflect.Slice:
 		l.decodeList(n, v, path)
 	case n.Kind == conftree.List || n.Kind == conftree.Map:
-		l.fault(n.Line, "%s must be one value, not a list or map", path)
+		l.errorf(n.Line, "%s must be one value, not a list or map", path)
 	default:
 		text, err := l.expand(n.Text, path)
 		if err != nil {
-			l.fault(n.Line, "%s: %v", path, err)
+			l.errorf(n.Line, "%s: %v", path, err)
 		} else if err := setScalar(v, text, path); err != nil {
-			l.fault(n.Line, "%s %v", path, err)
+			l.errorf(n.Line, "%s %v", path, err)
 		}
 	}
 }
@@ -69,9 +69,9 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 func (l *loader) decodeMembers(n *node, v reflect.Value, path string) {
 	seen := make(map[string]int)
 	for _, child := range n.Children {
-		at := join(path, shown(child.Key))
+		at := join(path, safeKey(child.Key))
 		if line, twice := seen[child.Key]; twice {
-			l.fault(child.Line, "%s is given twice, here and on line %d; keep one", at, line)
+			l.errorf(child.Line, "%s is given twice, here and on line %d; keep one", at, line)
 			continue
 		}
 		seen[child.Key] = child.Line
@@ -79,13 +79,13 @@ func (l *loader) decodeMembers(n *node, v reflect.Value, path string) {
 			l.decodeEntry(child, v, at)
 		} else if field, ok := fieldOf(v, child.Key); ok {
 			l.decode(child, field, at)
-		} else if keys := keysOf(v.Type()); !isRemark(child.Key) || typoOf(child.Key, keys) != "" {
+		} else if keys := keysOf(v.Type()); !isCommentKey(child.Key) || typoOf(child.Key, keys) != "" {
 			near := suggest.Near(child.Key, keys)
 			message := unknownKey(path, child.Key, near)
 			if len(near) == 0 {
 				message += "; the keys are " + strings.Join(keys, ", ")
 			}
-			l.fault(child.Line, "%s", message)
+			l.errorf(child.Line, "%s", message)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func fieldOf(v reflect.Value, key string) (reflect.Value, bool) {
 func (l *loader) decodeEntry(n *node, m reflect.Value, path string) {
 	if n.Kind == conftree.Null {
 		if !strings.HasPrefix(path, "env.") || strings.HasSuffix(path, "…") { // VS Code unsets a variable with null
-			l.fault(n.Line, "%s has no value", path)
+			l.errorf(n.Line, "%s has no value", path)
 		}
 		return
 	}
@@ -117,9 +117,9 @@ func (l *loader) decodeEntry(n *node, m reflect.Value, path string) {
 func (l *loader) decodeList(n *node, v reflect.Value, path string) {
 	items := n.Children
 	if n.Kind != conftree.List {
-		// One word is a list of one. With a space or comma it may be meant as several.
+		// One word is a list of one. With a space or comma it may stand for several.
 		if n.Kind == conftree.Map || n.Text == "" || strings.ContainsAny(n.Text, ", \t\n") || v.Type().Elem().Kind() != reflect.String {
-			l.fault(n.Line, "%s must be a list", path)
+			l.errorf(n.Line, "%s must be a list", path)
 			return
 		}
 		items = []*node{n}
@@ -127,7 +127,7 @@ func (l *loader) decodeList(n *node, v reflect.Value, path string) {
 	for i, item := range items {
 		at, value := fmt.Sprintf("%s[%d]", path, i), reflect.New(v.Type().Elem()).Elem()
 		if item.Kind == conftree.Null {
-			l.fault(item.Line, "%s has no value", at)
+			l.errorf(item.Line, "%s has no value", at)
 			continue
 		}
 		l.decode(item, value, at)

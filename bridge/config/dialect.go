@@ -11,7 +11,7 @@ import (
 
 // dialect is what a file shows of the program that it was written for.
 type dialect struct {
-	own                          bool // the bridge's own, where a doubtful key is a fault
+	own                          bool // the bridge's own, where a likely typo is an error
 	gemini, opencode, codex, zed bool
 	// timeoutUnit is the unit of a timeout that is a bare number, or 0 if nothing tells.
 	timeoutUnit time.Duration
@@ -25,8 +25,8 @@ var (
 	geminiTopKeys = []string{
 		"theme", "selectedAuthType", "contextFileName", "coreTools", "general", "ui", "ide", "security", "privacy", "advanced",
 	}
-	// foreignTopKeys are hosts' settings, which are not misspellings of ours however near.
-	foreignTopKeys = slices.Concat(geminiTopKeys, []string{
+	// hostTopKeys are hosts' settings, which are not misspellings of ours however near.
+	hostTopKeys = slices.Concat(geminiTopKeys, []string{
 		"inputs", "sandbox", "globalShortcut", "preferences", "projects", "oauthAccount", "tools", "model", "context",
 		"telemetry", "hooks", "output", "experimental", "logLevel", "lsp", "tui", "server", "permission", "permissions", "env",
 	})
@@ -102,13 +102,13 @@ func detect(path string, syntax conftree.Syntax, root *node) dialect {
 }
 
 // isSetting reports whether a top-level key is one of the bridge's settings. They
-// count in any file: to overlook auth in one would leave the bridge open.
+// count in any file: to ignore auth in one would leave the bridge open.
 func (d dialect) isSetting(key string) bool {
 	return key != "mcpServers" && slices.Contains(topKeys, key) && (key != "log" || !d.zed)
 }
 
-// switchedOff reports whether Gemini's mcp.allowed or mcp.excluded leaves a server out.
-func (l *loader) switchedOff(name string) bool {
+// excludedByHost reports whether Gemini's mcp.allowed or mcp.excluded leaves a server out.
+func (l *loader) excludedByHost(name string) bool {
 	names := func(n *node) bool { return n.Text == name }
 	allowed := childrenOf(l.root.Get("mcp").Get("allowed"))
 	return l.gemini && (len(allowed) > 0 && !slices.ContainsFunc(allowed, names) ||

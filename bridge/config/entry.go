@@ -11,22 +11,22 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
-// server reads one entry. Its faults become its Problem.
+// server reads one entry. Its errors become its Problem.
 func (l *loader) server(n *node) Server {
-	l.faults, l.lines = nil, make(map[string]int)
+	l.errs, l.lines = nil, make(map[string]int)
 	var s Server
 	if n.Kind != conftree.Map {
-		l.fault(n.Line, "a server's entry must be a map with a command or a url")
+		l.errorf(n.Line, "a server's entry must be a map with a command or a url")
 	} else {
 		e := l.translate(n)
 		l.decode(e.own, reflect.ValueOf(&s).Elem(), "")
 		l.finish(&s, e)
 	}
-	if len(l.faults) == 0 {
+	if len(l.errs) == 0 {
 		l.report(s.check(), n.Line)
 	}
-	s.Disabled = s.Disabled || l.switchedOff(n.Key)
-	s.Problem = summary(l.faults, "; ")
+	s.Disabled = s.Disabled || l.excludedByHost(n.Key)
+	s.Problem = summary(l.errs, "; ")
 	return s
 }
 
@@ -38,7 +38,7 @@ func (l *loader) finish(s *Server, e entry) {
 	if list := e.own.Get("includeTools"); list.Is(conftree.List) && len(list.Children) == 0 {
 		s.ExcludeTools = []string{"*"} // an empty list allows none, in Gemini and Codex too
 	}
-	// Hosts overlook what does not fit the transport, and their files are full of it.
+	// Hosts ignore what does not fit the transport, and their files are full of it.
 	if !l.own && s.Command == "" {
 		s.Args, s.Env, s.InheritEnv, s.Cwd, e.envFile = nil, nil, nil, "", nil
 	} else if !l.own && s.URL == "" {
@@ -50,7 +50,7 @@ func (l *loader) finish(s *Server, e entry) {
 	// Cursor takes a whole command line for a command.
 	if words := strings.Fields(s.Command); len(words) > 1 && len(s.Args) == 0 && !strings.ContainsAny(words[0], `/\`) {
 		if strings.ContainsAny(s.Command, "\"'|&;<>") {
-			l.fault(l.lines["command"], "command must be the program alone, with its arguments in args")
+			l.errorf(l.lines["command"], "command must be the program alone, with its arguments in args")
 		}
 		s.Command, s.Args = words[0], words[1:]
 	}
@@ -80,12 +80,12 @@ func (l *loader) addEnvFile(s *Server, n *node) {
 	name = l.resolve(l.workspace, name)
 	data, err := l.read(name)
 	if err != nil {
-		l.fault(n.Line, "envFile: %v", err)
+		l.errorf(n.Line, "envFile: %v", err)
 		return
 	}
 	env, err := conftree.Dotenv(data)
 	if err != nil {
-		l.fault(n.Line, "envFile: %s, %v", name, err)
+		l.errorf(n.Line, "envFile: %s, %v", name, err)
 		return
 	}
 	maps.Copy(env, s.Env)
@@ -105,14 +105,14 @@ func (l *loader) addEnvHeaders(s *Server, e entry) {
 		if value, _ := l.lookup(n.Text); value != "" {
 			set(n.Key, "", value)
 		} else {
-			l.warn(n.Line, "server %q: the header %s is left out, since its variable %s is not set", e.own.Key, shown(n.Key), variableName(n.Text))
+			l.warnf(n.Line, "server %q: the header %s is left out, since its variable %s is not set", e.own.Key, safeKey(n.Key), variableName(n.Text))
 		}
 	}
 	if n := e.bearerVariable; n != nil {
 		if value, _ := l.lookup(n.Text); value != "" {
 			set("Authorization", "Bearer ", value)
 		} else {
-			l.fault(n.Line, "%s: the variable %s is not set", n.Key, variableName(n.Text))
+			l.errorf(n.Line, "%s: the variable %s is not set", n.Key, variableName(n.Text))
 		}
 	}
 }
@@ -122,5 +122,5 @@ func variableName(name string) string {
 	if slices.ContainsFunc([]byte(name), func(c byte) bool { return c != '_' && notInName.Match([]byte{c}) }) {
 		return "that it names"
 	}
-	return shown(name)
+	return safeKey(name)
 }

@@ -65,7 +65,7 @@ func setList(list *[]string, value string) error {
 }
 
 func setChoice(setting *string, value string, choices []string) error {
-	var found flaws
+	var found fieldErrors
 	if found.oneOf("", strings.ToLower(value), choices); len(found) > 0 {
 		return errors.New(found[0].cause)
 	}

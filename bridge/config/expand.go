@@ -17,7 +17,7 @@ var (
 	// A reference is an escape, ${…} (one may be in its default), {env:…}, {file:…} or $NAME.
 	reference = regexp.MustCompile(`\$\$\{|\$\{(?:[^{}]|\$\{[^{}]*\})*\}|\{(?:env|file):[^{}]+\}|\$[A-Za-z_]\w*`)
 	variable  = regexp.MustCompile(`(?s)^(?:env:)?([A-Za-z_]\w*)(:-(.*))?$`)
-	// A value that can hardly be meant as it stands, whoever the file was written for.
+	// A value that is unlikely to be literal, whoever the file was written for.
 	bareVariable = regexp.MustCompile(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
 	editorOnly   = regexp.MustCompile(`^(config|command|workspaceFolder):[\w.]`)
 	notInName    = regexp.MustCompile(`[^A-Z0-9]`)
@@ -107,9 +107,9 @@ func (l *loader) home() (string, bool) {
 func (l *loader) variable(name string) (string, error) {
 	value, ok := l.lookup(name)
 	if !ok {
-		return "", fmt.Errorf("the variable %s is not set", shown(name))
+		return "", fmt.Errorf("the variable %s is not set", safeKey(name))
 	}
-	if namesSecret(name) {
+	if isSecretName(name) {
 		l.secrets = append(l.secrets, value)
 	}
 	return value, nil
@@ -131,9 +131,9 @@ func (l *loader) input(id string) (string, error) {
 		value = textOf(declared.Get("default"))
 	}
 	if value == "" {
-		return "", fmt.Errorf("${input:%s} has no value, since the bridge cannot ask; set the variable %s", shown(id), name)
+		return "", fmt.Errorf("${input:%s} has no value, since the bridge cannot ask; set the variable %s", safeKey(id), name)
 	}
-	if textOf(declared.Get("password")) == "true" || namesSecret(id) {
+	if textOf(declared.Get("password")) == "true" || isSecretName(id) {
 		l.secrets = append(l.secrets, value)
 	}
 	return value, nil

@@ -15,14 +15,14 @@ import (
 
 const (
 	maxFileBytes = 16 << 20
-	// maxFaults is how many faults one error tells of.
-	maxFaults = 10
+	// maxErrors is how many mistakes one error lists.
+	maxErrors = 10
 )
 
 // Load reads a config file: the bridge's own, in YAML or JSON, or one that an MCP
 // host keeps. It takes ${VARIABLES} from the environment, and fills in no defaults.
 //
-// A fault in one server's entry becomes that server's Problem; any other is an error.
+// A mistake in one server's entry becomes that server's Problem; any other is an error.
 // Problems, warnings and errors begin with the file and line, and show no value.
 // Call [Config.ApplyEnv] next, and [Config.Validate] after the last change.
 func Load(path string) (c Config, warnings []string, err error) {
@@ -56,7 +56,7 @@ type loader struct {
 	dialect
 
 	lines    map[string]int // of the settings read, or of the server being read, by path
-	faults   []string       // likewise
+	errs     []string       // likewise
 	warnings []string
 	secrets  []string
 }
@@ -81,8 +81,8 @@ func parse(path string, data []byte, lookup func(string) (string, bool), read fu
 	var c Config
 	l.settings(&c)
 	entries := l.entries()
-	if len(l.faults) > 0 {
-		return Config{}, nil, errors.New(summary(l.faults, "\n"))
+	if len(l.errs) > 0 {
+		return Config{}, nil, errors.New(summary(l.errs, "\n"))
 	}
 	c.Servers = make(map[string]Server, len(entries))
 	first := make(map[string]int)
@@ -104,7 +104,7 @@ func (l *loader) settings(c *Config) {
 		if l.isSetting(n.Key) {
 			own.Children = append(own.Children, n)
 		} else {
-			l.strayTopKey(n)
+			l.unknownTopKey(n)
 		}
 	}
 	l.decode(own, reflect.ValueOf(c).Elem(), "")
@@ -112,7 +112,7 @@ func (l *loader) settings(c *Config) {
 		*file = l.resolve(l.dir, *file)
 	}
 	l.resolveTLS(&c.Cluster.TLS)
-	if len(l.faults) == 0 {
+	if len(l.errs) == 0 {
 		l.report(c.checkSettings(), l.root.Line)
 	}
 }
@@ -127,25 +127,25 @@ func (l *loader) entries() []*node {
 			continue
 		}
 		if line, twice := found[n.Key]; twice {
-			l.fault(n.Line, "%s is given twice, here and on line %d; merge the two", n.Key, line)
+			l.errorf(n.Line, "%s is given twice, here and on line %d; merge the two", n.Key, line)
 		}
 		if found[n.Key] = n.Line; section.Kind == conftree.Map {
 			entries = append(entries, section.Children...)
 		} else if section.Kind != conftree.Null {
-			l.fault(n.Line, "%s must be a map from each server's name to its settings", n.Key)
+			l.errorf(n.Line, "%s must be a map from each server's name to its settings", n.Key)
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(n *node) bool { return n.Kind != conftree.Map && isRemark(n.Key) })
+	entries = slices.DeleteFunc(entries, func(n *node) bool { return n.Kind != conftree.Map && isCommentKey(n.Key) })
 	for _, n := range entries {
 		if cause := checkName(n.Key); cause != "" {
-			l.fault(n.Line, "%s", cause)
+			l.errorf(n.Line, "%s", cause)
 		}
-		l.misplacedGuard(n)
+		l.rejectMisplacedAuth(n)
 	}
-	if len(found) == 0 && len(l.lines) == 0 && len(l.faults) == 0 {
-		l.fault(l.root.Line, "no servers found: the file has none of mcpServers, servers, context_servers, mcp_servers and mcp at its top")
+	if len(found) == 0 && len(l.lines) == 0 && len(l.errs) == 0 {
+		l.errorf(l.root.Line, "no servers found: the file has none of mcpServers, servers, context_servers, mcp_servers and mcp at its top")
 	} else if len(entries) == 0 {
-		l.warn(l.root.Line, "the file lists no servers")
+		l.warnf(l.root.Line, "the file lists no servers")
 	}
 	return entries
 }
@@ -154,16 +154,16 @@ func (l *loader) at(line int, format string, args ...any) string {
 	return fmt.Sprintf("%s:%d: %s", l.path, line, fmt.Sprintf(format, args...))
 }
 
-func (l *loader) fault(line int, format string, args ...any) {
-	l.faults = append(l.faults, l.at(line, format, args...))
+func (l *loader) errorf(line int, format string, args ...any) {
+	l.errs = append(l.errs, l.at(line, format, args...))
 }
 
-func (l *loader) warn(line int, format string, args ...any) {
+func (l *loader) warnf(line int, format string, args ...any) {
 	l.warnings = append(l.warnings, l.at(line, format, args...))
 }
 
-// report records each flaw at the line of its setting, or of the nearest one above it.
-func (l *loader) report(found flaws, fallback int) {
+// report records each error at the line of its setting, or of the nearest one above it.
+func (l *loader) report(found fieldErrors, fallback int) {
 	for _, f := range found {
 		line := fallback
 		for path := f.path; path != ""; path = path[:max(0, strings.LastIndexAny(path, ".["))] {
@@ -172,15 +172,15 @@ func (l *loader) report(found flaws, fallback int) {
 				break
 			}
 		}
-		l.fault(line, "%s", f)
+		l.errorf(line, "%s", f)
 	}
 }
 
-func summary(faults []string, separator string) string {
-	if more := len(faults) - maxFaults; more > 0 {
-		faults = append(faults[:maxFaults:maxFaults], fmt.Sprintf("and %d more", more))
+func summary(errs []string, separator string) string {
+	if more := len(errs) - maxErrors; more > 0 {
+		errs = append(errs[:maxErrors:maxErrors], fmt.Sprintf("and %d more", more))
 	}
-	return strings.Join(faults, separator)
+	return strings.Join(errs, separator)
 }
 
 // resolve returns a path from the file as an absolute one.

@@ -107,7 +107,7 @@ func TestHostFilesHoweverSaved(t *testing.T) {
 			"clean": text, "bom": "\uFEFF" + text, "crlf": strings.ReplaceAll(text, "\n", "\r\n"), "cr": strings.ReplaceAll(text, "\n", "\r"),
 			"utf16le": inUTF16(binary.LittleEndian, "\uFEFF"+text), "utf16be": inUTF16(binary.BigEndian, "\uFEFF"+text),
 			"no extension": text,
-			"fenced": "```json\n" + text + "```\n", "no-break spaces": strings.NewReplacer("  ", "\u00A0\u00A0", "lazy: ", "lazy:\u00A0").Replace(text),
+			"fenced":       "```json\n" + text + "```\n", "no-break spaces": strings.NewReplacer("  ", "\u00A0\u00A0", "lazy: ", "lazy:\u00A0").Replace(text),
 		}) {
 			t.Run(name+"/"+how, func(t *testing.T) {
 				path := name

@@ -8,20 +8,20 @@ import (
 	"strings"
 )
 
-// minGuessed is the least length of a value that only looks like a secret. Hiding
+// minSecretLength is the least length of a value that only looks like a secret. Hiding
 // every "1" and "true" would garble a log.
-const minGuessed = 6
+const minSecretLength = 6
 
 var (
-	secretName = regexp.MustCompile(`(?i)key|token|secret|pass(w|phrase|$)|credential|auth($|[^o]|oriz)|cookie|bearer|(^|[_-])(pat|dsn|sig|signature)$`)
-	aboutOne   = regexp.MustCompile(`(?i)[_-](file|path|dir|url|uri|type|mode|method|limit|enabled)$`)
+	secretName      = regexp.MustCompile(`(?i)key|token|secret|pass(w|phrase|$)|credential|auth($|[^o]|oriz)|cookie|bearer|(^|[_-])(pat|dsn|sig|signature)$`)
+	notSecretSuffix = regexp.MustCompile(`(?i)[_-](file|path|dir|url|uri|type|mode|method|limit|enabled)$`)
 	// secretShape matches the tokens of well-known issuers, and JWTs.
 	secretShape = regexp.MustCompile(`^(gh[pousr]_|github_pat_|glpat-|xox[a-z]-|sk[-_]|AKIA|AIza|eyJ)[\w.-]{12,}$`)
 	assignment  = regexp.MustCompile(`(?s)^([\w.-]+)(?:=|: *)(.+)$`)
 )
 
-func namesSecret(name string) bool {
-	return secretName.MatchString(name) && !aboutOne.MatchString(name)
+func isSecretName(name string) bool {
+	return secretName.MatchString(name) && !notSecretSuffix.MatchString(name)
 }
 
 // Secrets returns the values in c that must never be printed, longest first: keys,
@@ -30,7 +30,7 @@ func namesSecret(name string) bool {
 func (c Config) Secrets() []string {
 	var s secrets
 	for _, value := range c.expanded {
-		s.guess(value)
+		s.addIfLong(value)
 	}
 	for _, key := range c.Auth.APIKeys {
 		s = append(s, key)
@@ -72,23 +72,23 @@ func (c Config) Secrets() []string {
 
 type secrets []string
 
-func (s *secrets) guess(value string) {
-	if value = strings.TrimSpace(value); len(value) >= minGuessed {
+func (s *secrets) addIfLong(value string) {
+	if value = strings.TrimSpace(value); len(value) >= minSecretLength {
 		*s = append(*s, value)
 	}
 }
 
 func (s *secrets) named(name, value string) {
 	s.inURL(value)
-	if namesSecret(name) || secretShape.MatchString(value) || strings.HasPrefix(value, "Bearer ") {
-		s.guess(value)
+	if isSecretName(name) || secretShape.MatchString(value) || strings.HasPrefix(value, "Bearer ") {
+		s.addIfLong(value)
 		if words := strings.Fields(value); len(words) == 2 {
-			s.guess(words[1]) // the token after its scheme
+			s.addIfLong(words[1]) // the token after its scheme
 		}
 	}
 }
 
-// inURL adds a URL's password and secret parameters, as they are written and as they are meant.
+// inURL adds a URL's password and secret parameters, both encoded and decoded.
 func (s *secrets) inURL(text string) {
 	_, rest, ok := strings.Cut(text, "://")
 	if !ok {
@@ -98,16 +98,16 @@ func (s *secrets) inURL(text string) {
 	authority, _, _ := strings.Cut(rest, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		user, password, hasPassword := strings.Cut(authority[:at], ":")
-		meant, _ := url.PathUnescape(password)
-		if *s = append(*s, password, meant); !hasPassword && len(user) > 2*minGuessed {
-			s.guess(user) // a token in the user's place
+		decoded, _ := url.PathUnescape(password)
+		if *s = append(*s, password, decoded); !hasPassword && len(user) > 2*minSecretLength {
+			s.addIfLong(user) // a token in the user's place
 		}
 	}
 	for pair := range strings.SplitSeq(query, "&") {
-		if name, value, _ := strings.Cut(pair, "="); namesSecret(name) || secretShape.MatchString(value) {
-			meant, _ := url.QueryUnescape(value)
-			s.guess(value)
-			s.guess(meant)
+		if name, value, _ := strings.Cut(pair, "="); isSecretName(name) || secretShape.MatchString(value) {
+			decoded, _ := url.QueryUnescape(value)
+			s.addIfLong(value)
+			s.addIfLong(decoded)
 		}
 	}
 }

@@ -25,29 +25,29 @@ var (
 // Validate reports what is wrong with c, with or without its defaults. It passes over
 // servers that are disabled or have a Problem, and reads no file.
 func (c Config) Validate() error {
-	var faults []string
-	for _, f := range slices.Concat(c.checkSettings(), c.checkWhole()) {
-		faults = append(faults, f.String())
+	var errs []string
+	for _, f := range slices.Concat(c.checkSettings(), c.checkCombined()) {
+		errs = append(errs, f.String())
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
 		if cause := checkName(name); cause != "" {
-			faults = append(faults, cause)
+			errs = append(errs, cause)
 		}
 		if s := c.Servers[name]; !s.Disabled && s.Problem == "" {
 			for _, f := range s.check() {
-				faults = append(faults, fmt.Sprintf("server %q: %s", name, f))
+				errs = append(errs, fmt.Sprintf("server %q: %s", name, f))
 			}
 		}
 	}
-	if len(faults) == 0 {
+	if len(errs) == 0 {
 		return nil
 	}
-	return errors.New(summary(faults, "\n"))
+	return errors.New(summary(errs, "\n"))
 }
 
 // checkSettings finds what is wrong whatever a variable or flag may add.
-func (c Config) checkSettings() flaws {
-	var f flaws
+func (c Config) checkSettings() fieldErrors {
+	var f fieldErrors
 	f.address("grpc", c.GRPC)
 	f.address("http", c.HTTP)
 	f.keyPair("tls", c.TLS.CertFile, c.TLS.KeyFile)
@@ -91,9 +91,9 @@ func (c Config) checkSettings() flaws {
 	return f
 }
 
-// checkWhole finds contradictions between settings that may come from different places.
-func (c Config) checkWhole() flaws {
-	var f flaws
+// checkCombined finds contradictions between settings that may come from different places.
+func (c Config) checkCombined() fieldErrors {
+	var f fieldErrors
 	full := c.WithDefaults()
 	f.when(full.GRPC == full.HTTP && !strings.HasSuffix(full.GRPC, ":0"), "grpc", "and http must be different addresses")
 	f.when(c.Cluster.Advertise != "" && len(c.Cluster.Keys) == 0, "cluster.advertise", "needs cluster.keys (MCP_GRPC_CLUSTER_KEY)")
@@ -104,10 +104,10 @@ func (c Config) checkWhole() flaws {
 	return f
 }
 
-func (a Auth) check(f *flaws) {
+func (a Auth) check(f *fieldErrors) {
 	owners := make(map[string]string)
 	for _, name := range slices.Sorted(maps.Keys(a.APIKeys)) {
-		key, path := a.APIKeys[name], "auth.apiKeys."+shown(name)
+		key, path := a.APIKeys[name], "auth.apiKeys."+safeKey(name)
 		f.when(name == "", "auth.apiKeys", "has a key with no name")
 		f.when(key == "", path, "is empty")
 		f.when(strings.ContainsFunc(key, func(r rune) bool { return r <= ' ' || r > '~' }), path, "must be printable ASCII with no spaces")
@@ -126,7 +126,7 @@ func (a Auth) check(f *flaws) {
 	f.when(public.User != nil || strings.ContainsAny(a.PublicURL, "?#"), "auth.publicUrl", "cannot have a user, query or fragment")
 }
 
-func (r Rule) check(f *flaws, path string) {
+func (r Rule) check(f *fieldErrors, path string) {
 	for i, p := range r.Principals {
 		kind, _, _ := strings.Cut(p, ":")
 		known := p == "anonymous" || strings.Contains(kind, "*") || kind != p && slices.Contains([]string{"key", "jwt", "cert"}, kind)

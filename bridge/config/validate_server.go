@@ -15,15 +15,15 @@ var (
 	serverTypes = []string{"stdio", "http", "sse", "grpc"}
 	states      = []string{string(StateNone), string(StateSession), string(StateSingle)}
 	validations = []string{"typed", "all", "none"}
-	// ownHeaders belong to the connection, and cannot come from a config or a caller.
-	ownHeaders = []string{
+	// reservedHeaders belong to the connection, and cannot come from a config or a caller.
+	reservedHeaders = []string{
 		"connection", "content-length", "transfer-encoding", "upgrade", "te", "last-event-id",
 		"mcp-session-id", "mcp-method", "mcp-name", core.SessionHeader,
 	}
 )
 
-func (s Server) check() flaws {
-	var f flaws
+func (s Server) check() fieldErrors {
+	var f fieldErrors
 	switch {
 	case s.Command == "" && s.URL == "":
 		f.when(true, "", "the server has neither a command nor a url")
@@ -47,7 +47,7 @@ func (s Server) check() flaws {
 	return f
 }
 
-func (s Server) checkLocal(f *flaws) {
+func (s Server) checkLocal(f *fieldErrors) {
 	const remoteOnly = "is only for a server with a url"
 	f.when(s.Type != "stdio" && slices.Contains(serverTypes, s.Type), "type", "must be stdio for a server with a command")
 	f.when(len(s.Headers) > 0, "headers", remoteOnly)
@@ -57,12 +57,12 @@ func (s Server) checkLocal(f *flaws) {
 	f.when(s.Proxy != "", "proxy", remoteOnly)
 	f.when(strings.ContainsRune(s.Command+s.Cwd+strings.Join(s.Args, ""), 0), "command", "or its args or cwd have a NUL character")
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
-		f.when(name == "" || strings.ContainsAny(name, "=\x00"), "env."+shown(name), "is no name for a variable")
-		f.when(strings.ContainsRune(s.Env[name], 0), "env."+shown(name), "has a NUL character")
+		f.when(name == "" || strings.ContainsAny(name, "=\x00"), "env."+safeKey(name), "is no name for a variable")
+		f.when(strings.ContainsRune(s.Env[name], 0), "env."+safeKey(name), "has a NUL character")
 	}
 }
 
-func (s Server) checkRemote(f *flaws) {
+func (s Server) checkRemote(f *fieldErrors) {
 	const localOnly = "is only for a server with a command"
 	f.when(len(s.Args) > 0, "args", localOnly)
 	f.when(len(s.Env) > 0, "env", localOnly)
@@ -82,7 +82,7 @@ func (s Server) checkRemote(f *flaws) {
 
 	seen := make(map[string]bool)
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		path, lower := "headers."+shown(name), strings.ToLower(name)
+		path, lower := "headers."+safeKey(name), strings.ToLower(name)
 		f.headerName(path, name)
 		f.when(!httpguts.ValidHeaderFieldValue(strings.TrimSpace(s.Headers[name])), path, "has a line break or control character")
 		f.when(strings.ContainsAny(s.Headers[name], "\u00A0\u200B"), path, "has a no-break or zero-width space, as text from a web page may; type it again")
@@ -102,9 +102,9 @@ func (s Server) checkRemote(f *flaws) {
 	}
 }
 
-func (f *flaws) headerName(path, name string) {
+func (f *fieldErrors) headerName(path, name string) {
 	f.when(!httpguts.ValidHeaderFieldName(name), path, "is no name for a header")
-	f.when(slices.Contains(ownHeaders, strings.ToLower(name)), path, "is a header that the bridge sets itself")
+	f.when(slices.Contains(reservedHeaders, strings.ToLower(name)), path, "is a header that the bridge sets itself")
 }
 
 func (o OAuth) isSet() bool {

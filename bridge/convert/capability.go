@@ -65,7 +65,7 @@ func ToolsCapabilityFromJSON(data []byte) (*mcpgrpcv1.ToolsCapability, error) {
 	return c, nil
 }
 
-// ToolsCapabilityToJSON is the way back. For nil it returns no data: leave the
+// ToolsCapabilityToJSON is the inverse. For nil it returns no data: leave the
 // "tools" member out.
 func ToolsCapabilityToJSON(c *mcpgrpcv1.ToolsCapability) ([]byte, error) {
 	if c == nil {

@@ -76,15 +76,15 @@ func (o Options) ToJSON(m proto.Message) ([]byte, error) {
 	case err != nil:
 		return nil, wrap(m, err)
 	case !o.Legacy:
-		object = modern(object, m)
+		object = addModernMeta(object, m)
 	case object.Get("resultType").Is(core.Complete):
 		object = object.Without("resultType")
 	}
 	return object.JSON(), nil
 }
 
-// modern adds what revision 2026-07-28 requires in the _meta of a request.
-func modern(object rawjson.Object, m proto.Message) rawjson.Object {
+// addModernMeta adds what revision 2026-07-28 requires in the _meta of a request.
+func addModernMeta(object rawjson.Object, m proto.Message) rawjson.Object {
 	meta := object.Get("_meta")
 	if _, isRequest := m.(mcpproto.Request); !isRequest || meta != nil && !meta.IsObject() {
 		return object

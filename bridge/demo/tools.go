@@ -52,17 +52,17 @@ func (s *server) listTools() core.Result {
 	return result(`{"tools": [` + list + `], "ttlMs": 60000, "cacheScope": "public"}`)
 }
 
-func say(text string) core.Result {
+func textResult(text string) core.Result {
 	return core.Result{Body: rawjson.Object{rawjson.M("content", rawjson.Array(
 		rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", rawjson.String(text)))))}}
 }
 
 func fail(text string) (core.Result, error) {
-	return core.Result{Body: say(text).Body.With("isError", rawjson.True)}, nil
+	return core.Result{Body: textResult(text).Body.With("isError", rawjson.True)}, nil
 }
 
-func sayWith(text, name string, value rawjson.Value) (core.Result, error) {
-	return core.Result{Body: say(text).Body.With("structuredContent", rawjson.Obj(rawjson.M(name, value)))}, nil
+func structuredResult(text, name string, value rawjson.Value) (core.Result, error) {
+	return core.Result{Body: textResult(text).Body.With("structuredContent", rawjson.Obj(rawjson.M(name, value)))}, nil
 }
 
 func (s *server) callTool(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -75,7 +75,7 @@ func (s *server) callTool(ctx context.Context, req *core.Request) (core.Result, 
 		if !arguments.Get("message").IsString() {
 			return fail("message must be a string")
 		}
-		return say(arguments.Get("message").Text()), nil
+		return textResult(arguments.Get("message").Text()), nil
 	case name == "add":
 		return add(arguments.Get("a"), arguments.Get("b"))
 	case name == "count":
@@ -87,13 +87,13 @@ func (s *server) callTool(ctx context.Context, req *core.Request) (core.Result, 
 		case action == nil:
 			return elicit(req, signInLink)
 		case action.Is("accept"):
-			return say("Signed in."), nil
+			return textResult("Signed in."), nil
 		}
-		return say("Not signed in."), nil
+		return textResult("Not signed in."), nil
 	case name == "toggle":
 		return s.toggle(), nil
 	case name == "time" && hasTime:
-		return say(time.Now().UTC().Format(time.RFC3339)), nil
+		return textResult(time.Now().UTC().Format(time.RFC3339)), nil
 	}
 	return core.Result{}, refuse(core.CodeInvalidParams, "Unknown tool: "+req.Name())
 }
@@ -107,7 +107,7 @@ func add(terms ...rawjson.Value) (core.Result, error) {
 		}
 		sum.Add(sum, n)
 	}
-	return sayWith(sum.String(), "sum", rawjson.Value(sum.String()))
+	return structuredResult(sum.String(), "sum", rawjson.Value(sum.String()))
 }
 
 func intOr(value rawjson.Value, fallback int64) int64 {
@@ -133,7 +133,7 @@ func count(ctx context.Context, req *core.Request, arguments rawjson.Value) (cor
 			req.Send(core.NoteLog, rawjson.Object{rawjson.M("level", rawjson.String("info")), rawjson.M("data", rawjson.String(fmt.Sprint("at ", i)))})
 		}
 	}
-	return say(fmt.Sprintf("Counted to %d.", to)), nil
+	return textResult(fmt.Sprintf("Counted to %d.", to)), nil
 }
 
 func elicit(req *core.Request, params string) (core.Result, error) {
@@ -152,7 +152,7 @@ func (s *server) book(req *core.Request, city rawjson.Value) (core.Result, error
 	case answer == nil:
 		return elicit(req, bookingForm)
 	case !answer.Get("action").Is("accept"):
-		return sayWith("Nothing was booked.", "seats", rawjson.Int(0))
+		return structuredResult("Nothing was booked.", "seats", rawjson.Int(0))
 	}
 	seats := rawjson.Int(intOr(answer.Get("content", "seats"), 2))
 	s.mu.Lock()
@@ -162,7 +162,7 @@ func (s *server) book(req *core.Request, city rawjson.Value) (core.Result, error
 	for listener, agreed := range s.listeners {
 		core.Filter{URIs: agreed.URIs}.Announce(listener)
 	}
-	return sayWith("Booked.", "seats", seats)
+	return structuredResult("Booked.", "seats", seats)
 }
 
 func (s *server) toggle() core.Result {
@@ -173,7 +173,7 @@ func (s *server) toggle() core.Result {
 		core.Filter{Tools: agreed.Tools}.Announce(listener)
 	}
 	if s.extraTool {
-		return say("The tool time is now listed.")
+		return textResult("The tool time is now listed.")
 	}
-	return say("The tool time is gone.")
+	return textResult("The tool time is gone.")
 }

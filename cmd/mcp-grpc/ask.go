@@ -18,7 +18,7 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-const declineWord = "/decline"
+const declineInput = "/decline"
 
 var errDeclined = errors.New("declined")
 
@@ -29,7 +29,7 @@ type asker struct {
 	who string
 }
 
-// formContent is the exact_json of an answer, in which numbers keep every digit.
+// formContent is the exact_json of an answer, in which large integers stay exact.
 type formContent struct {
 	Content map[string]json.RawMessage `json:"content"`
 }
@@ -46,11 +46,11 @@ func (a *asker) answer(ctx context.Context, q client.Question) (response *pb.Inp
 	}
 	switch {
 	case ctx.Err() != nil:
-		a.console.Say("The question is no longer open.")
+		a.console.Println("The question is no longer open.")
 	case errors.Is(err, errDeclined):
 		return client.Decline(), nil
 	case errors.Is(err, io.EOF):
-		a.console.Say("The input ended, so the question was dismissed.")
+		a.console.Println("The input ended, so the question was dismissed.")
 		return client.Dismiss(), nil
 	}
 	return response, err
@@ -68,7 +68,7 @@ func (a *asker) link(ctx context.Context, elicit *pb.ElicitRequest) (*pb.InputRe
 		}
 	}
 	// The message is one line, so that it cannot pass for the lines below it.
-	a.console.Say(fmt.Sprintf("%s asks: %s\n  link: %s\n  host: %s", a.who, oneLine(elicit.GetMessage()), oneLine(link), host))
+	a.console.Println(fmt.Sprintf("%s asks: %s\n  link: %s\n  host: %s", a.who, oneLine(elicit.GetMessage()), oneLine(link), host))
 	return client.Visit(), a.confirm(ctx, "Visit it in your browser, and go on? [y/N] ")
 }
 
@@ -82,10 +82,10 @@ func (a *asker) confirm(ctx context.Context, prompt string) error {
 		switch yes, _ := arguments.Value(line, "boolean"); {
 		case string(yes) == "true":
 			return nil
-		case yes != nil, strings.TrimSpace(line) == "", line == declineWord:
+		case yes != nil, strings.TrimSpace(line) == "", line == declineInput:
 			return errDeclined
 		}
-		a.console.Say("Answer y or n.")
+		a.console.Println("Answer y or n.")
 	}
 }
 
@@ -101,12 +101,12 @@ func (a *asker) form(ctx context.Context, q client.Question) (*pb.InputResponse,
 			return nil, errors.New("the form cannot be filled in")
 		}
 	case len(fields) == 0:
-		a.console.Say(a.who + " asks: " + printable(elicit.GetMessage()))
+		a.console.Println(a.who + " asks: " + printable(elicit.GetMessage()))
 		if err := a.confirm(ctx, "Agree? [y/N] "); err != nil {
 			return nil, err
 		}
 	default:
-		a.console.Say(fmt.Sprintf("%s asks: %s\n(Enter takes the [default] or skips a field; %s says no.)", a.who, printable(elicit.GetMessage()), declineWord))
+		a.console.Println(fmt.Sprintf("%s asks: %s\n(Enter takes the [default] or skips a field; %s says no.)", a.who, printable(elicit.GetMessage()), declineInput))
 	}
 	for i, f := range fields {
 		// A pipe that has begun a form may leave its last fields as they are.
@@ -136,13 +136,13 @@ func (a *asker) refusedFields(fields []*pb.FormField, refusal *pb.Error) []*pb.F
 	for _, f := range fields {
 		for _, v := range refusal.GetViolations() {
 			if namesField(v.GetField(), f.GetName()) {
-				a.console.Say(oneLine(cmp.Or(f.GetTitle(), f.GetName()) + ": " + v.GetDescription()))
+				a.console.Println(oneLine(cmp.Or(f.GetTitle(), f.GetName()) + ": " + v.GetDescription()))
 				wrong = append(wrong, f)
 			}
 		}
 	}
 	if wrong == nil {
-		a.console.Say(oneLine(refusal.GetMessage()))
+		a.console.Println(oneLine(refusal.GetMessage()))
 		return fields
 	}
 	return slices.Compact(wrong)
@@ -155,7 +155,7 @@ func namesField(path, name string) bool {
 // field asks until it has a value of the right type, or nil for a field that is left out.
 func (a *asker) field(ctx context.Context, f field, mayEnd bool) (json.RawMessage, error) {
 	for _, line := range f.help {
-		a.console.Say("  " + oneLine(line))
+		a.console.Println("  " + oneLine(line))
 	}
 	for {
 		line, err := a.console.Ask(ctx, f.prompt()+" ")
@@ -165,7 +165,7 @@ func (a *asker) field(ctx context.Context, f field, mayEnd bool) (json.RawMessag
 			return f.fallback, nil
 		case err != nil:
 			return nil, err
-		case line == declineWord:
+		case line == declineInput:
 			return nil, errDeclined
 		case line == "":
 			err = errors.New("this field is required")
@@ -176,6 +176,6 @@ func (a *asker) field(ctx context.Context, f field, mayEnd bool) (json.RawMessag
 			}
 		}
 		mayEnd = false // a default must not stand in for an answer that was wrong
-		a.console.Say(oneLine(f.label + ": " + err.Error()))
+		a.console.Println(oneLine(f.label + ": " + err.Error()))
 	}
 }

@@ -75,7 +75,7 @@ func callCommand() *cobra.Command {
 		} else if err != nil {
 			return exitError{exitUsage, err}
 		}
-		return c.use(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error { return c.run(ctx, conn, args[0], given) })
+		return c.withConn(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error { return c.run(ctx, conn, args[0], given) })
 	}
 	return cmd
 }
@@ -120,7 +120,7 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 	var unlisted []string
 	req.ArgumentsJson, unlisted, err = given.JSON(arguments.ReadSchema(tool.GetInputSchemaJson()))
 	for _, key := range unlisted {
-		c.console.Say(oneLine(fmt.Sprintf("warning: %s lists no argument %q", name, key)))
+		c.console.Println(oneLine(fmt.Sprintf("warning: %s lists no argument %q", name, key)))
 	}
 	if err != nil {
 		return exitError{exitUsage, err}
@@ -183,5 +183,5 @@ func (c *toolCall) showLog(m *pb.LogMessage) {
 		text = string(encoded)
 	}
 	level := strings.ToLower(strings.TrimPrefix(m.GetLevel().String(), "LOG_LEVEL_"))
-	c.console.Say(level + ": " + printable(text))
+	c.console.Println(level + ": " + printable(text))
 }

@@ -17,14 +17,14 @@ import (
 // completionTimeout is how long the shell may be kept waiting for the bridge.
 const completionTimeout = 3 * time.Second
 
-// offers are the completions of a prefix.
-type offers struct {
+// completions are the matches of a prefix.
+type completions struct {
 	prefix string
 	list   []cobra.Completion
 }
 
 // add offers a server's word only if it means nothing to a shell, since some expand what they are offered.
-func (o *offers) add(word, help string) {
+func (o *completions) add(word, help string) {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-./=", r)
 	}
@@ -40,11 +40,11 @@ func (r *remote) query(cmd *cobra.Command, work func(context.Context, *grpc.Clie
 	if r.timeout == 0 {
 		r.timeout = completionTimeout
 	}
-	_ = r.use(cmd.Context(), work)
+	_ = r.withConn(cmd.Context(), work)
 }
 
 func (r *remote) completeServer(cmd *cobra.Command, _ []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	o := offers{prefix: prefix}
+	o := completions{prefix: prefix}
 	r.query(cmd, func(ctx context.Context, conn *grpc.ClientConn) error {
 		list, err := pb.NewServerServiceClient(conn).ListServers(ctx, &pb.ListServersRequest{})
 		for _, server := range list.GetServers() {
@@ -62,7 +62,7 @@ func (r *remote) completeCall(cmd *cobra.Command, args []string, prefix string) 
 		list, err = r.list(ctx, conn)
 		return err
 	})
-	o := offers{prefix: prefix}
+	o := completions{prefix: prefix}
 	if len(args) == 0 {
 		seen := map[string]bool{}
 		for _, tool := range list.GetTools() {

@@ -37,8 +37,8 @@ func noArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// unlessStopped drops the error of work that runs until a signal ends it.
-func unlessStopped(ctx context.Context, err error) error {
+// ignoreIfStopped drops the error of work that runs until a signal ends it.
+func ignoreIfStopped(ctx context.Context, err error) error {
 	if ctx.Err() == nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// emptyWord is how to type an empty text or list, since an empty line skips the field.
-const emptyWord = `""`
+// emptyInput is how to type an empty text or list, since an empty line skips the field.
+const emptyInput = `""`
 
 // field is how to ask for one value of a form. Ranges and formats are shown here, and checked by the bridge.
 type field struct {
@@ -32,7 +32,7 @@ func fieldOf(m *pb.FormField, required bool) field {
 	}
 	typed := func(types ...string) func(string) ([]byte, error) {
 		return func(line string) ([]byte, error) {
-			if line == emptyWord {
+			if line == emptyInput {
 				line = ""
 			}
 			return arguments.Value(line, types...)
@@ -155,7 +155,7 @@ func (o options) one(line string) ([]byte, error) {
 
 func (o options) several(line string) ([]byte, error) {
 	values := []string{}
-	if line == emptyWord {
+	if line == emptyInput {
 		return json.Marshal(values)
 	}
 	for word := range strings.SplitSeq(line, ",") {

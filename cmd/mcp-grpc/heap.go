@@ -11,16 +11,16 @@ import (
 // is so small that the collector would otherwise run every few hundred calls.
 const headroom = 20 << 20
 
-// paceCollector keeps that headroom while the heap is small, and Go's default once it is
+// tuneGC keeps that headroom while the heap is small, and Go's default once it is
 // large. It leaves the collector alone if the user has set GOGC.
-func paceCollector() {
+func tuneGC() {
 	if os.Getenv("GOGC") == "" {
-		pace(100)
+		setGCPercent(100)
 	}
 }
 
-// pace runs again after each collection.
-func pace(current int) {
+// setGCPercent runs again after each collection.
+func setGCPercent(current int) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
 	const smallest = 4 << 20 // Go's own floor, which grows with the percentage
@@ -28,5 +28,5 @@ func pace(current int) {
 	if percent != current {
 		debug.SetGCPercent(percent)
 	}
-	runtime.AddCleanup(new([32]byte), pace, percent)
+	runtime.AddCleanup(new([32]byte), setGCPercent, percent)
 }

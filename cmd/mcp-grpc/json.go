@@ -12,7 +12,7 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// printJSON writes value with every character that could drive a terminal as an escape,
+// printJSON writes value with every character that could control a terminal as an escape,
 // which leaves its meaning as it is. With no indent it is one line.
 func printJSON(out io.Writer, value any, indent string) error {
 	var encoded, safe bytes.Buffer

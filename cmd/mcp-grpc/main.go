@@ -89,7 +89,7 @@ func demoCommand() *cobra.Command {
 		Short: "Run the demo MCP server on stdio",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return unlessStopped(cmd.Context(), demo.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout()))
+			return ignoreIfStopped(cmd.Context(), demo.Serve(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout()))
 		},
 	}
 }

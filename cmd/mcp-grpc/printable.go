@@ -6,7 +6,7 @@ import (
 	"unicode"
 )
 
-// printable escapes whatever in a server's text could drive a terminal. Line breaks and tabs stay.
+// printable escapes whatever in a server's text could control a terminal. Line breaks and tabs stay.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {

@@ -49,8 +49,8 @@ func addRemote(cmd *cobra.Command) *remote {
 	return r
 }
 
-// use connects, runs work, and gives its error an exit status.
-func (r *remote) use(interrupt context.Context, work func(context.Context, *grpc.ClientConn) error) error {
+// withConn connects, runs work, and gives its error an exit status.
+func (r *remote) withConn(interrupt context.Context, work func(context.Context, *grpc.ClientConn) error) error {
 	if r.timeout < 0 {
 		return exitError{exitUsage, errors.New("--timeout is negative")}
 	}
@@ -73,7 +73,7 @@ func (r *remote) use(interrupt context.Context, work func(context.Context, *grpc
 	return orInterrupted(interrupt, r.explain(work(ctx, conn)))
 }
 
-// explain turns a gRPC status into words and an exit status.
+// explain turns a gRPC status into a message and an exit status.
 func (r *remote) explain(err error) error {
 	s, isStatus := status.FromError(err)
 	if err == nil || !isStatus {

@@ -75,7 +75,7 @@ func (c *toolCall) printBlock(tool string, block *pb.ContentBlock) error {
 	return printJSON(c.out, json.RawMessage(text), "")
 }
 
-// printText prints a server's text and ends its last line. CRLF drives nothing, and stays.
+// printText prints a server's text and ends its last line. CRLF is harmless, and stays.
 func printText(out io.Writer, text string) error {
 	lines := strings.Split(text, "\r\n")
 	for i, line := range lines {
@@ -85,8 +85,8 @@ func printText(out io.Writer, text string) error {
 	return err
 }
 
-// save writes data to a new file and prints its path. The tool has run by now, so a directory
-// that takes no files gives way to the temporary one.
+// save writes data to a new file and prints its path. The tool has run by now, so if the
+// directory is not writable the temporary one is used.
 func (c *toolCall) save(tool, mimeType string, data []byte) error {
 	mimeType, _, _ = strings.Cut(strings.ToLower(mimeType), ";")
 	stem := regexp.MustCompile(`[^A-Za-z0-9_]+`).ReplaceAllString(tool, "-")
@@ -94,7 +94,7 @@ func (c *toolCall) save(tool, mimeType string, data []byte) error {
 	extension := cmp.Or(extensions[strings.TrimSpace(mimeType)], ".bin")
 	path, err := writeNew(filepath.Join(c.dir, stem), extension, data)
 	if err != nil {
-		c.console.Say("warning: " + oneLine(err.Error()))
+		c.console.Println("warning: " + oneLine(err.Error()))
 		if path, err = writeNew(filepath.Join(os.TempDir(), stem), extension, data); err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), out io.Writer) error {
-	paceCollector()
+	tuneGC()
 	var grpcListener, httpListener net.Listener
 	var started bridge.Config
 	adjust := func(cfg *bridge.Config) (err error) {
@@ -78,8 +78,8 @@ func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), ou
 	running, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	watchConfig(running, &helpers, b, src, adjust)
-	helpers.Go(func() { hurryOnSecondSignal(ctx, running, b) })
-	greet(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
+	helpers.Go(func() { forceStopOnSecondSignal(ctx, running, b) })
+	printStartup(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
 	return b.Serve(ctx, grpcListener, httpListener)
 }
 
@@ -137,8 +137,8 @@ func watchConfig(ctx context.Context, helpers *sync.WaitGroup, b *bridge.Bridge,
 	})
 }
 
-// hurryOnSecondSignal cuts the drain short if the user insists.
-func hurryOnSecondSignal(first, running context.Context, b *bridge.Bridge) {
+// forceStopOnSecondSignal cuts the drain short on a second signal.
+func forceStopOnSecondSignal(first, running context.Context, b *bridge.Bridge) {
 	select {
 	case <-running.Done():
 		return
@@ -148,11 +148,11 @@ func hurryOnSecondSignal(first, running context.Context, b *bridge.Bridge) {
 	defer stop()
 	b.Logger().Info("draining; interrupt again to stop at once")
 	<-second.Done()
-	_ = b.Shutdown(second) // its error only says that it was hurried
+	_ = b.Shutdown(second) // its error only says that the drain was cut short
 }
 
-// greet prints the addresses, and commands that work as they stand.
-func greet(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAddr net.Addr) {
+// printStartup prints the addresses, and commands that work as they stand.
+func printStartup(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAddr net.Addr) {
 	rpc, web := dialable(grpcAddr), "http://"+dialable(httpAddr)
 	curl, grpcurl := "curl", "grpcurl -plaintext"
 	if cfg.TLS.CertFile != "" {

@@ -44,7 +44,7 @@ func stdioCommand() *cobra.Command {
 		err = b.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout())
 		done()
 		stopNow(b)
-		return unlessStopped(cmd.Context(), err)
+		return ignoreIfStopped(cmd.Context(), err)
 	}
 	return cmd
 }
@@ -53,5 +53,5 @@ func stdioCommand() *cobra.Command {
 func stopNow(b *bridge.Bridge) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = b.Shutdown(ctx) // its error only says that it was hurried
+	_ = b.Shutdown(ctx) // its error only says that the drain was cut short
 }

@@ -66,7 +66,7 @@ func (c terminal) run(input string, args ...string) running {
 }
 
 // ends waits for an exit status, and checks that each text is in one of the outputs and that
-// neither could drive a terminal. It returns standard output.
+// neither could control a terminal. It returns standard output.
 func (r running) ends(status int, texts ...string) string {
 	r.t.Helper()
 	_ = r.Wait() // ProcessState has the outcome

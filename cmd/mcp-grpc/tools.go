@@ -31,7 +31,7 @@ func toolsCommand() *cobra.Command {
 	r := addRemote(cmd)
 	cmd.Flags().BoolVar(&r.noInput, "no-input", false, "list what a caller that takes no questions sees")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return r.use(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error {
+		return r.withConn(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error {
 			list, err := r.list(ctx, conn)
 			if err != nil {
 				return err

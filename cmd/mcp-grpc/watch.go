@@ -49,7 +49,7 @@ func watchCommand() *cobra.Command {
 	w.noInput = true
 	cmd.Flags().StringVar(&w.revision, "revision", "", "skip the first list if this is still its `REVISION`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return unlessStopped(cmd.Context(), w.use(cmd.Context(), w.run))
+		return ignoreIfStopped(cmd.Context(), w.withConn(cmd.Context(), w.run))
 	}
 	return cmd
 }
@@ -61,7 +61,7 @@ func (w *watcher) run(ctx context.Context, conn *grpc.ClientConn) error {
 		if w.started && w.timeout > 0 && status.Code(err) == codes.DeadlineExceeded {
 			return nil // it has watched for as long as it was told to
 		}
-		if !w.started || !mayPass(err) {
+		if !w.started || !isTransient(err) {
 			return err
 		}
 		if !w.lost {
@@ -77,7 +77,7 @@ func (w *watcher) run(ctx context.Context, conn *grpc.ClientConn) error {
 	}
 }
 
-func mayPass(err error) bool {
+func isTransient(err error) bool {
 	code := status.Code(err)
 	return errors.Is(err, io.EOF) || code == codes.Unavailable || code == codes.ResourceExhausted || code == codes.Internal
 }

@@ -77,7 +77,7 @@ func (p *jsonParser) children(n *Node, end jsontext.Kind) error {
 	return err
 }
 
-// explain puts a syntax error in words of ours, since the decoder's quote the text.
+// explain puts a syntax error in our own words, since the decoder's quote the text.
 func (p *jsonParser) explain(err error) error {
 	if own, ok := errors.AsType[*Error](err); ok {
 		return own

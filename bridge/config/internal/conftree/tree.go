@@ -68,7 +68,7 @@ const (
 	TOML
 )
 
-// Error is a fault at a line.
+// Error is a syntax error at a line.
 type Error struct {
 	Line  int
 	Cause string

@@ -9,12 +9,12 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// anything stands in for a pattern that Go cannot compile, such as a look-ahead.
+// matchAll stands in for a pattern that Go cannot compile, such as a look-ahead.
 // That constraint is left to the server.
-type anything string
+type matchAll string
 
-func (a anything) String() string        { return string(a) }
-func (anything) MatchString(string) bool { return true }
+func (a matchAll) String() string        { return string(a) }
+func (matchAll) MatchString(string) bool { return true }
 
 // patternCompiler compiles one schema's patterns. The library also calls it in checks, for
 // the format "regex".
@@ -25,23 +25,23 @@ func (c *patternCompiler) compile(pattern string) (jsonschema.Regexp, error) {
 		return re, nil
 	}
 	c.failed.Store(true)
-	return anything(pattern), nil
+	return matchAll(pattern), nil
 }
 
-// chosenByMatch finds the subschemas that apply or not as something else matches.
-var chosenByMatch = regexp.MustCompile(`/(patternProperties|then|else)(/|$)`)
+// conditionalSchema finds the subschemas that apply or not as something else matches.
+var conditionalSchema = regexp.MustCompile(`/(patternProperties|then|else)(/|$)`)
 
-// mayRestOnGuess reports whether a refusal could come only from an [anything] that matched too much.
-func mayRestOnGuess(e *jsonschema.ValidationError) bool {
-	if chosenByMatch.MatchString(e.SchemaURL) {
+// mayDependOnMatchAll reports whether a refusal could come only from a [matchAll] that matched too much.
+func mayDependOnMatchAll(e *jsonschema.ValidationError) bool {
+	if conditionalSchema.MatchString(e.SchemaURL) {
 		return true
 	}
 	switch e.ErrorKind.(type) {
 	case *kind.Not, *kind.MaxContains:
 		return true
 	case *kind.AnyOf, *kind.OneOf: // with no causes, several choices fitted
-		return len(e.Causes) == 0 || slices.ContainsFunc(e.Causes, mayRestOnGuess)
+		return len(e.Causes) == 0 || slices.ContainsFunc(e.Causes, mayDependOnMatchAll)
 	}
-	certain := func(cause *jsonschema.ValidationError) bool { return !mayRestOnGuess(cause) }
+	certain := func(cause *jsonschema.ValidationError) bool { return !mayDependOnMatchAll(cause) }
 	return len(e.Causes) > 0 && !slices.ContainsFunc(e.Causes, certain)
 }

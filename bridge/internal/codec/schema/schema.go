@@ -33,9 +33,9 @@ var english = message.NewPrinter(language.English)
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	compiled *jsonschema.Schema
-	quick    *quick
-	// guesses says that one of its patterns is an [anything].
-	guesses bool
+	fastPath *fastPath
+	// hasMatchAll says that one of its patterns is a [matchAll].
+	hasMatchAll bool
 }
 
 // Compile reads a schema of any draft; 2020-12 if it names none. A required property
@@ -65,10 +65,10 @@ func Compile(text rawjson.Value, formats bool) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compiling the schema: %w", err)
 	}
-	s := &Schema{compiled: compiled, guesses: patterns.failed.Load()}
+	s := &Schema{compiled: compiled, hasMatchAll: patterns.failed.Load()}
 	// Before 2019 the library checks formats unasked.
 	if !formats && (compiled.DraftVersion >= 2019 || !bytes.Contains(rawjson.Canonical(text), []byte(`"format"`))) {
-		s.quick = newQuick(text, true)
+		s.fastPath = newFastPath(text, true)
 	}
 	return s, nil
 }
@@ -119,7 +119,7 @@ func hugeNumber(v rawjson.Value) bool {
 // Check returns what is wrong with a value, at most 32 things, sorted by field. Each
 // field's path starts with root.
 func (s *Schema) Check(value rawjson.Value, root string) []core.Violation {
-	if s.quick.fits(value) {
+	if s.fastPath.fits(value) {
 		return nil
 	}
 	if hugeNumber(value) {
@@ -135,7 +135,7 @@ func (s *Schema) Check(value rawjson.Value, root string) []core.Violation {
 		return nil
 	case !errors.As(err, &invalid):
 		return []core.Violation{{Field: root, Description: err.Error()}}
-	case s.guesses && mayRestOnGuess(invalid):
+	case s.hasMatchAll && mayDependOnMatchAll(invalid):
 		return nil
 	}
 	violations := s.collect(nil, invalid, root, doc)
@@ -164,22 +164,22 @@ func (s *Schema) collect(out []core.Violation, e *jsonschema.ValidationError, ro
 		}
 		return out
 	case *kind.Minimum:
-		return append(out, core.Violation{Field: field, Description: clip("must be at least " + decimal(k.Want))})
+		return append(out, core.Violation{Field: field, Description: truncate("must be at least " + decimal(k.Want))})
 	case *kind.Maximum:
-		return append(out, core.Violation{Field: field, Description: clip("must be at most " + decimal(k.Want))})
+		return append(out, core.Violation{Field: field, Description: truncate("must be at most " + decimal(k.Want))})
 	case *kind.AnyOf, *kind.OneOf:
 		if len(e.Causes) > 0 {
 			var options []string
 			for _, v := range s.collectAll(nil, e.Causes, root, doc) {
 				options = append(options, strings.TrimLeft(strings.TrimPrefix(v.Field, field)+" "+v.Description, ". "))
 			}
-			return append(out, core.Violation{Field: field, Description: clip("fits none of its choices: " + strings.Join(options, ", or "))})
+			return append(out, core.Violation{Field: field, Description: truncate("fits none of its choices: " + strings.Join(options, ", or "))})
 		}
 	}
 	if len(e.Causes) > 0 {
 		return s.collectAll(out, e.Causes, root, doc)
 	}
-	return append(out, core.Violation{Field: field, Description: clip(e.ErrorKind.LocalizedString(english))})
+	return append(out, core.Violation{Field: field, Description: truncate(e.ErrorKind.LocalizedString(english))})
 }
 
 func (s *Schema) collectAll(out []core.Violation, causes []*jsonschema.ValidationError, root string, doc any) []core.Violation {
@@ -210,9 +210,9 @@ func decimal(n *big.Rat) string {
 	return n.FloatString(digits)
 }
 
-func join(parent, name string) string { return strings.TrimPrefix(parent+"."+clip(name), ".") }
+func join(parent, name string) string { return strings.TrimPrefix(parent+"."+truncate(name), ".") }
 
-func clip(text string) string {
+func truncate(text string) string {
 	if len(text) <= maxDescription {
 		return text
 	}

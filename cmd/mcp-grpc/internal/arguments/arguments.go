@@ -1,5 +1,5 @@
 // Package arguments turns the words key=value into a tool's JSON arguments, with the types that
-// its schema asks for. Numbers are never parsed as floats, so they keep every digit.
+// its schema asks for. Numbers are never parsed as floats, so large integers stay exact.
 package arguments
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var nouns = map[string]string{
+var typeDescriptions = map[string]string{
 	"string": "text", "integer": "a whole number", "number": "a number", "boolean": "true or false",
 	"null": "null", "object": "a JSON object", "array": "a JSON list",
 }
@@ -22,7 +22,7 @@ var nouns = map[string]string{
 // word is one argument on the command line.
 type word struct {
 	key, value string
-	// raw is set for key:=JSON, which the schema has no say in.
+	// raw is set for key:=JSON, which is not converted by the schema.
 	raw bool
 }
 
@@ -191,7 +191,7 @@ func Value(text string, types ...string) ([]byte, error) {
 	}
 	wanted := make([]string, len(types))
 	for i, name := range types {
-		wanted[i] = nouns[name]
+		wanted[i] = typeDescriptions[name]
 	}
 	return nil, fmt.Errorf("%q is not %s", text, strings.Join(wanted, " or "))
 }

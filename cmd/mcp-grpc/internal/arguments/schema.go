@@ -11,8 +11,7 @@ import (
 // maxBranches bounds the references and combinations followed for one value, which may be a cycle.
 const maxBranches = 256
 
-// Schema is a tool's input schema, or a part of one. It is read kindly: whatever is malformed
-// says nothing.
+// Schema is a tool's input schema, or a part of one. Malformed parts are ignored.
 type Schema struct {
 	root, node any
 }
@@ -167,7 +166,7 @@ func (s Schema) types() (names []string) {
 			stated = []any{branch["type"]}
 		}
 		for _, item := range stated {
-			if name, ok := item.(string); ok && nouns[name] != "" {
+			if name, ok := item.(string); ok && typeDescriptions[name] != "" {
 				names = append(names, name)
 			}
 		}

@@ -29,9 +29,9 @@ var ErrInterrupted = errors.New("interrupted")
 
 // Console is safe for concurrent use, but takes one prompt at a time.
 type Console struct {
-	in, out *os.File
-	input   *input
-	draws   bool // out is a terminal
+	in, out    *os.File
+	input      *input
+	isTerminal bool // out is a terminal
 
 	mu     sync.Mutex
 	drawn  bool           // the last line is the bar
@@ -41,15 +41,15 @@ type Console struct {
 
 // New returns a console that reads answers from in and writes to out.
 func New(in, out *os.File) *Console {
-	draws := term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
-	return &Console{in: in, out: out, draws: draws, input: &input{source: in, raw: draws && term.IsTerminal(int(in.Fd()))}}
+	isTerminal := term.IsTerminal(int(out.Fd())) && os.Getenv("TERM") != "dumb"
+	return &Console{in: in, out: out, isTerminal: isTerminal, input: &input{source: in, raw: isTerminal && term.IsTerminal(int(in.Fd()))}}
 }
 
 // Interactive reports whether a person types the answers.
 func (c *Console) Interactive() bool { return term.IsTerminal(int(c.in.Fd())) }
 
-// Say prints a line, above the bar or the prompt.
-func (c *Console) Say(text string) {
+// Println prints a line, above the bar or the prompt.
+func (c *Console) Println(text string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.clear()
@@ -72,7 +72,7 @@ func (c *Console) Progress(done, total float64, label string) {
 	if c.asking {
 		return
 	}
-	if !c.draws {
+	if !c.isTerminal {
 		fmt.Fprintln(c.out, "progress:", label)
 		return
 	}

@@ -16,12 +16,12 @@ func TestTheBarKeepsToOneLine(t *testing.T) {
 	}
 	defer out.Close()
 	c := New(os.Stdin, out)
-	c.draws = true
+	c.isTerminal = true
 	c.Progress(1, 4, "copying")
 	c.Progress(9, 4, "")
 	c.Progress(math.NaN(), 4, "")
 	c.Progress(77, 0, strings.Repeat("€", 99))
-	c.Say("done")
+	c.Println("done")
 	drawn, _ := os.ReadFile(out.Name())
 	want := []string{"", "[######                  ] 1/4 copying", "[########################] 9/4", "NaN/4", "77 " + strings.Repeat("€", 25), "done\n"}
 	if got := strings.Split(string(drawn), eraseLine); !slices.Equal(got, want) {

@@ -16,21 +16,21 @@ import (
 var (
 	topKeys    = keysOf(reflect.TypeFor[Config]())
 	serverKeys = keysOf(reflect.TypeFor[Server]())
-	// guardKeys are those that it is dangerous to overlook, or useless to go on without.
-	guardKeys = []string{"auth", "rules", "tls", "mcpServers"}
-	authKeys  = []string{"apiKeys", "apiKey", "jwt"}
+	// criticalKeys are those that it is dangerous to ignore, or useless to go on without.
+	criticalKeys = []string{"auth", "rules", "tls", "mcpServers"}
+	authKeys     = []string{"apiKeys", "apiKey", "jwt"}
 )
 
-// isRemark reports the keys that people use for comments and YAML anchors.
-func isRemark(key string) bool {
+// isCommentKey reports the keys that people use for comments and YAML anchors.
+func isCommentKey(key string) bool {
 	return slices.ContainsFunc([]string{"//", "#", "$", "_", "x-"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 var plainKey = regexp.MustCompile(`^[\pL\d_.-]{1,48}$`)
 
-// shown returns a key for a message. An odd one is cut short: after a slip such as
+// safeKey returns a key for a message. An odd one is cut short: after a typo such as
 // {Authorization:Bearer abc} it holds the value.
-func shown(key string) string {
+func safeKey(key string) string {
 	if plainKey.MatchString(key) {
 		return key
 	}
@@ -40,7 +40,7 @@ func shown(key string) string {
 	return "…"
 }
 
-// typoOf returns the key that key is one slip away from, or "".
+// typoOf returns the key that key is one edit away from, or "".
 func typoOf(key string, keys []string) string {
 	fold := strings.NewReplacer("_", "", "-", "", " ", "")
 	sorted := func(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
@@ -55,56 +55,56 @@ func typoOf(key string, keys []string) string {
 }
 
 func unknownKey(path, key string, near []string) string {
-	text := "unknown key " + strconv.Quote(shown(key))
+	text := "unknown key " + strconv.Quote(safeKey(key))
 	if path != "" {
 		text += " in " + path
 	}
 	return text + suggest.Hint(near)
 }
 
-// strayTopKey judges a top-level key that is no setting of ours. A host's file has many.
-func (l *loader) strayTopKey(n *node) {
-	if serverSection(n, l.root) != nil || n.Key == "mcp" || isRemark(n.Key) || n.Key == "log" || slices.Contains(foreignTopKeys, n.Key) && !hasAny(n, authKeys) {
+// unknownTopKey reports a top-level key that is no setting of ours. A host's file has many.
+func (l *loader) unknownTopKey(n *node) {
+	if serverSection(n, l.root) != nil || n.Key == "mcp" || isCommentKey(n.Key) || n.Key == "log" || slices.Contains(hostTopKeys, n.Key) && !hasAny(n, authKeys) {
 		return
 	}
 	near, typo := suggest.Near(n.Key, topKeys), typoOf(n.Key, topKeys)
 	isRule := func(item *node) bool { return item.Key == "" && hasAny(item, []string{"principals", "claims"}) }
 	switch {
-	case slices.Contains(guardKeys, typo), l.own && typo != "":
-		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{typo}))
+	case slices.Contains(criticalKeys, typo), l.own && typo != "":
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{typo}))
 	case n.Key == "apiKeys", n.Key == "jwt", l.own && typoOf(n.Key, keysOf(reflect.TypeFor[Auth]())) != "":
-		l.fault(n.Line, "%s; it belongs under auth", unknownKey("", n.Key, nil))
+		l.errorf(n.Line, "%s; it belongs under auth", unknownKey("", n.Key, nil))
 	case n.Get("apiKeys") != nil, n.Get("jwt") != nil:
-		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{"auth"}))
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{"auth"}))
 	case slices.ContainsFunc(n.Children, isRule):
-		l.fault(n.Line, "%s", unknownKey("", n.Key, []string{"rules"}))
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{"rules"}))
 	case l.own && len(near) > 0:
-		l.fault(n.Line, "%s", unknownKey("", n.Key, near))
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, near))
 	case typo != "":
-		l.warn(n.Line, "ignored the %s", unknownKey("", n.Key, []string{typo}))
-	case l.own && !slices.Contains(foreignTopKeys, n.Key):
-		l.warn(n.Line, "ignored the %s", unknownKey("", n.Key, nil))
+		l.warnf(n.Line, "ignored the %s", unknownKey("", n.Key, []string{typo}))
+	case l.own && !slices.Contains(hostTopKeys, n.Key):
+		l.warnf(n.Line, "ignored the %s", unknownKey("", n.Key, nil))
 	}
 }
 
-// misplacedGuard refuses auth or rules that slipped in among the servers, or into one.
+// rejectMisplacedAuth refuses auth or rules that are nested among the servers, or into one.
 // As one server's Problem they would leave the bridge open.
-func (l *loader) misplacedGuard(entry *node) {
+func (l *loader) rejectMisplacedAuth(entry *node) {
 	for _, n := range append([]*node{entry}, entry.Children...) {
 		if n.Key == "auth" && (n.Get("apiKeys") != nil || n.Get("jwt") != nil) || n.Key == "rules" && n.Kind == conftree.List {
-			l.fault(n.Line, "%s belongs at the top of the file, not among the servers; check the indentation or braces", n.Key)
+			l.errorf(n.Line, "%s belongs at the top of the file, not among the servers; check the indentation or braces", n.Key)
 		}
 	}
 }
 
-// strayServerKey judges a key of a server's that no known program has.
-func (l *loader) strayServerKey(server string, n *node) {
+// unknownServerKey reports a key of a server's that no known program has.
+func (l *loader) unknownServerKey(server string, n *node) {
 	near := suggest.Near(n.Key, serverKeys)
 	switch {
-	case isRemark(n.Key):
+	case isCommentKey(n.Key):
 	case typoOf(n.Key, serverKeys) != "", l.own && len(near) > 0:
-		l.fault(n.Line, "%s", unknownKey("", n.Key, near))
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, near))
 	default:
-		l.warn(n.Line, "server %q: ignored the %s", server, unknownKey("", n.Key, near))
+		l.warnf(n.Line, "server %q: ignored the %s", server, unknownKey("", n.Key, near))
 	}
 }

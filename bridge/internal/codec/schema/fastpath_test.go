@@ -12,12 +12,12 @@ const common = `{"type":"object","additionalProperties":false,"required":["a"],"
 	`"n":{"type":"integer","minimum":0,"maximum":9},"f":{"type":"number"},"l":{"type":"array","items":{"type":"boolean"}},"p":{"pattern":"^a"}}}`
 
 func TestCommonValuesNeedNoLibrary(t *testing.T) {
-	if !newQuick(rawjson.Value(common), true).fits(rawjson.Value(`{"a":"x","n":9,"f":0.5,"l":[true]}`)) {
+	if !newFastPath(rawjson.Value(common), true).fits(rawjson.Value(`{"a":"x","n":9,"f":0.5,"l":[true]}`)) {
 		t.Error("it was not recognised")
 	}
 }
 
-func FuzzQuickNeverAcceptsWhatTheLibraryRefuses(f *testing.F) {
+func FuzzFastPathNeverAcceptsWhatTheLibraryRefuses(f *testing.F) {
 	for _, value := range []string{
 		`{"a":"x"}`, `{"a":"y"}`, `{}`, `{"a":"x","b":1}`, `{"a":"x","n":10}`, `{"a":"x","n":-1}`, `{"a":"x","n":1.0000000000000000001}`,
 		`{"a":"x","l":[1]}`, `{"a":"x","p":"b"}`, `{"a":"x","f":"1"}`, `{"a":"x","a":null}`, `[]`, `null`,
@@ -31,27 +31,27 @@ func FuzzQuickNeverAcceptsWhatTheLibraryRefuses(f *testing.F) {
 			return
 		}
 		s, err := Compile(text, false)
-		if err != nil || !s.quick.fits(value) {
+		if err != nil || !s.fastPath.fits(value) {
 			return
 		}
-		if s.quick = nil; s.Check(value, "") != nil {
+		if s.fastPath = nil; s.Check(value, "") != nil {
 			t.Fatalf("the library says %v", s.Check(value, ""))
 		}
 	})
 }
 
-func BenchmarkQuick(b *testing.B) {
+func BenchmarkFastPath(b *testing.B) {
 	const text = `{"type":"object","properties":{"tag":{"type":"string"},"n":{"type":"integer"},"ok":{"type":"boolean"},"text":{"type":"string"}}}`
 	for _, size := range []int{100, 1 << 20} {
 		value := rawjson.Value(`{"tag":"a","n":1,"ok":true,"text":"` + strings.Repeat("x", size) + `"}`)
 		s, _ := Compile(rawjson.Value(text), false)
-		for _, path := range []string{"quick", "library"} {
+		for _, path := range []string{"fastPath", "library"} {
 			b.Run(fmt.Sprintf("%dB/%s", size, path), func(b *testing.B) {
 				for b.Loop() {
 					s.Check(value, "")
 				}
 			})
-			s.quick = nil
+			s.fastPath = nil
 		}
 	}
 }

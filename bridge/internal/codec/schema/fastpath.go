@@ -8,25 +8,25 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// quick recognises values that plainly fit a schema, without decoding them. It only ever
+// fastPath recognises values that plainly fit a schema, without decoding them. It only ever
 // says "fits" or "ask the library", so every refusal and its wording are the library's.
-type quick struct {
+type fastPath struct {
 	kind       string // "" for any
-	properties map[string]*quick
+	properties map[string]*fastPath
 	required   []string
 	closed     bool
-	items      *quick
-	choices    []string
-	least      *int64
-	most       *int64
+	items      *fastPath
+	enum       []string
+	minimum    *int64
+	maximum    *int64
 }
 
-// newQuick returns nil for a schema with a keyword that it does not know.
-func newQuick(schema rawjson.Value, root bool) *quick {
+// newFastPath returns nil for a schema with a keyword that it does not know.
+func newFastPath(schema rawjson.Value, root bool) *fastPath {
 	if !schema.IsObject() {
 		return nil
 	}
-	q := new(quick)
+	q := new(fastPath)
 	for _, m := range schema.Object() {
 		switch n, isInt := m.Value.Int(); {
 		case slices.Contains([]string{"title", "description", "default", "examples", "format"}, m.Name), strings.HasPrefix(m.Name, "x-"):
@@ -36,27 +36,27 @@ func newQuick(schema rawjson.Value, root bool) *quick {
 		case m.Name == "additionalProperties" && m.Value.IsBool():
 			q.closed = !m.Value.IsTrue()
 		case m.Name == "minimum" && isInt && isPlainInteger(m.Value):
-			q.least = &n
+			q.minimum = &n
 		case m.Name == "maximum" && isInt && isPlainInteger(m.Value):
-			q.most = &n
+			q.maximum = &n
 		case m.Name == "items":
-			if q.items = newQuick(m.Value, false); q.items == nil {
+			if q.items = newFastPath(m.Value, false); q.items == nil {
 				return nil
 			}
 		case m.Name == "properties":
-			q.properties = map[string]*quick{}
+			q.properties = map[string]*fastPath{}
 			for _, property := range m.Value.Object() {
-				q.properties[property.Name] = newQuick(property.Value, false)
+				q.properties[property.Name] = newFastPath(property.Value, false)
 			}
 		case m.Name == "required":
 			for name := range m.Value.Elements() {
 				q.required = append(q.required, name.Text())
 			}
 		case m.Name == "enum":
-			q.choices = []string{}
+			q.enum = []string{}
 			for choice := range m.Value.Elements() {
 				if choice.IsString() {
-					q.choices = append(q.choices, choice.Text())
+					q.enum = append(q.enum, choice.Text())
 				}
 			}
 		default:
@@ -68,17 +68,17 @@ func newQuick(schema rawjson.Value, root bool) *quick {
 
 func isPlainInteger(v rawjson.Value) bool { return v.IsNumber() && !bytes.ContainsAny(v, ".eE") }
 
-func (q *quick) fits(v rawjson.Value) bool {
+func (q *fastPath) fits(v rawjson.Value) bool {
 	switch {
-	case q == nil, q.choices != nil && !slices.ContainsFunc(q.choices, v.Is):
+	case q == nil, q.enum != nil && !slices.ContainsFunc(q.enum, v.Is):
 		return false
 	case v.IsString():
 		return q.is("string")
 	case v.IsBool():
 		return q.is("boolean")
-	case v.IsNumber() && (q.least != nil || q.most != nil || q.kind == "integer"):
+	case v.IsNumber() && (q.minimum != nil || q.maximum != nil || q.kind == "integer"):
 		n, isInt := v.Int()
-		return isInt && isPlainInteger(v) && (q.is("integer") || q.is("number")) && (q.least == nil || n >= *q.least) && (q.most == nil || n <= *q.most)
+		return isInt && isPlainInteger(v) && (q.is("integer") || q.is("number")) && (q.minimum == nil || n >= *q.minimum) && (q.maximum == nil || n <= *q.maximum)
 	case v.IsNumber():
 		return q.is("number")
 	case v.IsArray():
@@ -100,4 +100,4 @@ func (q *quick) fits(v rawjson.Value) bool {
 	return q.is("null")
 }
 
-func (q *quick) is(kind string) bool { return q.kind == "" || q.kind == kind }
+func (q *fastPath) is(kind string) bool { return q.kind == "" || q.kind == kind }

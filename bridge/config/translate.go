@@ -15,8 +15,8 @@ type entry struct {
 }
 
 var (
-	// renamed are other programs' keys for ours.
-	renamed = map[string]string{
+	// aliases are other programs' keys for ours.
+	aliases = map[string]string{
 		"serverUrl": "url", "httpUrl": "url", "transportType": "type", "transport": "type",
 		"environment": "env", "env_vars": "inheritEnv", "http_headers": "headers",
 		"enabled_tools": "includeTools", "disabled_tools": "excludeTools", "disabledTools": "excludeTools",
@@ -43,13 +43,13 @@ func (l *loader) translate(n *node) entry {
 	e := entry{own: &node{Kind: conftree.Map, Key: n.Key, Line: n.Line}}
 	seen := make(map[string]*node)
 	for _, m := range n.Children {
-		if first := seen[m.Key]; first != nil && !isRemark(m.Key) {
-			l.fault(m.Line, "%s is given twice, here and on line %d; keep one", shown(m.Key), first.Line)
+		if first := seen[m.Key]; first != nil && !isCommentKey(m.Key) {
+			l.errorf(m.Line, "%s is given twice, here and on line %d; keep one", safeKey(m.Key), first.Line)
 			continue
 		}
 		if seen[m.Key] = m; m.Kind == conftree.Null {
 			if m.Key == "includeTools" && l.own { // as when its last item is commented out
-				l.fault(m.Line, "includeTools has no value; write [] for no tools, or leave it out for all")
+				l.errorf(m.Line, "includeTools has no value; write [] for no tools, or leave it out for all")
 			}
 			continue
 		}
@@ -66,7 +66,7 @@ func (l *loader) translate(n *node) entry {
 		case key == "enabled":
 			enabled, err := parseBool(m.Text)
 			if err != nil {
-				l.fault(m.Line, "enabled %v", err)
+				l.errorf(m.Line, "enabled %v", err)
 			}
 			e.add("disabled", &node{Kind: conftree.Bool, Line: m.Line, Text: strconv.FormatBool(!enabled && err == nil)})
 		case key == "timeout" && m.Kind == conftree.Map && l.opencode:
@@ -90,15 +90,15 @@ func (l *loader) translate(n *node) entry {
 			e.bearerVariable = m
 		case key == "oauth" && m.Kind == conftree.Bool && m.Text == "false": // opencode
 		case !l.own && (key == "auth" || key == "oauth" && (m.Get("tokenUrl") == nil || hasAny(m, []string{"enabled", "authorizationUrl", "redirectUri"}))):
-			l.warn(m.Line, "server %q: ignored %s, since the bridge cannot sign in through a browser; use headers, or oauth with tokenUrl, clientId and clientSecret", n.Key, key)
+			l.warnf(m.Line, "server %q: ignored %s, since the bridge cannot sign in through a browser; use headers, or oauth with tokenUrl, clientId and clientSecret", n.Key, key)
 		case slices.Contains(unsupported, key):
-			l.warn(m.Line, "server %q: ignored %s, which the bridge does not support", n.Key, key)
+			l.warnf(m.Line, "server %q: ignored %s, which the bridge does not support", n.Key, key)
 		case slices.Contains(serverKeys, key):
 			e.add(key, m)
-		case renamed[key] != "":
-			e.add(renamed[key], m)
+		case aliases[key] != "":
+			e.add(aliases[key], m)
 		case !slices.Contains(hostOnly, key):
-			l.strayServerKey(n.Key, m)
+			l.unknownServerKey(n.Key, m)
 		}
 	}
 	return e
@@ -141,6 +141,6 @@ func (l *loader) timeout(server string, n *node) *node {
 	case l.zed && number < 1000: // Zed went from milliseconds to seconds
 		return withUnit(n, "s")
 	}
-	l.warn(n.Line, `server %q: timeout is ambiguous, so the default applies: a bare number is seconds for Cline and milliseconds for Gemini CLI; write "%[2]vs" or "%[2]vms"`, server, number)
+	l.warnf(n.Line, `server %q: timeout is ambiguous, so the default applies: a bare number is seconds for Cline and milliseconds for Gemini CLI; write "%[2]vs" or "%[2]vms"`, server, number)
 	return nil
 }
