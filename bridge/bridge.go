@@ -53,7 +53,7 @@ type Bridge struct {
 	limits    *limits.Limits
 	cluster   *cluster.Cluster // nil without a cluster key
 	sessions  *sessions.Table
-	fleet     *upstream.Fleet
+	servers   *upstream.Servers
 	// chain is what every front calls.
 	chain core.Handler
 	fronts
@@ -61,14 +61,14 @@ type Bridge struct {
 	reloading sync.Mutex
 	// addresses are where Serve listens.
 	addresses []net.Addr
-	leaving   atomic.Bool
+	draining  atomic.Bool
 	// serving ends when the bridge starts to drain.
 	serving context.Context
 	drain   context.CancelCauseFunc
-	// patience ends when the drain is to be cut short.
-	patience context.Context
-	hurry    context.CancelFunc
-	stop     sync.Once
+	// forceStop ends when the drain is to be cut short.
+	forceStop context.Context
+	force     context.CancelFunc
+	stop      sync.Once
 }
 
 // New checks a config and starts its servers, without waiting for them: see [Bridge.Ready].
@@ -85,7 +85,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		opt(b)
 	}
 	b.serving, b.drain = context.WithCancelCause(context.Background())
-	b.patience, b.hurry = context.WithCancel(context.Background())
+	b.forceStop, b.force = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			b.release(context.Background())
@@ -101,16 +101,16 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		return nil, err
 	}
 
-	b.warn(policy.Doubts(cfg))
+	b.warn(policy.Warnings(cfg))
 	sealer := seal.New(cfg.Cluster.Keys, cfg.Cluster.Advertise)
 	if len(cfg.Cluster.Keys) > 0 {
 		if b.cluster, err = cluster.New(b.serving, cfg, sealer, b.log); err != nil {
 			return nil, err
 		}
 	}
-	b.fleet = upstream.New(cfg, sealer, b.log)
-	b.telemetry.WatchServers(b.fleet.Stats)
-	b.sessions = sessions.New(tasks.Wrap(b.fleet, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
+	b.servers = upstream.New(cfg, sealer, b.log)
+	b.telemetry.WatchServers(b.servers.Stats)
+	b.sessions = sessions.New(tasks.Wrap(b.servers, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
 	var held core.Handler = b.sessions
 	if b.cluster != nil {
 		held = b.cluster.Wrap(held)
@@ -142,7 +142,7 @@ func (b *Bridge) adopt(cfg Config) Config {
 
 // Ready is closed once each server has started or failed. A slow server holds it back for
 // at most five seconds if another is ready.
-func (b *Bridge) Ready() <-chan struct{} { return b.fleet.Ready() }
+func (b *Bridge) Ready() <-chan struct{} { return b.servers.Ready() }
 
 // Logger returns the bridge's log.
 func (b *Bridge) Logger() *slog.Logger { return b.log }

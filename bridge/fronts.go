@@ -47,8 +47,8 @@ func (b *Bridge) buildFronts(cfg Config) {
 	admit, maxBytes := b.edge.Admit, cfg.Limits.MaxMessageBytes
 	b.typed = typed.New(b.chain, admit, b.refuse)
 	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
-		state := b.fleet.State(name)
-		return !b.leaving.Load() && (state == pool.Ready || state == pool.Idle), state != ""
+		state := b.servers.State(name)
+		return !b.draining.Load() && (state == pool.Ready || state == pool.Idle), state != ""
 	}, b.serving.Done())
 
 	gateway := rest.New(maxBytes)
@@ -98,7 +98,7 @@ func mcpRoutes(h http.Handler) *http.ServeMux {
 func (b *Bridge) isReady() bool {
 	select {
 	case <-b.Ready():
-		return !b.leaving.Load()
+		return !b.draining.Load()
 	default:
 		return false
 	}

@@ -17,7 +17,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		switch first, _, _ := strings.Cut(name, "/"); {
 		case strings.HasPrefix(path, "cmd/"):
 			return "command"
-		case path == "bridge" || path == "bridge/demo" || name == "fleet":
+		case path == "bridge" || path == "bridge/demo" || name == "servers":
 			return "wiring"
 		case !internal:
 			return "public"

@@ -34,7 +34,7 @@ type Report struct {
 // rules do not apply to it. It logs a warning for each rule's tool pattern that matches nothing.
 func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 	ask := func(server, method string, params ...rawjson.Member) (core.Result, error) {
-		return b.fleet.Handle(ctx, &core.Request{Caller: core.Operator, Server: server, Method: method, Params: params})
+		return b.servers.Handle(ctx, &core.Request{Caller: core.Operator, Server: server, Method: method, Params: params})
 	}
 	servers, err := ask("", core.ListServers)
 	if err != nil {
@@ -65,7 +65,7 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		})
 	}
 	group.Wait()
-	b.warn(policy.IdleToolPatterns(b.config.Load().Rules, slices.Concat(names...)))
+	b.warn(policy.UnmatchedToolPatterns(b.config.Load().Rules, slices.Concat(names...)))
 	if servers, err = ask("", core.ListServers); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (b *Bridge) warn(warnings []string) {
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
 // and those of the contract. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
-	files, warnings, err = typed.Files(ctx, b.fleet, core.Operator)
+	files, warnings, err = typed.Files(ctx, b.servers, core.Operator)
 	// Both may quote a server's error.
 	for i, warning := range warnings {
 		warnings[i] = telemetry.Redact(warning, *b.secrets.Load())

@@ -42,8 +42,8 @@ func (b *Bridge) Reload(cfg Config) error {
 		}
 	}
 	cfg = b.adopt(cfg)
-	b.warn(policy.Doubts(cfg))
+	b.warn(policy.Warnings(cfg))
 	b.limits.Update(cfg.Limits)
-	b.fleet.Apply(cfg)
+	b.servers.Apply(cfg)
 	return nil
 }

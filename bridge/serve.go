@@ -19,8 +19,8 @@ const (
 	headerTimeout  = 10 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 64 << 10
-	// lastWords is how long callers get to read the errors of calls that the drain cut off.
-	lastWords = time.Second
+	// finalWriteTimeout is how long callers get to read the errors of calls that the drain cut off.
+	finalWriteTimeout = time.Second
 )
 
 // CheckAddress returns an error if cfg must not be served at addr: beyond loopback, a bridge
@@ -80,7 +80,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 	closeListeners()
 	select {
 	case <-closed:
-	case <-time.After(lastWords):
+	case <-time.After(finalWriteTimeout):
 	}
 	grpcServer.Stop()
 	_ = httpServer.Close() // its listener is closed already

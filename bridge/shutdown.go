@@ -27,18 +27,18 @@ func (b *Bridge) Shutdown(ctx context.Context) error {
 // shutdown calls closeListeners once no caller has to come back with an answer.
 func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context.Context)) {
 	// A second, impatient call cuts the first one short.
-	defer context.AfterFunc(ctx, b.hurry)()
+	defer context.AfterFunc(ctx, b.force)()
 	b.stop.Do(func() {
 		drain := b.config.Load().Drain
-		b.leaving.Store(true)
+		b.draining.Store(true)
 		b.log.Debug("draining", "delay", drain.Delay, "grace", drain.Grace)
-		_ = core.Sleep(b.patience, drain.Delay) // being hurried only shortens it
+		_ = core.Sleep(b.forceStop, drain.Delay) // being hurried only shortens it
 		b.drain(errShuttingDown)
-		grace, cancel := context.WithTimeout(b.patience, drain.Grace)
+		grace, cancel := context.WithTimeout(b.forceStop, drain.Grace)
 		defer cancel()
-		b.fleet.AwaitAnswers(grace)
+		b.servers.AwaitAnswers(grace)
 		closeListeners(grace)
-		b.fleet.AwaitCalls(grace)
+		b.servers.AwaitCalls(grace)
 		if b.cluster != nil {
 			b.cluster.Await(grace)
 		}
@@ -50,9 +50,9 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 func (b *Bridge) release(ctx context.Context) {
 	defer b.logOutput.Close()
 	b.drain(errShuttingDown)
-	b.hurry()
-	if b.fleet != nil {
-		b.fleet.Close()
+	b.force()
+	if b.servers != nil {
+		b.servers.Close()
 		b.sessions.Close()
 		b.mcp.Close()
 	}
@@ -90,7 +90,7 @@ func (b *Bridge) gate(next core.Handler) core.Handler {
 		if b.serving.Err() != nil {
 			return core.Result{}, errShuttingDown
 		}
-		ctx, cancel := core.During(ctx, b.serving)
+		ctx, cancel := core.WithLifetime(ctx, b.serving)
 		defer cancel(nil)
 		return next.Handle(ctx, req)
 	})

@@ -14,7 +14,7 @@ const SessionHeader = "mcp-grpc-session"
 // ServerHeader is the gRPC metadata key that names the server of a TransportService stream.
 const ServerHeader = "mcp-grpc-server"
 
-// Caller is what the edge learnt from a request's connection and headers. It is
+// Caller is what authentication learnt from a request's connection and headers. It is
 // not changed once made.
 type Caller struct {
 	// Principal identifies who is calling; "" is anonymous. Sessions, tokens, tasks
@@ -49,7 +49,7 @@ type Admit func(ctx context.Context) (*Caller, error)
 
 type callerKey struct{}
 
-// WithCaller records a caller that the HTTP edge has admitted, for [Admit] to find.
+// WithCaller records a caller that the HTTP port has admitted, for [Admit] to find.
 func WithCaller(ctx context.Context, c *Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }

@@ -72,7 +72,7 @@ type Request struct {
 	// State is requestState; "" for none.
 	State string
 	// Continued marks a later round of a call whose caller answers in place, which the rate
-	// limit has counted already. [Converse] sets it.
+	// limit has counted already. [AnswerInPlace] sets it.
 	Continued bool
 	// Abandon gives up the call that State names instead of going on with it.
 	// The request then ends with [Cancelled].
@@ -86,7 +86,7 @@ type Request struct {
 	// returned, and must not block: see [Stream].
 	Notify func(Notification)
 	// Ask, if set, puts a question to a caller that stays connected, which spares
-	// parking the call. [Converse] sets it.
+	// parking the call. [AnswerInPlace] sets it.
 	Ask AskFunc
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// Error is every error that crosses the waist. Errors may be shared between
+// Error is every error that a [Handler] returns. Errors may be shared between
 // requests, so one that came from elsewhere is copied before it is changed.
 type Error struct {
 	Reason  Reason
@@ -123,9 +123,9 @@ func (e *Error) Ran() *Error {
 	return &ran
 }
 
-// Midway returns the error of a later step as that of a call that has begun, which must
+// AfterStart returns the error of a later step as that of a call that has begun, which must
 // not look safe to send again.
-func Midway(err error) *Error {
+func AfterStart(err error) *Error {
 	e := AsError(err).Ran()
 	if e.Reason == ServerUnavailable || e.Reason == ShuttingDown {
 		e.Reason = ServerDied

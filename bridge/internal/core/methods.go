@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Modern is the revision whose shapes the waist uses.
+// Modern is the revision whose shapes a [Handler] uses.
 const Modern = "2026-07-28"
 
 // Revisions are the MCP revisions that the bridge speaks, newest first. They are

@@ -30,8 +30,8 @@ func (b *Backoff) Wait(ctx context.Context) error {
 // Reset goes back to the start, after a try that went well.
 func (b *Backoff) Reset() { b.pause = 0 }
 
-// During returns a context that ends with ctx, and also with life, for life's cause.
-func During(ctx, life context.Context) (context.Context, context.CancelCauseFunc) {
+// WithLifetime returns a context that ends with ctx, and also with life, for life's cause.
+func WithLifetime(ctx, life context.Context) (context.Context, context.CancelCauseFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
 	return ctx, func(cause error) {

@@ -28,7 +28,7 @@ type server struct {
 	name    string
 	config  config.Server
 	catalog *catalog.Catalog
-	lot     *park.Lot
+	parked  *park.Calls
 	pool    *pool.Pool
 	// active counts its requests in progress, but for streams.
 	active atomic.Int64
@@ -36,18 +36,18 @@ type server struct {
 	gone chan struct{}
 }
 
-func (f *Fleet) newServer(name string, cfg config.Server, limits config.Limits) *server {
-	log := f.log.With("server", name)
+func (set *Servers) newServer(name string, cfg config.Server, limits config.Limits) *server {
+	log := set.log.With("server", name)
 	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots != nil && *cfg.AllowCallerRoots}
 	s := &server{name: name, config: cfg, gone: make(chan struct{})}
 	s.pool = pool.New(pool.Options{
 		Name: name, Server: cfg, Limits: limits, Roots: roots, Log: log,
-		Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), After: f.awaited(name, cfg),
+		Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), After: set.awaited(name, cfg),
 	})
-	s.lot = park.New(s.pool, cfg.Timeout, limits)
+	s.parked = park.New(s.pool, cfg.Timeout, limits)
 	s.catalog = catalog.New(catalog.Options{
 		Name: name, Server: cfg, Log: log,
-		Next: &questions.Keeper{Next: f.lotOf(s), Sealer: f.sealer, Lifetime: limits.AnswerTimeout, Roots: roots},
+		Next: &questions.Handler{Next: set.parkFor(s), Sealer: set.sealer, Lifetime: limits.AnswerTimeout, Roots: roots},
 		Credentials: func(c *core.Caller) string {
 			_, key := s.pool.Credentials(c)
 			return key
@@ -64,22 +64,22 @@ func (s *server) Handle(ctx context.Context, req *core.Request) (core.Result, er
 	return s.catalog.Handle(ctx, req)
 }
 
-// lotOf returns s's lot, or that of the replaced server which still holds a request's call or task.
-func (f *Fleet) lotOf(s *server) core.HandlerFunc {
+// parkFor returns s's parked calls, or those of the replaced server which still holds a request's call or task.
+func (set *Servers) parkFor(s *server) core.HandlerFunc {
 	return func(ctx context.Context, req *core.Request) (core.Result, error) {
 		if req.Held {
-			if old := f.predecessor(s, func(old *server) bool { return old.lot.Holds(req) || old.pool.Holds(req) }); old != nil {
-				return old.lot.Handle(ctx, req)
+			if old := set.predecessor(s, func(old *server) bool { return old.parked.Holds(req) || old.pool.Holds(req) }); old != nil {
+				return old.parked.Handle(ctx, req)
 			}
 		}
-		return s.lot.Handle(ctx, req)
+		return s.parked.Handle(ctx, req)
 	}
 }
 
 func (s *server) close() {
 	defer close(s.gone)
 	s.catalog.Close()
-	s.lot.Close()
+	s.parked.Close()
 	s.pool.Close()
 }
 
@@ -116,29 +116,29 @@ func transportOf(cfg config.Server) string {
 
 func dialerFor(name string, cfg config.Server, maxMessageBytes int, log *slog.Logger) backend.Dialer {
 	if cfg.Problem != "" {
-		return broken(cfg.Problem)
+		return failedDialer(cfg.Problem)
 	}
 	switch transportOf(cfg) {
 	case "grpc":
 		dialer, err := grpcmcp.NewDialer(name, cfg, maxMessageBytes, log)
 		if err != nil {
-			return broken(err.Error())
+			return failedDialer(err.Error())
 		}
 		return dialer
 	case "http":
 		opener, err := httpmcp.NewOpener(name, cfg, maxMessageBytes, log)
 		if err != nil {
-			return broken(err.Error())
+			return failedDialer(err.Error())
 		}
 		return mcpconn.NewDialer(opener, cfg.Protocol, log)
 	}
 	return mcpconn.NewDialer(stdio.NewOpener(cfg, maxMessageBytes, log), cfg.Protocol, log)
 }
 
-// broken is the dialer of a server whose config cannot be used, and says why.
-type broken string
+// failedDialer is the dialer of a server whose config cannot be used, and says why.
+type failedDialer string
 
-func (b broken) Dial(context.Context, backend.Options) (backend.Conn, error) {
+func (b failedDialer) Dial(context.Context, backend.Options) (backend.Conn, error) {
 	return nil, core.Errorf(core.ServerUnavailable, "%s", string(b))
 }
 

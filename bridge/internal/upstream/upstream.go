@@ -19,15 +19,15 @@ import (
 )
 
 const (
-	// stragglers is how long readiness waits for slow servers while another is ready.
-	stragglers = 5 * time.Second
-	// settlePoll is how often a wait for calls to finish looks again. Counting them is on
+	// slowServerWait is how long readiness waits for slow servers while another is ready.
+	slowServerWait = 5 * time.Second
+	// idlePoll is how often a wait for calls to finish looks again. Counting them is on
 	// the path of every call, and must stay cheaper than signalling would be.
-	settlePoll = 10 * time.Millisecond
+	idlePoll = 10 * time.Millisecond
 )
 
-// Fleet is the [core.Handler] for all servers.
-type Fleet struct {
+// Servers is the [core.Handler] for all servers.
+type Servers struct {
 	*router.Router
 	sealer  *seal.Sealer
 	log     *slog.Logger
@@ -42,45 +42,45 @@ type Fleet struct {
 }
 
 // New starts the servers of a config that has its defaults, side by side.
-func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Fleet {
-	f := &Fleet{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
-	f.life, f.end = context.WithCancel(context.Background())
-	f.Apply(cfg)
-	markReady := sync.OnceFunc(func() { close(f.ready) })
-	patience := time.Now().Add(stragglers)
-	servers := f.all()
+func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Servers {
+	set := &Servers{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+	set.life, set.end = context.WithCancel(context.Background())
+	set.Apply(cfg)
+	markReady := sync.OnceFunc(func() { close(set.ready) })
+	deadline := time.Now().Add(slowServerWait)
+	servers := set.all()
 	for _, s := range servers {
-		f.workers.Go(func() {
+		set.workers.Go(func() {
 			<-s.pool.Started()
-			if s.pool.Status().State != pool.Failed && core.Sleep(f.life, time.Until(patience)) == nil {
+			if s.pool.Status().State != pool.Failed && core.Sleep(set.life, time.Until(deadline)) == nil {
 				markReady()
 			}
 		})
 	}
-	f.workers.Go(func() {
+	set.workers.Go(func() {
 		for _, s := range servers {
 			<-s.pool.Started()
 		}
 		markReady()
 	})
-	return f
+	return set
 }
 
 // Ready is closed once each server has started or failed, or a slow one has kept the
 // others waiting for five seconds.
-func (f *Fleet) Ready() <-chan struct{} { return f.ready }
+func (set *Servers) Ready() <-chan struct{} { return set.ready }
 
-func (f *Fleet) all() []*server {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.AppendSeq(slices.Clone(f.retiring), maps.Values(f.servers))
+func (set *Servers) all() []*server {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return slices.AppendSeq(slices.Clone(set.retiring), maps.Values(set.servers))
 }
 
 // State returns a server's state, or "" if there is no such server.
-func (f *Fleet) State(name string) string {
-	f.mu.Lock()
-	s := f.servers[name]
-	f.mu.Unlock()
+func (set *Servers) State(name string) string {
+	set.mu.Lock()
+	s := set.servers[name]
+	set.mu.Unlock()
 	if s == nil {
 		return ""
 	}
@@ -88,14 +88,14 @@ func (f *Fleet) State(name string) string {
 }
 
 // Stats returns each server's figures.
-func (f *Fleet) Stats() (stats []telemetry.ServerStats) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for name, s := range f.servers {
+func (set *Servers) Stats() (stats []telemetry.ServerStats) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	for name, s := range set.servers {
 		status := s.pool.Status()
 		stats = append(stats, telemetry.ServerStats{
 			Name: name, State: status.State, Restarts: status.Restarts,
-			Connections: status.Connections, Leases: status.Leases, Sessions: status.Sessions, Parked: s.lot.Parked(),
+			Connections: status.Connections, Leases: status.Leases, Sessions: status.Sessions, Parked: s.parked.Parked(),
 		})
 	}
 	return stats
@@ -103,31 +103,31 @@ func (f *Fleet) Stats() (stats []telemetry.ServerStats) {
 
 // AwaitAnswers parks no more calls, and waits until those that are parked, or may yet be,
 // have delivered their outcome, or ctx ends.
-func (f *Fleet) AwaitAnswers(ctx context.Context) {
-	for _, s := range f.all() {
-		s.lot.Drain()
+func (set *Servers) AwaitAnswers(ctx context.Context) {
+	for _, s := range set.all() {
+		s.parked.Drain()
 	}
-	f.await(ctx, func(s *server) bool { return s.lot.Busy() })
+	set.await(ctx, func(s *server) bool { return s.parked.Busy() })
 }
 
 // AwaitCalls waits until no request is in progress, or ctx ends.
-func (f *Fleet) AwaitCalls(ctx context.Context) {
-	f.await(ctx, func(s *server) bool { return s.active.Load() > 0 })
+func (set *Servers) AwaitCalls(ctx context.Context) {
+	set.await(ctx, func(s *server) bool { return s.active.Load() > 0 })
 }
 
-func (f *Fleet) await(ctx context.Context, busy func(*server) bool) {
-	for slices.ContainsFunc(f.all(), busy) && core.Sleep(ctx, settlePoll) == nil {
+func (set *Servers) await(ctx context.Context, busy func(*server) bool) {
+	for slices.ContainsFunc(set.all(), busy) && core.Sleep(ctx, idlePoll) == nil {
 		continue
 	}
 }
 
 // Close stops every server, and returns when their processes are gone.
-func (f *Fleet) Close() {
-	f.mu.Lock()
-	f.end()
-	for _, s := range f.servers {
-		f.workers.Go(s.close)
+func (set *Servers) Close() {
+	set.mu.Lock()
+	set.end()
+	for _, s := range set.servers {
+		set.workers.Go(s.close)
 	}
-	f.mu.Unlock()
-	f.workers.Wait()
+	set.mu.Unlock()
+	set.workers.Wait()
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// farewellTimeout bounds closing the remote session, and passing on a notification.
-const farewellTimeout = 2 * time.Second
+// closeTimeout bounds closing the remote session, and passing on a notification.
+const closeTimeout = 2 * time.Second
 
 // conn is one channel to the remote, and one session there if it has an owner here.
 type conn struct {
@@ -139,7 +139,7 @@ func (c *conn) closeSession() {
 	if c.session == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	if _, err := c.typed(ctx, &core.Request{Method: core.CloseSession}); err != nil && !core.Is(err, core.SessionNotFound) {
 		c.log.Debug("the remote session was not closed, and will expire", "error", err)

@@ -39,7 +39,7 @@ func (r *reply) status(example proto.Message) error {
 	return r.RecvMsg(newLike(example))
 }
 
-// receiver reads a reply. Its errors are statuses or the waist's.
+// receiver reads a reply. Its errors are statuses or [*core.Error] values.
 type receiver func(*reply) (rawjson.Object, error)
 
 // exchange sends m and reads the reply. It sends m again only after the remote has
@@ -106,7 +106,7 @@ func (c *conn) attempt(ctx context.Context, req *core.Request, path string, desc
 	}
 	e := c.failure(req.Method, path, err)
 	if (r.begun || e.MayHaveRun) && !core.IsLongLived(req.Method) {
-		e = core.Midway(e)
+		e = core.AfterStart(e)
 	}
 	return nil, e
 }

@@ -62,7 +62,7 @@ func (c *conn) sendFrame(ctx context.Context, req *core.Request) (rawjson.Object
 	m := &jsonrpc.Message{ID: rawID, Method: req.Method, Params: modernParams(req)}
 	if req.OneWay {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, farewellTimeout)
+		ctx, cancel = context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
 		m.ID = nil
 	}

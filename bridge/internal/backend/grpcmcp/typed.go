@@ -25,7 +25,7 @@ type form struct {
 	response proto.Message
 }
 
-// rpc is the RPCs for one method of the waist. One of its forms may be missing.
+// rpc is the RPCs for one MCP method. One of its forms may be missing.
 type rpc struct {
 	request       mcpproto.Request
 	unary, stream form

@@ -237,12 +237,12 @@ func (c *conn) postLocked(m *jsonrpc.Message) <-chan struct{} {
 	sent := make(chan struct{})
 	c.background.Go(func() {
 		defer func() { <-c.posts; close(sent) }()
-		c.sendAside(m)
+		c.sendDetached(m)
 	})
 	return sent
 }
 
-func (c *conn) sendAside(m *jsonrpc.Message) {
+func (c *conn) sendDetached(m *jsonrpc.Message) {
 	ctx, cancel := context.WithTimeout(context.Background(), postTimeout)
 	defer cancel()
 	if err := c.transport.Send(ctx, m); err != nil {

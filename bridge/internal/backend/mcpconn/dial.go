@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// silence is how long discovery may go unanswered before the handshake is tried too.
-	silence = 2 * time.Second
-	// straggle is how long an answer to discovery may then trail the handshake's.
-	straggle = 200 * time.Millisecond
+	// discoverWait is how long discovery may go unanswered before the handshake is tried too.
+	discoverWait = 2 * time.Second
+	// lateDiscoverWait is how long an answer to discovery may then trail the handshake's.
+	lateDiscoverWait = 200 * time.Millisecond
 )
 
 // Dialer opens MCP connections to one server, and remembers its era.
@@ -39,10 +39,10 @@ func NewDialer(open backend.Opener, revision string, log *slog.Logger) *Dialer {
 // opening is a way to open a connection.
 type opening func(context.Context, *conn) error
 
-// startAfresh is how an opening says that this process is spoilt, and what to try on another.
-type startAfresh struct{ with opening }
+// restartError is how an opening says that this process is unusable, and what to try on another.
+type restartError struct{ with opening }
 
-func (startAfresh) Error() string { return "the server must be started afresh" }
+func (restartError) Error() string { return "the server must be started afresh" }
 
 // Dial implements [backend.Dialer].
 func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, error) {
@@ -71,7 +71,7 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 			err = cause
 		}
 		c.Close()
-		var again startAfresh
+		var again restartError
 		if !errors.As(err, &again) {
 			return nil, core.Errorf(core.ServerUnavailable, "%v", err)
 		}
@@ -116,8 +116,7 @@ type outcome struct {
 	err    error
 }
 
-// probe finds the era. Answers decide it and silence never does, since a server
-// may just be slow to start.
+// probe finds the era. A timeout never selects it, since a server may just be slow to start.
 func (d *Dialer) probe(ctx context.Context, c *conn) error {
 	var requests sync.WaitGroup
 	defer requests.Wait()
@@ -135,21 +134,21 @@ func (d *Dialer) probe(ctx context.Context, c *conn) error {
 
 	discovered := ask(func() (rawjson.Object, error) { return discover(asking, c) })
 	var initialized chan outcome
-	var shaken *outcome
+	var handshook *outcome
 	found := outcome{err: errors.New("no answer")}
-	patience := time.After(silence)
+	timeout := time.After(discoverWait)
 wait:
 	for {
 		select {
 		case found = <-discovered:
 			break wait
 		case o := <-initialized:
-			shaken, patience = &o, time.After(straggle)
+			handshook, timeout = &o, time.After(lateDiscoverWait)
 			if o.err != nil {
-				patience = time.After(silence)
+				timeout = time.After(discoverWait)
 			}
-		case <-patience:
-			if shaken != nil {
+		case <-timeout:
+			if handshook != nil {
 				break wait
 			}
 			initialized = ask(handshake)
@@ -165,7 +164,7 @@ wait:
 	case found.err == nil:
 		// It is modern but saw a handshake too, which may have switched it over.
 		if discoverOnly(ctx, c) != nil {
-			return startAfresh{discoverOnly}
+			return restartError{discoverOnly}
 		}
 		return nil
 	case core.RPCCode(found.err) == core.CodeUnsupportedVersion:
@@ -174,20 +173,20 @@ wait:
 			return core.Errorf(core.Unsupported, "it speaks only the revisions %.200s, none of which this bridge knows", supported)
 		}
 	}
-	if shaken == nil {
+	if handshook == nil {
 		if initialized == nil {
 			initialized = ask(handshake)
 		}
 		o := <-initialized
-		shaken = &o
+		handshook = &o
 	}
-	if shaken.err != nil {
+	if handshook.err != nil {
 		if c.transport.Streams() || ctx.Err() != nil {
-			return shaken.err
+			return handshook.err
 		}
-		return startAfresh{d.handshakeOnly} // discovery killed or confused it
+		return restartError{d.handshakeOnly} // discovery killed or confused it
 	}
 	// A server that could not be reached a moment ago has not said that it is legacy.
 	d.legacy.Store(!core.Is(found.err, core.ServerUnavailable))
-	return c.becomeLegacy(ctx, shaken.result, "")
+	return c.becomeLegacy(ctx, handshook.result, "")
 }

@@ -111,7 +111,7 @@ func (c *conn) put(id, asked rawjson.Value, owner *exchange) {
 		if err != nil {
 			given = answer.Failure(core.CodeInternal, "the caller did not answer: "+err.Error())
 		}
-		c.sendAside(&jsonrpc.Message{ID: id, Error: answer.FailureOf(given), Result: c.inRevision(given.Object())})
+		c.sendDetached(&jsonrpc.Message{ID: id, Error: answer.FailureOf(given), Result: c.inRevision(given.Object())})
 	})
 }
 

@@ -99,7 +99,7 @@ func (c *conn) awaitTask(ctx context.Context, x *exchange, created rawjson.Objec
 		_, _ = c.call(last, core.CancelTask, id) // it may have ended by now
 	}
 	if err != nil {
-		return nil, core.Midway(err)
+		return nil, core.AfterStart(err)
 	}
 	result, _ = withoutRelatedTask(result)
 	return result, nil

@@ -11,7 +11,7 @@ import (
 
 var modernVersion = rawjson.String(core.Modern)
 
-// serveModern passes a request to a modern server, which already has the waist's shape.
+// serveModern passes a request to a modern server, which needs no conversion.
 func (c *conn) serveModern(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	if req.Abandon {
 		return nil, core.Errorf(core.Cancelled, "the call was given up").Ran()

@@ -10,8 +10,8 @@ import (
 // maxViolations is how many wrong fields of one answer are named.
 const maxViolations = 32
 
-// Gist returns as much of a question, {method, params}, as [Check] needs.
-func Gist(question rawjson.Value) rawjson.Value {
+// Summary returns as much of a question, {method, params}, as [Check] needs.
+func Summary(question rawjson.Value) rawjson.Value {
 	params := question.Get("params")
 	return rawjson.Obj(
 		rawjson.M("method", question.Get("method")),
@@ -62,7 +62,7 @@ func CheckAll(questions rawjson.Object, req *core.Request) (checked rawjson.Obje
 			continue
 		}
 		if req.Lenient {
-			given = Forgive(q.Value, given)
+			given = Normalize(q.Value, given)
 		}
 		given, violations := Check(q.Value, given)
 		if violations != nil {
@@ -120,9 +120,9 @@ func Elicit(params, result rawjson.Value) (rawjson.Value, []core.Violation) {
 	return object.With("content", content).JSON(), nil
 }
 
-// Forgive mends what MCP clients are known to get wrong in an answer: they leave
+// Normalize corrects the known mistakes of MCP clients in an answer: they leave
 // out empty form content, and send content with a url answer.
-func Forgive(question, answer rawjson.Value) rawjson.Value {
+func Normalize(question, answer rawjson.Value) rawjson.Value {
 	switch {
 	case !question.Get("method").Is(core.AskElicit) || !answer.Get("action").IsString():
 		return answer

@@ -1,5 +1,5 @@
 // Package toolset lists and calls tools for the fronts that give each tool an API
-// of its own. It keeps nothing: every answer comes from the waist, for one caller.
+// of its own. It keeps nothing: every answer comes from the handler, for one caller.
 package toolset
 
 import (
@@ -26,8 +26,8 @@ type View struct {
 	Caller  *core.Caller
 	// Aside says that the lookups only serve a call.
 	Aside bool
-	// Patience is how long to wait for a server's list; 0 for as long as the context lasts.
-	Patience time.Duration
+	// Timeout is how long to wait for a server's list; 0 for as long as the context lasts.
+	Timeout time.Duration
 }
 
 func (v View) request(server, method string, params ...rawjson.Member) *core.Request {
@@ -66,14 +66,14 @@ func (v View) Servers(ctx context.Context) ([]string, error) {
 
 // Tools returns all the tools of one server.
 func (v View) Tools(ctx context.Context, server string) ([]core.Item, error) {
-	if v.Patience == 0 {
+	if v.Timeout == 0 {
 		return v.list(ctx, server, core.ListTools)
 	}
-	patient, cancel := context.WithTimeout(ctx, v.Patience)
+	bounded, cancel := context.WithTimeout(ctx, v.Timeout)
 	defer cancel()
-	items, err := v.list(patient, server, core.ListTools)
-	if err != nil && patient.Err() != nil && ctx.Err() == nil {
-		err = core.Errorf(core.ServerUnavailable, "server %q did not list its tools within %v; it may still be starting", server, v.Patience)
+	items, err := v.list(bounded, server, core.ListTools)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		err = core.Errorf(core.ServerUnavailable, "server %q did not list its tools within %v; it may still be starting", server, v.Timeout)
 	}
 	return items, err
 }
@@ -106,7 +106,7 @@ func (v View) All(ctx context.Context) ([]Listing, error) {
 	return listings, group.Wait()
 }
 
-// Tool returns one tool, and the revision of its list if the waist states it.
+// Tool returns one tool, and the revision of its list if the handler states it.
 func (v View) Tool(ctx context.Context, server string, name rawjson.Value) (tool core.Item, revision string, err error) {
 	result, err := v.Handler.Handle(ctx, v.request(server, core.GetTool, rawjson.M("name", name)))
 	if err != nil {
@@ -124,8 +124,8 @@ var errAsked = errors.New("the tool asked a question")
 // complete result. Name is a JSON string.
 func Call(ctx context.Context, h core.Handler, caller *core.Caller, server string, name, arguments rawjson.Value) (rawjson.Object, error) {
 	asked := false
-	// A server may come back with no question, only to be called again: Converse does that.
-	result, err := core.Converse(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+	// A server may come back with no question, only to be called again: AnswerInPlace does that.
+	result, err := core.AnswerInPlace(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
 		req.Ask = nil
 		result, err := h.Handle(ctx, req)
 		asked = asked || err == nil && len(result.Body.Get("inputRequests").Object()) > 0

@@ -85,7 +85,7 @@ func (f *front) document(r *http.Request) ([]byte, error) {
 	if r.URL.Path == "/v1/openapi.json" {
 		return gatewayDocument()
 	}
-	listings, err := toolset.View{Handler: f.handler, Caller: caller, Patience: listTimeout}.All(r.Context())
+	listings, err := toolset.View{Handler: f.handler, Caller: caller, Timeout: listTimeout}.All(r.Context())
 	if err != nil {
 		return nil, err
 	}

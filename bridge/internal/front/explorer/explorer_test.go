@@ -44,8 +44,8 @@ func admit(ctx context.Context) (*core.Caller, error) {
 	return nil, core.Errorf(core.Unauthenticated, "no credentials")
 }
 
-func script() *toolsettest.Waist {
-	w := &toolsettest.Waist{}
+func script() *toolsettest.Handler {
+	w := &toolsettest.Handler{}
 	w.Set("field", string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	w.Set("broken", `[]`)
 	w.Set("odd/{one}", `[{"name":"secret"},{"name":"invalid","inputSchema":{"type":"text"}},{"name":"old","inputSchema":{
@@ -136,7 +136,7 @@ func FuzzDocument(f *testing.F) {
 		if err != nil || input.Depth() > rawjson.MaxDepth/2 {
 			return
 		}
-		w := &toolsettest.Waist{}
+		w := &toolsettest.Handler{}
 		w.Set("s", `[{"name":"t","inputSchema":`+string(input)+`}]`)
 		reply := httptest.NewRecorder()
 		explorer.New(w, admit).ServeHTTP(reply, httptest.NewRequestWithContext(core.WithCaller(t.Context(), &core.Caller{}), http.MethodGet, "/openapi.json", nil))

@@ -72,7 +72,7 @@ func (c *conversation) run(s *service) error {
 	// Nothing but the handler's return interrupts Recv, so this cannot be waited for.
 	// It sends nothing after the stream's last message.
 	go c.receive()
-	return streamResult(ctx, core.Converse(s.handler, c.ask), req, call, c.send)
+	return streamResult(ctx, core.AnswerInPlace(s.handler, c.ask), req, call, c.send)
 }
 
 // send sends an event, unless an outcome or an error has gone before it.

@@ -9,7 +9,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-var errNoBatches = protocolError(core.CodeInvalidRequest, "batches belong to revision "+withAudio+", after initialize")
+var errNoBatches = protocolError(core.CodeInvalidRequest, "batches belong to revision "+rev20250326+", after initialize")
 
 // job serves one request. It returns the response, or nil if the client has cancelled it.
 type job func() *jsonrpc.Message
@@ -60,16 +60,16 @@ func joinReplies(replies []*jsonrpc.Message, batch bool) rawjson.Value {
 	return texts[0]
 }
 
-// passNotice passes on a client's notification. Its error is why the bridge refused it; one
+// passNotification passes on a client's notification. Its error is why the bridge refused it; one
 // that nobody knows, or that its server misses, is no error.
-func passNotice(ctx context.Context, h core.Handler, t target, m *jsonrpc.Message) error {
+func passNotification(ctx context.Context, h core.Handler, t target, m *jsonrpc.Message) error {
 	req, _, err := t.translate(m, m.Params.Get("_meta").Object())
 	if err == nil && m.Method != "notifications/initialized" {
 		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 		defer cancel()
 		_, err = h.Handle(ctx, req)
 	}
-	if core.Is(err, core.InvalidRequest) || err != nil && hasHTTPWord(core.AsError(err).Reason) {
+	if core.Is(err, core.InvalidRequest) || err != nil && hasHTTPStatus(core.AsError(err).Reason) {
 		return err
 	}
 	return nil

@@ -37,7 +37,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		f.watchHTTP(reply, r, t)
 	case r.Method == http.MethodDelete && session != "" && revision != core.Modern:
 		f.deleteHTTP(reply, r, t)
-	case r.Method == http.MethodGet && session == "" && revision < withAudio && sse.Accepted(r.Header):
+	case r.Method == http.MethodGet && session == "" && revision < rev20250326 && sse.Accepted(r.Header):
 		f.serveSSE(reply, r, t)
 	default:
 		w.Header().Set("Allow", http.MethodPost)
@@ -89,7 +89,7 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 			reply.refuse(nil, protocolError(core.CodeInvalidRequest, "in this revision a client sends no responses"))
 			return
 		}
-		reply.accept(passNotice(r.Context(), f.Handler, t, m))
+		reply.accept(passNotification(r.Context(), f.Handler, t, m))
 		return
 	}
 	call, err := readModern(t, m, revision)

@@ -101,7 +101,7 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 	}
 	defer c.leave()
 	replies, batch := in.refusals, in.batch
-	if batch && c.revision > withAudio {
+	if batch && c.revision > rev20250326 {
 		reply.refuse(nil, errNoBatches)
 		return
 	}
@@ -154,7 +154,7 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 		return
 	}
 	defer c.leave()
-	ctx, stop := core.During(r.Context(), c.life)
+	ctx, stop := core.WithLifetime(r.Context(), c.life)
 	defer stop(nil)
 	defer context.AfterFunc(f.Draining, func() { stop(context.Cause(f.Draining)) })()
 	reply.ending = ctx

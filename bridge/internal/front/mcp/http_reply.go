@@ -25,7 +25,7 @@ var errResponded = errors.New("the response has ended")
 // responder answers one HTTP request: with plain JSON, unless something has to be sent
 // before the response.
 type responder struct {
-	w patient
+	w deadlineWriter
 	// request ends when the client hangs up.
 	request context.Context
 	// ending, if it is set before the stream starts, ends when a client that does not read must
@@ -40,7 +40,7 @@ type responder struct {
 }
 
 func newResponder(w http.ResponseWriter, r *http.Request) *responder {
-	return &responder{w: patient{ResponseWriter: w}, request: r.Context()}
+	return &responder{w: deadlineWriter{ResponseWriter: w}, request: r.Context()}
 }
 
 // stream returns the event stream, and starts it if need be.
@@ -52,7 +52,7 @@ func (r *responder) stream() *sse.Writer {
 	}
 	if r.events == nil {
 		if r.ending != nil {
-			r.unbind = context.AfterFunc(r.ending, r.w.hurry)
+			r.unbind = context.AfterFunc(r.ending, r.w.shorten)
 		}
 		r.events = sse.NewWriter(&r.w)
 	}
@@ -136,13 +136,13 @@ func (r *responder) close() {
 // statusOf returns the HTTP status for a request's outcome. MCP clients read a JSON-RPC error
 // only under 200, so another is kept for what HTTP has a word for.
 func statusOf(err error) int {
-	if e := core.AsError(err); e != nil && hasHTTPWord(e.Reason) {
+	if e := core.AsError(err); e != nil && hasHTTPStatus(e.Reason) {
 		return e.Status().HTTP
 	}
 	return http.StatusOK
 }
 
-func hasHTTPWord(reason core.Reason) bool {
+func hasHTTPStatus(reason core.Reason) bool {
 	switch reason {
 	case core.RateLimited, core.TooManyCalls, core.ShuttingDown, core.RequestTooLarge, core.ServerNotFound, core.SessionNotFound:
 		return true

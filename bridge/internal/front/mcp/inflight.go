@@ -14,9 +14,11 @@ const maxInFlight = 1024
 
 var errClientCancelled = core.Errorf(core.Cancelled, "the client cancelled the request")
 
-// unwanted reports whether the client has cancelled the request of ctx. Nothing more is then
+// cancelledByClient reports whether the client has cancelled the request of ctx. Nothing more is then
 // sent for it, not even what was waiting to be.
-func unwanted(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errClientCancelled) }
+func cancelledByClient(ctx context.Context) bool {
+	return errors.Is(context.Cause(ctx), errClientCancelled)
+}
 
 // inFlight is a client's requests in progress, by id.
 type inFlight struct {
@@ -44,7 +46,7 @@ func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Conte
 		defer f.mu.Unlock()
 		delete(f.cancels, string(id))
 		cancel(nil)
-		return !unwanted(ctx)
+		return !cancelledByClient(ctx)
 	}, nil
 }
 

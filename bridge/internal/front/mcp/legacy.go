@@ -12,16 +12,16 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// The legacy revisions, named for what each was the first to have.
+// The legacy revisions that differ in what they can say.
 const (
-	withAudio = "2025-03-26" // the only one with batches
-	withLinks = "2025-06-18"
-	withTasks = "2025-11-25"
+	rev20250326 = "2025-03-26" // added audio; the only one with batches
+	rev20250618 = "2025-06-18" // added resource links and structured content
+	rev20251125 = "2025-11-25" // added tasks
 )
 
 const closeTimeout = 2 * time.Second
 
-// session is a session in the waist that this front opened.
+// session is a session in the bridge that this front opened.
 type session struct {
 	h           core.Handler
 	target      target // its caller names the session
@@ -77,9 +77,9 @@ type legacyClient struct {
 	subscriptions map[string]context.CancelFunc
 	lastAsked     int64
 	asked         map[int64]chan *jsonrpc.Message
-	// mute says that the client can send nothing more.
-	mute  bool
-	tasks map[string]*legacyTask
+	// inputClosed says that the client can send nothing more.
+	inputClosed bool
+	tasks       map[string]*legacyTask
 }
 
 // initialize opens a legacy client's session, and returns the handshake's result.
@@ -88,7 +88,7 @@ func initialize(ctx context.Context, h core.Handler, t target, m *jsonrpc.Messag
 	if !wanted.IsString() {
 		return nil, nil, protocolError(core.CodeInvalidParams, "initialize needs a protocolVersion")
 	}
-	revision := withTasks
+	revision := rev20251125
 	if slices.Contains(core.Revisions[1:], wanted.Text()) {
 		revision = wanted.Text()
 	}
@@ -188,8 +188,8 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	c.mu.Lock()
 	req.LogLevel = c.logLevel
 	c.mu.Unlock()
-	result, err := core.Stream(ctx, core.Converse(c.h, ask), req, func(n core.Notification) error {
-		if !unwanted(ctx) {
+	result, err := core.Stream(ctx, core.AnswerInPlace(c.h, ask), req, func(n core.Notification) error {
+		if !cancelledByClient(ctx) {
 			_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
 		}
 		return nil
@@ -206,5 +206,5 @@ func (c *legacyClient) receive(ctx context.Context, t target, m *jsonrpc.Message
 		c.answered(m)
 		return nil
 	}
-	return passNotice(ctx, c.h, t, m)
+	return passNotification(ctx, c.h, t, m)
 }

@@ -13,20 +13,20 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-var errMute = core.Errorf(core.Cancelled, "the client's input has ended")
+var errInputClosed = core.Errorf(core.Cancelled, "the client's input has ended")
 
 // ask sends a question as an ordinary request. A legacy client cannot be asked again, so
 // an answer that is wrong reaches the server as an error.
 func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink) (rawjson.Value, error) {
 	method, params := question.Get("method").Text(), question.Get("params").Object()
 	if original := params.Get("_meta").Get(core.MetaURLError); original != nil {
-		return nil, core.FromServer(original, withTasks) // this client knows the error itself
+		return nil, core.FromServer(original, rev20251125) // this client knows the error itself
 	}
 	reply := make(chan *jsonrpc.Message, 1)
 	c.mu.Lock()
-	if c.mute {
+	if c.inputClosed {
 		c.mu.Unlock()
-		return nil, errMute
+		return nil, errInputClosed
 	}
 	c.lastAsked++
 	id := c.lastAsked
@@ -60,12 +60,12 @@ func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink
 		return nil, core.Ended(ctx)
 	case m := <-reply:
 		if m == nil {
-			return nil, errMute
+			return nil, errInputClosed
 		}
 		if m.Error != nil {
 			return rawjson.Obj(rawjson.M("error", core.ParseRPCError(m.Error).JSON())), nil
 		}
-		given, violations := answer.Check(question, c.splitChoices(params, answer.Forgive(question, m.Result.JSON())))
+		given, violations := answer.Check(question, c.splitChoices(params, answer.Normalize(question, m.Result.JSON())))
 		if violations != nil {
 			return answer.Failure(core.CodeInvalidParams, core.Violated(core.InvalidAnswer, "the client's answer is wrong", violations).Message), nil
 		}
@@ -83,11 +83,11 @@ func (c *legacyClient) answered(m *jsonrpc.Message) {
 	}
 }
 
-// hangUp fails the open questions of a client that can send nothing more.
-func (c *legacyClient) hangUp() {
+// closeInput fails the open questions of a client that can send nothing more.
+func (c *legacyClient) closeInput() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.mute = true
+	c.inputClosed = true
 	for id, reply := range c.asked {
 		reply <- nil
 		delete(c.asked, id)
@@ -101,7 +101,7 @@ func (c *legacyClient) question(method string, params rawjson.Object) rawjson.Ob
 		if !params.Get("elicitationId").Stated() {
 			return params.With("elicitationId", rawjson.String(rand.Text()))
 		}
-	case c.revision == withTasks:
+	case c.revision == rev20251125:
 	case method == core.AskElicit:
 		form := params.Get("requestedSchema").Object()
 		fields := form.Get("properties").Object()
@@ -117,7 +117,7 @@ func (c *legacyClient) question(method string, params rawjson.Object) rawjson.Ob
 				content = rawjson.Array(content)
 			}
 			for block := range content.Elements() { // a message then had one block
-				if block.Get("type").Is("audio") && c.revision < withAudio {
+				if block.Get("type").Is("audio") && c.revision < rev20250326 {
 					block = textBlock(block)
 				}
 				messages = append(messages, message.Object().With("content", block).JSON())
@@ -155,7 +155,7 @@ func plainField(field rawjson.Object) rawjson.Object {
 // splitChoices turns back into lists what plainField had asked for as text.
 func (c *legacyClient) splitChoices(params rawjson.Object, given rawjson.Value) rawjson.Value {
 	content := given.Get("content").Object()
-	if c.revision == withTasks || !given.Get("action").Is("accept") || content == nil {
+	if c.revision == rev20251125 || !given.Get("action").Is("accept") || content == nil {
 		return given
 	}
 	for i, field := range content {

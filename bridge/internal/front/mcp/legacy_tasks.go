@@ -91,7 +91,7 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		})
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if unwanted(ctx) { // a cancellation that was accepted holds, even if the call had just ended
+		if cancelledByClient(ctx) { // a cancellation that was accepted holds, even if the call had just ended
 			result, err = nil, errClientCancelled
 		}
 		task.result, task.err, task.updated, task.status = result, err, time.Now(), "completed"

@@ -79,7 +79,7 @@ func (c modernCall) serve(ctx context.Context, h core.Handler, out sink) (*jsonr
 	acknowledged := false
 	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !core.IsKnown(method) {
 		result, err = core.Stream(ctx, h, c.req, func(n core.Notification) error {
-			if unwanted(ctx) {
+			if cancelledByClient(ctx) {
 				return nil
 			}
 			acknowledged = true

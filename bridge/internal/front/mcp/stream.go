@@ -12,8 +12,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// watchPatience is how long a handshake waits for its session's watch to be in place.
-const watchPatience = time.Second
+// watchTimeout is how long a handshake waits for its session's watch to be in place.
+const watchTimeout = time.Second
 
 // stream serves one client on a connection that carries messages both ways. The stream
 // is a session, and the client may be of either era.
@@ -96,7 +96,7 @@ func (f *Front) serveStream(ctx context.Context, t target, read func() ([]byte, 
 				s.take(in, outcome)
 			case errors.Is(next.err, io.EOF):
 				if finish(); s.legacy != nil {
-					s.legacy.hangUp()
+					s.legacy.closeInput()
 				}
 			default:
 				return next.err
@@ -121,7 +121,7 @@ func (s *stream) close() {
 // take handles one line from the client. With refuse set, new requests get that error.
 func (s *stream) take(in input, refuse error) {
 	messages, replies, batch := in.messages, in.refusals, in.batch
-	if batch && (s.legacy == nil || s.legacy.revision > withAudio) {
+	if batch && (s.legacy == nil || s.legacy.revision > rev20250326) {
 		messages, replies, batch = nil, []*jsonrpc.Message{refusal(nil, errNoBatches)}, false
 	}
 	var jobs []job
@@ -174,7 +174,7 @@ func (s *stream) notice(m *jsonrpc.Message) {
 			}
 			s.opening.Unlock()
 		}
-		_ = passNotice(s.life, s.front.Handler, t, m)
+		_ = passNotification(s.life, s.front.Handler, t, m)
 	}
 }
 
@@ -200,7 +200,7 @@ func (s *stream) initialize(m *jsonrpc.Message) {
 	})
 	select {
 	case <-watching:
-	case <-time.After(watchPatience):
+	case <-time.After(watchTimeout):
 	}
 }
 

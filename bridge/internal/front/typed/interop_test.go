@@ -17,7 +17,7 @@ import (
 
 // The compilers and Python's runtime each refuse names that the others accept.
 func TestFilesSuitOtherTools(t *testing.T) {
-	w := &toolsettest.Waist{}
+	w := &toolsettest.Handler{}
 	for _, server := range []string{"default", "google", "import", "7 up"} {
 		w.Set(server, string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	}
@@ -47,7 +47,7 @@ func TestFilesSuitOtherTools(t *testing.T) {
 }
 
 func TestGrpcurl(t *testing.T) {
-	w := &toolsettest.Waist{}
+	w := &toolsettest.Handler{}
 	w.Set("default", string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	address := serve(t, w).Target()
 	grpcurl := func(args ...string) string {

@@ -75,7 +75,7 @@ type resolver struct {
 func (r *resolver) GetServiceInfo() map[string]grpc.ServiceInfo {
 	services := map[string]grpc.ServiceInfo{}
 	maps.Copy(services, r.static())
-	listings, _ := toolset.View{Handler: r.front.handler, Caller: r.caller, Patience: listTimeout}.All(r.ctx) // the static services are there regardless
+	listings, _ := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: listTimeout}.All(r.ctx) // the static services are there regardless
 	for _, listing := range listings {
 		if len(listing.Tools) > 0 {
 			services[toolproto.Service(listing.ID)] = grpc.ServiceInfo{}
@@ -110,7 +110,7 @@ func (r *resolver) FindDescriptorByName(name protoreflect.FullName) (protoreflec
 type fileKey struct{ id, revision string }
 
 func (r *resolver) file(id string) (protoreflect.FileDescriptor, error) {
-	view := toolset.View{Handler: r.front.handler, Caller: r.caller, Patience: lookupTimeout}
+	view := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: lookupTimeout}
 	server, err := findServer(r.ctx, view, id)
 	if err != nil {
 		return nil, err

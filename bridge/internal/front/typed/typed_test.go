@@ -60,7 +60,7 @@ type client struct {
 	ctx context.Context
 }
 
-func serve(t testing.TB, w *toolsettest.Waist) client {
+func serve(t testing.TB, w *toolsettest.Handler) client {
 	w.Set("My-Files", `[{"name":"ask"},{"name":"secret"},`+read+`]`)
 	front := typed.New(w, admit, func(_ context.Context, _ *core.Request, why error) error { return why })
 	server := grpc.NewServer(grpc.UnknownServiceHandler(front.Handle), grpc.WaitForHandlers(true))
@@ -120,7 +120,7 @@ func expect(t *testing.T, got string, parts ...string) {
 }
 
 func TestCall(t *testing.T) {
-	w := &toolsettest.Waist{}
+	w := &toolsettest.Handler{}
 	c := serve(t, w)
 	method := c.generate().ByName("FilesRead")
 	expect(t, method.ParentFile().SourceLocations().ByDescriptor(method).LeadingComments, "Reads it.")
@@ -139,7 +139,7 @@ func TestCall(t *testing.T) {
 }
 
 func TestOldClientAsToolsChange(t *testing.T) {
-	w := &toolsettest.Waist{}
+	w := &toolsettest.Handler{}
 	c := serve(t, w)
 	old := c.generate().ByName("FilesRead")
 	for _, step := range []struct{ tools, want string }{
@@ -158,7 +158,7 @@ func TestOldClientAsToolsChange(t *testing.T) {
 }
 
 func TestEachCallerSeesItsOwn(t *testing.T) {
-	c := serve(t, &toolsettest.Waist{})
+	c := serve(t, &toolsettest.Handler{})
 	secret := c.as("admin").generate().ByName("Secret")
 	expect(t, c.as("admin").call(secret, `{}`), `"secret"`)
 	expect(t, c.call(secret, `{}`), "NotFound")
@@ -169,7 +169,7 @@ func TestEachCallerSeesItsOwn(t *testing.T) {
 }
 
 func TestOtherServices(t *testing.T) {
-	c := serve(t, &toolsettest.Waist{})
+	c := serve(t, &toolsettest.Handler{})
 	for method, want := range map[string]codes.Code{
 		"/other.Service/Method":                codes.Unimplemented,
 		"/mcpgrpc.tools.my_files.v1.Other/Ask": codes.Unimplemented,
@@ -182,7 +182,7 @@ func TestOtherServices(t *testing.T) {
 }
 
 func TestOutcomes(t *testing.T) {
-	w := &toolsettest.Waist{Call: func(_ context.Context, req *core.Request) (core.Result, error) {
+	w := &toolsettest.Handler{Call: func(_ context.Context, req *core.Request) (core.Result, error) {
 		body := rawjson.Value(req.Params.Get("arguments").Get("path").Text())
 		switch {
 		case req.State != "":
@@ -212,7 +212,7 @@ func TestReflection(t *testing.T) {
 	for _, version := range []string{"v1", "v1alpha"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			w := &toolsettest.Waist{}
+			w := &toolsettest.Handler{}
 			for _, server := range []string{"slow", "broken", "secret"} {
 				w.Set(server, `[{"name":"x"}]`)
 			}
@@ -244,7 +244,7 @@ func TestReflection(t *testing.T) {
 }
 
 func TestFilesBuildAlone(t *testing.T) {
-	w := &toolsettest.Waist{}
+	w := &toolsettest.Handler{}
 	w.Set("broken", `[]`)
 	if _, _, err := typed.Files(t.Context(), w, &core.Caller{}); !core.Is(err, core.ServerUnavailable) {
 		t.Errorf("with no server at all: %v", err)

@@ -9,26 +9,26 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
-// A request to all servers waits for each at most patience. One that has missed that
-// gets only shortPatience for the next sulk, so that it does not slow every list.
+// A request to all servers waits for each at most listTimeout. One that has missed that
+// gets only shortListTimeout for the next slowCooldown, so that it does not slow every list.
 const (
-	patience      = 3 * time.Second
-	shortPatience = 250 * time.Millisecond
-	sulk          = 30 * time.Second
-	// startPatience leaves time for the process that a session, or a set of capabilities, needs.
-	startPatience = 10 * time.Second
+	listTimeout      = 3 * time.Second
+	shortListTimeout = 250 * time.Millisecond
+	slowCooldown     = 30 * time.Second
+	// startListTimeout leaves time for the process that a session, or a set of capabilities, needs.
+	startListTimeout = 10 * time.Second
 )
 
-// patiently runs one server's part of a request to all.
-func (s *route) patiently(ctx context.Context, req *core.Request, part func(context.Context)) {
-	limit, slowUntil := patience, s.slowUntilFor(req.Session)
+// withTimeout runs one server's part of a request to all.
+func (s *route) withTimeout(ctx context.Context, req *core.Request, part func(context.Context)) {
+	limit, slowUntil := listTimeout, s.slowUntilFor(req.Session)
 	now := time.Now().UnixNano()
-	sulking := now < slowUntil.Load() || now < s.slowUntil.Load()
+	cooling := now < slowUntil.Load() || now < s.slowUntil.Load()
 	switch {
-	case sulking:
-		limit = shortPatience
+	case cooling:
+		limit = shortListTimeout
 	case req.Session != nil, req.Capabilities.Key != "":
-		limit = startPatience
+		limit = startListTimeout
 	}
 	slow := core.Errorf(core.ServerUnavailable, "server %q is starting or slow, and was not waited for", s.Name)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, slow)
@@ -37,8 +37,8 @@ func (s *route) patiently(ctx context.Context, req *core.Request, part func(cont
 	switch {
 	case ctx.Err() == nil:
 		slowUntil.Store(0)
-	case !sulking && core.Ended(ctx) == slow:
-		slowUntil.Store(time.Now().Add(sulk).UnixNano())
+	case !cooling && core.Ended(ctx) == slow:
+		slowUntil.Store(time.Now().Add(slowCooldown).UnixNano())
 	}
 }
 
@@ -60,7 +60,7 @@ type outcome struct {
 }
 
 func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
-	s.patiently(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
+	s.withTimeout(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
 	if req.Method == core.ListTools && core.Is(o.err, core.ServerUnavailable) && !req.Aside {
 		// A slow server's list from a moment ago is better than none.
 		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)

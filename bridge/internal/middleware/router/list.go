@@ -81,7 +81,7 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 		}
 		page.List.Revision = core.Revision(lists...)
 	}
-	lack := func(s *route, err error) {
+	addMissing := func(s *route, err error) {
 		if !unsupported(err) {
 			page.List.Missing = append(page.List.Missing, core.Missing{Server: s.Name, Err: core.AsError(err)})
 		}
@@ -89,7 +89,7 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 	}
 	for i, o := range fetched {
 		if o.err != nil {
-			lack(servers[i], o.err)
+			addMissing(servers[i], o.err)
 		}
 	}
 
@@ -105,7 +105,7 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 		if fetched != nil {
 			o = fetched[i]
 		} else if o = s.ask(ctx, withCursor(ask, at.Cursor)); o.err != nil {
-			lack(s, o.err)
+			addMissing(s, o.err)
 			continue
 		}
 		if more := fill(page.List, o, &at, &room); more {

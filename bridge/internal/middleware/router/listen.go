@@ -46,7 +46,7 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	}
 	uris := map[string][]string{}
 	if len(wanted.URIs) > 0 {
-		held := holdingsOf(ctx, s.req, servers)
+		held := resourcesOf(ctx, s.req, servers)
 		for _, uri := range wanted.URIs {
 			for _, server := range candidates(servers, held, uri) {
 				uris[server.Name] = append(uris[server.Name], uri)
@@ -69,7 +69,7 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	}
 	s.awaited, s.agreed = len(servers)+1, lists
 	s.mu.Unlock()
-	s.heard(false)
+	s.settle(false)
 
 	var group sync.WaitGroup
 	for _, server := range servers {
@@ -78,16 +78,16 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 		part.Params = filter.Params()
 		group.Go(func() { fail(s.keep(ctx, server, part, false)) })
 	}
-	if core.Sleep(ctx, patience) == nil {
-		s.heard(true)
+	if core.Sleep(ctx, listTimeout) == nil {
+		s.settle(true)
 	}
 	<-ctx.Done()
 	group.Wait()
 	return core.Ended(ctx)
 }
 
-// heard counts a server that has agreed or failed, and acknowledges after the last.
-func (s *subscription) heard(last bool) {
+// settle counts a server that has agreed or failed, and acknowledges after the last.
+func (s *subscription) settle(last bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.awaited--; s.acknowledged || s.awaited > 0 && !last {
@@ -103,10 +103,10 @@ func (s *subscription) heard(last bool) {
 
 // keep subscribes to one server, and tries again for as long as the subscription lasts.
 func (s *subscription) keep(ctx context.Context, server *route, req *core.Request, sole bool) error {
-	heard := sync.OnceFunc(func() { s.heard(false) })
+	settle := sync.OnceFunc(func() { s.settle(false) })
 	notify := func(n core.Notification) {
 		if s.pass(n, sole) {
-			heard()
+			settle()
 		}
 	}
 	var backoff core.Backoff
@@ -121,7 +121,7 @@ func (s *subscription) keep(ctx context.Context, server *route, req *core.Reques
 			return err
 		}
 		if !sole {
-			heard()
+			settle()
 		}
 		if err := backoff.Wait(ctx); err != nil {
 			return err

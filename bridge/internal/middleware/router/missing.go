@@ -15,8 +15,8 @@ import (
 // saysMissing matches how servers word an unknown name. MCP has no code of its own for one.
 var saysMissing = regexp.MustCompile(`(?i)not found|unknown|no such|(has|is) no (tool|prompt|resource)|not exist|not registered|unrecogni[sz]ed|invalid (tool|prompt)`)
 
-// maxComplaint bounds the text of a failed tool's result that may be such a wording.
-const maxComplaint = 512
+// maxNotFoundText bounds the text of a failed tool's result that may be such a wording.
+const maxNotFoundText = 512
 
 // serve passes a request to its server, and tells a name that does not exist from other failures.
 func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -30,7 +30,7 @@ func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, erro
 	if err == nil {
 		// The official SDKs report an unknown tool as a tool that ran and failed.
 		content := result.Body.Get("content")
-		if len(content) > maxComplaint || !strings.Contains(string(content), name) || !saysMissing.Match(content) {
+		if len(content) > maxNotFoundText || !strings.Contains(string(content), name) || !saysMissing.Match(content) {
 			return result, nil
 		}
 		if missing := s.missing(ctx, req, core.ListTools, name, core.Error{}, false); missing != nil {

@@ -54,15 +54,15 @@ func (c *ownerCache) put(req *core.Request, uri, server string) {
 
 var templateVariable = regexp.MustCompile(`\{[^}]*\}`)
 
-// holdings are the resources and templates that a server lists.
-type holdings struct {
+// resourceList is the resources and templates that a server lists.
+type resourceList struct {
 	uris, templates []string
 	answered        bool
 }
 
-func holdingsOf(ctx context.Context, req *core.Request, servers []*route) []holdings {
-	return each(servers, func(s *route) (h holdings) {
-		s.patiently(ctx, req, func(ctx context.Context) {
+func resourcesOf(ctx context.Context, req *core.Request, servers []*route) []resourceList {
+	return each(servers, func(s *route) (h resourceList) {
+		s.withTimeout(ctx, req, func(ctx context.Context) {
 			h.uris, h.answered = s.names(ctx, req.Lookup(core.ListResources))
 			h.templates, _ = s.names(ctx, req.Lookup(core.ListTemplates))
 		})
@@ -72,13 +72,13 @@ func holdingsOf(ctx context.Context, req *core.Request, servers []*route) []hold
 
 // candidates returns the servers that may own a URI: those that list it, else those with
 // a template that fits it, else all that have resources, since none need list them all.
-func candidates(servers []*route, held []holdings, uri string) (found []*route) {
-	for _, owns := range []func(holdings) bool{
-		func(h holdings) bool { return slices.Contains(h.uris, uri) || slices.Contains(h.templates, uri) },
-		func(h holdings) bool {
+func candidates(servers []*route, held []resourceList, uri string) (found []*route) {
+	for _, owns := range []func(resourceList) bool{
+		func(h resourceList) bool { return slices.Contains(h.uris, uri) || slices.Contains(h.templates, uri) },
+		func(h resourceList) bool {
 			return slices.ContainsFunc(h.templates, func(t string) bool { return glob.Match(templateVariable.ReplaceAllString(t, "*"), uri) })
 		},
-		func(h holdings) bool { return h.answered || h.uris != nil },
+		func(h resourceList) bool { return h.answered || h.uris != nil },
 	} {
 		for i, h := range held {
 			if owns(h) {
@@ -111,7 +111,7 @@ func (r *Router) serveResource(ctx context.Context, t *table, req *core.Request,
 		return result, err
 	}
 	servers := t.visible(req)
-	for _, s := range candidates(servers, holdingsOf(ctx, &original, servers), uri) {
+	for _, s := range candidates(servers, resourcesOf(ctx, &original, servers), uri) {
 		if s != last && try(s) {
 			return result, err
 		}

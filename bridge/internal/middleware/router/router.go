@@ -87,7 +87,7 @@ func (r *Router) Set(servers []Server, sees func(*core.Caller, string) bool) {
 
 // Handle implements [core.Handler].
 func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
-	if err := vet(req); err != nil {
+	if err := validate(req); err != nil {
 		return core.Result{}, err
 	}
 	t := r.table.Load()
@@ -169,7 +169,7 @@ func (t *table) selected(req *core.Request) (servers []*route, sole bool, err er
 func (r *Router) acrossReloads(ctx context.Context, serve func(context.Context, context.CancelCauseFunc, *table) error) error {
 	for {
 		t := r.table.Load()
-		during, cancel := core.During(ctx, t.life)
+		during, cancel := core.WithLifetime(ctx, t.life)
 		err := serve(during, cancel, t)
 		if cancel(nil); !errors.Is(context.Cause(during), errReplaced) {
 			return err

@@ -59,7 +59,7 @@ func TestAHungServerSlowsOnlyOneListOfASession(t *testing.T) {
 		for i, step := range []struct {
 			session *core.Session
 			want    time.Duration
-		}{{first, startPatience}, {first, shortPatience}, {second, startPatience}, {nil, patience}, {nil, shortPatience}} {
+		}{{first, startListTimeout}, {first, shortListTimeout}, {second, startListTimeout}, {nil, listTimeout}, {nil, shortListTimeout}} {
 			began := time.Now()
 			page, err := r.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Session: step.session, Merged: true, Method: core.ListPrompts})
 			if took := time.Since(began); err != nil || took != step.want || len(page.List.Items) != 1 || len(page.List.Missing) != 1 {

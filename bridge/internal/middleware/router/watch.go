@@ -66,7 +66,7 @@ func (w *watcher) serve(ctx context.Context, fail context.CancelCauseFunc, t *ta
 	for _, s := range servers {
 		group.Go(func() { fail(w.follow(ctx, s, nil)) })
 	}
-	if core.Sleep(ctx, patience) == nil {
+	if core.Sleep(ctx, listTimeout) == nil {
 		w.mu.Lock()
 		for _, s := range servers {
 			if _, listed := w.lists[s.Name]; !listed && w.missing[s.Name] == nil {

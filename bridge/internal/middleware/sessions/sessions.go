@@ -144,7 +144,7 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 	if req.Roots == nil {
 		req.Roots = s.Roots
 	}
-	ctx, cancel := core.During(ctx, s.Life)
+	ctx, cancel := core.WithLifetime(ctx, s.Life)
 	defer cancel(nil)
 	return t.next.Handle(ctx, req)
 }

@@ -22,16 +22,16 @@ const (
 	maxFollowed = 64
 )
 
-type keeper struct {
+type handler struct {
 	next   core.Handler
 	sealer *seal.Sealer
 }
 
 // Wrap returns the handler for tasks. It stands above the router, since a task's id
 // names its server.
-func Wrap(next core.Handler, sealer *seal.Sealer) core.Handler { return &keeper{next, sealer} }
+func Wrap(next core.Handler, sealer *seal.Sealer) core.Handler { return &handler{next, sealer} }
 
-func (k *keeper) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+func (k *handler) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch req.Method {
 	case core.GetTask, core.CancelTask:
 		return k.about(ctx, req)
@@ -59,7 +59,7 @@ func (k *keeper) Handle(ctx context.Context, req *core.Request) (core.Result, er
 }
 
 // about passes on a request about a task, under the id that the task has below.
-func (k *keeper) about(ctx context.Context, req *core.Request) (core.Result, error) {
+func (k *handler) about(ctx context.Context, req *core.Request) (core.Result, error) {
 	id := req.Params.Get("taskId")
 	payload, _, err := k.sealer.Open(seal.Task, req.Caller.Principal, id.Text())
 	if err != nil {
@@ -86,7 +86,7 @@ func (k *keeper) about(ctx context.Context, req *core.Request) (core.Result, err
 	return result, err
 }
 
-func (k *keeper) update(ctx context.Context, req *core.Request) (core.Result, error) {
+func (k *handler) update(ctx context.Context, req *core.Request) (core.Result, error) {
 	state, err := k.about(ctx, req.Lookup(core.GetTask, rawjson.M("taskId", req.Params.Get("taskId"))))
 	if err != nil {
 		return core.Result{}, err
@@ -101,7 +101,7 @@ func (k *keeper) update(ctx context.Context, req *core.Request) (core.Result, er
 }
 
 // watch polls, since no revision obliges a server to announce a task's changes.
-func (k *keeper) watch(ctx context.Context, req *core.Request, id string) (core.Result, error) {
+func (k *handler) watch(ctx context.Context, req *core.Request, id string) (core.Result, error) {
 	var last rawjson.Value
 	for {
 		get := req.Lookup(core.GetTask, rawjson.M("taskId", rawjson.String(id)))
@@ -124,7 +124,7 @@ func (k *keeper) watch(ctx context.Context, req *core.Request, id string) (core.
 }
 
 // listen serves a subscription that names tasks: the server has the rest of it.
-func (k *keeper) listen(ctx context.Context, req *core.Request, ids rawjson.Value) (core.Result, error) {
+func (k *handler) listen(ctx context.Context, req *core.Request, ids rawjson.Value) (core.Result, error) {
 	var known []string
 	count := 0
 	for id := range ids.Elements() {

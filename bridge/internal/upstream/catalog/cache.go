@@ -10,23 +10,23 @@ import (
 const (
 	// maxPrivate bounds the principals for whom one feed keeps a private list.
 	maxPrivate = 256
-	// lookupPatience is how long a list that is being read may hold up the calls that look in it.
-	lookupPatience = 5 * time.Second
+	// lookupTimeout is how long a list that is being read may hold up the calls that look in it.
+	lookupTimeout = 5 * time.Second
 )
 
-// reading is one reading of a list, finished or not.
-type reading struct {
-	// generation is the feed's when the reading began.
+// fetch is one read of a list, finished or not.
+type fetch struct {
+	// generation is the feed's when the fetch began.
 	generation uint64
 	began      time.Time
 	done       chan struct{}
 	list       *list
 	err        error
-	// before is the reading that this one renews, until it has finished.
-	before *reading
+	// before is the fetch that this one renews, until it has finished.
+	before *fetch
 }
 
-func (r *reading) finished() bool { return r.list != nil || r.err != nil }
+func (r *fetch) finished() bool { return r.list != nil || r.err != nil }
 
 // tools returns the list for a request's credentials and capabilities. With a maxAge
 // it is no older than that.
@@ -54,12 +54,12 @@ func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Dura
 	if f.private {
 		owner = "principal " + req.Caller.Principal
 	}
-	r := f.readings[owner]
+	r := f.fetches[owner]
 	if r != nil && r.before != nil && req.Aside && r.before.generation == f.generation && c.fresh(f, r.before, true, maxAge) {
 		r = r.before // a lookup need not wait for another caller's renewal
 	}
 	if r == nil || r.generation != f.generation || r.finished() && !c.fresh(f, r, req.Aside, maxAge) {
-		r = c.reread(f, owner, req, r)
+		r = c.refetch(f, owner, req, r)
 	}
 	finished := r.finished()
 	c.mu.Unlock()
@@ -74,23 +74,23 @@ func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Dura
 	return r.list, r.err
 }
 
-func (r *reading) wait(ctx context.Context, req *core.Request) error {
-	var impatient <-chan time.Time
+func (r *fetch) wait(ctx context.Context, req *core.Request) error {
+	var timeout <-chan time.Time
 	if req.Aside && req.Method == core.GetTool {
-		impatient = time.After(time.Until(r.began.Add(lookupPatience)))
+		timeout = time.After(time.Until(r.began.Add(lookupTimeout)))
 	}
 	select {
 	case <-r.done:
 		return nil
-	case <-impatient:
-		return core.Errorf(core.ServerUnavailable, "the server has not listed its tools within %s", lookupPatience)
+	case <-timeout:
+		return core.Errorf(core.ServerUnavailable, "the server has not listed its tools within %s", lookupTimeout)
 	case <-ctx.Done():
 		return core.Ended(ctx)
 	}
 }
 
-// fresh reports whether a finished reading, of which no change has been announced, will do.
-func (c *Catalog) fresh(f *feed, r *reading, aside bool, maxAge time.Duration) bool {
+// fresh reports whether a finished fetch, of which no change has been announced, will do.
+func (c *Catalog) fresh(f *feed, r *fetch, aside bool, maxAge time.Duration) bool {
 	if r.err != nil {
 		return aside && time.Since(r.began) < recheck
 	}
@@ -100,20 +100,20 @@ func (c *Catalog) fresh(f *feed, r *reading, aside bool, maxAge time.Duration) b
 		return false
 	case ttl >= 0 && !aside:
 		return age < ttl
-	case f.promise == announces:
+	case f.listChanged == listChangedTrue:
 		return true
-	case ttl < 0 && f.promise == settled:
-		return age < c.settledLifetime()
+	case ttl < 0 && f.listChanged == listChangedFalse:
+		return age < c.staticLifetime()
 	}
 	return aside && age < max(ttl, c.Server.PollInterval)
 }
 
-// settledLifetime is the lifetime of a list that states none and is said not to change.
-func (c *Catalog) settledLifetime() time.Duration { return 4 * c.Server.PollInterval }
+// staticLifetime is the lifetime of a list that states none and is said not to change.
+func (c *Catalog) staticLifetime() time.Duration { return 4 * c.Server.PollInterval }
 
-// reread starts a reading that all who need it share, and that none of them can cancel.
-func (c *Catalog) reread(f *feed, owner string, req *core.Request, last *reading) *reading {
-	r := &reading{generation: f.generation, began: time.Now(), done: make(chan struct{})}
+// refetch starts a fetch that all who need it share, and that none of them can cancel.
+func (c *Catalog) refetch(f *feed, owner string, req *core.Request, last *fetch) *fetch {
+	r := &fetch{generation: f.generation, began: time.Now(), done: make(chan struct{})}
 	if c.life.Err() != nil {
 		r.err = errStopped
 		return r
@@ -122,14 +122,14 @@ func (c *Catalog) reread(f *feed, owner string, req *core.Request, last *reading
 	if last != nil && last.list != nil {
 		previous, r.before = last.list, last
 	}
-	for other := range f.readings {
-		if len(f.readings) < maxPrivate {
+	for other := range f.fetches {
+		if len(f.fetches) < maxPrivate {
 			break
 		}
-		delete(f.readings, other)
+		delete(f.fetches, other)
 	}
-	f.readings[owner] = r
-	ask := neutral(req)
+	f.fetches[owner] = r
+	ask := listRequest(req)
 	c.workers.Go(func() {
 		defer close(r.done)
 		l, err := c.read(c.life, ask, previous)
@@ -140,21 +140,21 @@ func (c *Catalog) reread(f *feed, owner string, req *core.Request, last *reading
 		}
 		f.ttl = l.ttl
 		if f.private != l.private {
-			f.private, f.readings = l.private, map[string]*reading{}
+			f.private, f.fetches = l.private, map[string]*fetch{}
 			if owner = ""; l.private {
 				owner = "principal " + ask.Caller.Principal
 			}
-			f.readings[owner] = r
+			f.fetches[owner] = r
 		}
 		if previous != nil && previous.Revision != l.Revision && r.generation == last.generation {
-			f.tell() // a change that nobody announced
+			f.notifyFollowers() // a change that nobody announced
 		}
 	})
 	return r
 }
 
-// neutral returns a request that shows the server nothing but what a feed's key covers.
-func neutral(req *core.Request) *core.Request {
+// listRequest returns a request that shows the server nothing but what a feed's key covers.
+func listRequest(req *core.Request) *core.Request {
 	ask := req.Lookup(core.ListTools)
 	ask.ClientInfo, ask.Roots = nil, nil
 	return ask

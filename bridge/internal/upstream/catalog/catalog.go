@@ -93,8 +93,8 @@ func (c *Catalog) offers(tool string) bool {
 	return (len(c.Server.IncludeTools) == 0 || glob.MatchAny(c.Server.IncludeTools, tool)) && !glob.MatchAny(c.Server.ExcludeTools, tool)
 }
 
-// warnOfIdlePatterns points out a misspelt excludeTools, which would leave a tool on offer.
-func (c *Catalog) warnOfIdlePatterns(tools []string) {
+// warnOfUnmatchedPatterns points out a misspelt excludeTools, which would leave a tool on offer.
+func (c *Catalog) warnOfUnmatchedPatterns(tools []string) {
 	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools) {
 		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
 			c.Log.Warn(fmt.Sprintf("includeTools or excludeTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))

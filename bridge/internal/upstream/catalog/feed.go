@@ -13,22 +13,22 @@ const (
 	// maxFeeds bounds the sets of credentials and capabilities, and the sessions, for which
 	// one server's lists are kept.
 	maxFeeds = 1024
-	// ackPatience is how long a first reading waits for the subscription to be in place.
-	ackPatience = time.Second
-	// A burst of notices costs one reading: it is over after quiet, or after longestBurst.
-	quiet        = 50 * time.Millisecond
-	longestBurst = time.Second
+	// ackTimeout is how long a first fetch waits for the subscription to be in place.
+	ackTimeout = time.Second
+	// A burst of notices costs one fetch: it is over after debounce with no notice, or after maxDebounce.
+	debounce    = 50 * time.Millisecond
+	maxDebounce = time.Second
 )
 
 var errStopped = core.Errorf(core.ServerUnavailable, "the server has been stopped")
 
-// promise is what a server's tools.listChanged says that it will do.
-type promise int
+// listChanged is the three states of a server's tools.listChanged.
+type listChanged int
 
 const (
-	unstated  promise = iota // it may send notices, so they are honoured, and a watched list is polled
-	announces                // it sends a notice of every change
-	settled                  // it sends none: the list holds until a reconnect or the end of its lifetime
+	listChangedUnstated listChanged = iota // it may send notices, so they are honoured, and a watched list is polled
+	listChangedTrue                        // it sends a notice of every change
+	listChangedFalse                       // it sends none: the list holds until a reconnect or the end of its lifetime
 )
 
 type feedKey struct {
@@ -46,16 +46,16 @@ type feed struct {
 	stop context.CancelFunc
 
 	// ready is closed when the first try to subscribe has succeeded or failed with err.
-	ready     chan struct{}
-	markReady func()
-	connected bool
-	err       error
-	promise   promise
+	ready       chan struct{}
+	markReady   func()
+	connected   bool
+	err         error
+	listChanged listChanged
 
 	// generation counts the reasons to think that the list has changed.
 	generation uint64
-	// readings has one entry for each principal while the list is private, or may be.
-	readings map[string]*reading
+	// fetches has one entry for each principal while the list is private, or may be.
+	fetches  map[string]*fetch
 	private  bool
 	ttl      time.Duration
 	lastUsed time.Time
@@ -76,8 +76,8 @@ func (c *Catalog) feed(req *core.Request) (*feed, error) {
 			return nil, core.Errorf(core.ServerBusy, "tool lists are being watched with %d other sets of credentials and capabilities", maxFeeds)
 		}
 		f = &feed{
-			key: key, ask: neutral(req), ready: make(chan struct{}), private: true, ttl: -1,
-			readings: map[string]*reading{}, followers: map[*core.Request]struct{}{}, noticed: make(chan struct{}, 1),
+			key: key, ask: listRequest(req), ready: make(chan struct{}), private: true, ttl: -1,
+			fetches: map[string]*fetch{}, followers: map[*core.Request]struct{}{}, noticed: make(chan struct{}, 1),
 		}
 		f.life, f.stop = context.WithCancel(c.life)
 		f.markReady = sync.OnceFunc(func() { close(f.ready) })
@@ -126,7 +126,7 @@ func (c *Catalog) run(f *feed) {
 		if f.connected {
 			backoff.Reset()
 		}
-		f.connected, f.promise = false, unstated
+		f.connected, f.listChanged = false, listChangedUnstated
 		if f.life.Err() == nil {
 			f.err = err
 		}
@@ -156,7 +156,7 @@ func (c *Catalog) subscribe(f *feed) error {
 		if n.Method == core.NoteAcknowledged {
 			f.connected = true
 			if stated.IsTrue() && core.FilterOf(n.Params).Tools {
-				f.promise = announces
+				f.listChanged = listChangedTrue
 			}
 			f.markReady()
 		}
@@ -164,14 +164,14 @@ func (c *Catalog) subscribe(f *feed) error {
 	}
 	c.mu.Lock()
 	if f.err = nil; stated.IsBool() && !stated.IsTrue() {
-		f.promise = settled
+		f.listChanged = listChangedFalse
 	}
 	c.mu.Unlock()
-	defer time.AfterFunc(ackPatience, f.markReady).Stop()
+	defer time.AfterFunc(ackTimeout, f.markReady).Stop()
 	if _, err := c.Next.Handle(f.life, listen); core.RPCCode(err) != 0 {
 		// The server refuses subscriptions, so its lists go by their lifetime.
 		f.markReady()
-		_ = core.Sleep(f.life, c.settledLifetime()) // run notices if the feed has ended
+		_ = core.Sleep(f.life, c.staticLifetime()) // run notices if the feed has ended
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (f *feed) changed() {
 	}
 }
 
-func (f *feed) tell() {
+func (f *feed) notifyFollowers() {
 	for follower := range f.followers {
 		follower.Send(core.NoteToolsChanged, nil)
 	}
@@ -200,10 +200,10 @@ func (c *Catalog) follow(ctx context.Context, req *core.Request) error {
 		return err
 	}
 	if f.followers[req] = struct{}{}; len(f.followers) == 1 && c.life.Err() == nil {
-		if f.promise != announces {
+		if f.listChanged != listChangedTrue {
 			f.generation++ // nobody has been polling
 		}
-		c.workers.Go(func() { c.pace(f) })
+		c.workers.Go(func() { c.poll(f) })
 		c.workers.Go(func() { c.keepRunning(f) })
 	}
 	req.Send(core.NoteToolsChanged, nil)
@@ -233,8 +233,8 @@ func (c *Catalog) keepRunning(f *feed) {
 	}
 }
 
-// pace decides when a feed's followers look at the list again.
-func (c *Catalog) pace(f *feed) {
+// poll decides when a feed's followers look at the list again.
+func (c *Catalog) poll(f *feed) {
 	for last := time.Now(); f.life.Err() == nil; {
 		c.mu.Lock()
 		// What the server promises, and the list's lifetime, can change during the wait.
@@ -251,9 +251,9 @@ func (c *Catalog) pace(f *feed) {
 		case <-f.life.Done():
 		case <-time.After(wait):
 		case <-f.noticed:
-			f.awaitQuiet()
+			f.awaitDebounce()
 			c.mu.Lock()
-			f.tell()
+			f.notifyFollowers()
 			c.mu.Unlock()
 			last = time.Now()
 		}
@@ -264,22 +264,22 @@ func (c *Catalog) pace(f *feed) {
 func (c *Catalog) pollInterval(f *feed) time.Duration {
 	interval := c.Server.PollInterval
 	switch {
-	case f.promise == announces:
+	case f.listChanged == listChangedTrue:
 		return 0
-	case f.promise == settled && f.ttl > 0:
+	case f.listChanged == listChangedFalse && f.ttl > 0:
 		interval = max(f.ttl, 100*time.Millisecond)
-	case f.promise == settled && f.ttl < 0:
-		interval = c.settledLifetime()
+	case f.listChanged == listChangedFalse && f.ttl < 0:
+		interval = c.staticLifetime()
 	}
 	return interval + rand.N(interval/10+1) // replicas must not poll in step
 }
 
-func (f *feed) awaitQuiet() {
-	limit := time.After(longestBurst)
+func (f *feed) awaitDebounce() {
+	limit := time.After(maxDebounce)
 	for {
 		select {
 		case <-f.noticed:
-		case <-time.After(quiet):
+		case <-time.After(debounce):
 			return
 		case <-limit:
 			return

@@ -79,7 +79,7 @@ func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (
 		cursor = page.Body.Get("nextCursor")
 		// A cursor that comes round again would only repeat the list.
 		if cursor == nil || seen[cursor.Text()] {
-			c.checkPatterns.Do(func() { c.warnOfIdlePatterns(names) })
+			c.checkPatterns.Do(func() { c.warnOfUnmatchedPatterns(names) })
 			l.Revision, l.readAt = core.Revision(l.Items), time.Now()
 			return l, nil
 		}

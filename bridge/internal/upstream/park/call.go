@@ -11,25 +11,25 @@ import (
 )
 
 const (
-	// gather is how long a first question waits for others that were asked with it.
-	gather = 5 * time.Millisecond
+	// batchDelay is how long a first question waits for others that were asked with it.
+	batchDelay = 5 * time.Millisecond
 	// Notifications that come while the caller is away wait for it, within these bounds.
 	maxBacklog     = 256
 	maxBacklogSize = 4096
 )
 
-// call is a call that runs apart from its caller's requests. Its lot's lock guards it.
+// call is a call that runs apart from its caller's requests. Its table's lock guards it.
 type call struct {
-	lot    *Lot
+	table  *Calls
 	id     string
 	cancel context.CancelCauseFunc
 
-	// changed is closed, and replaced, whenever there is news for those attending.
-	changed   chan struct{}
-	attending int
-	notify    func(core.Notification)
-	inPlace   core.AskFunc
-	backlog   []core.Notification
+	// changed is closed, and replaced, whenever there is news for those waiters.
+	changed chan struct{}
+	waiters int
+	notify  func(core.Notification)
+	inPlace core.AskFunc
+	backlog []core.Notification
 
 	questions []*question
 	asked     int
@@ -63,8 +63,8 @@ func (c *call) wake() {
 }
 
 func (c *call) finish(result core.Result, err error) {
-	c.lot.mu.Lock()
-	defer c.lot.mu.Unlock()
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
 	c.done, c.endedAt, c.result, c.err = true, time.Now(), result, err
 	c.wake()
 	c.countOut()
@@ -74,14 +74,14 @@ func (c *call) finish(result core.Result, err error) {
 // has left, with its outcome or a token.
 func (c *call) countOut() {
 	if c.unfinished--; c.unfinished == 0 {
-		c.lot.running--
+		c.table.running--
 	}
 }
 
 // receive takes the running call's notifications.
 func (c *call) receive(n core.Notification) {
-	c.lot.mu.Lock()
-	defer c.lot.mu.Unlock()
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
 	switch {
 	case n.Method == core.NoteTask:
 		c.task = n.Params
@@ -95,16 +95,16 @@ func (c *call) receive(n core.Notification) {
 
 // ask is the running call's [core.AskFunc].
 func (c *call) ask(ctx context.Context, asked rawjson.Value) (rawjson.Value, error) {
-	c.lot.mu.Lock()
+	c.table.mu.Lock()
 	if inPlace := c.inPlace; inPlace != nil && c.task == nil {
-		c.lot.mu.Unlock()
+		c.table.mu.Unlock()
 		return inPlace(ctx, asked)
 	}
 	c.asked++
 	q := &question{strconv.Itoa(c.asked), asked, ctx, make(chan rawjson.Value, 1)}
 	c.questions = append(c.questions, q)
 	c.wake()
-	c.lot.mu.Unlock()
+	c.table.mu.Unlock()
 	select {
 	case answer := <-q.answer:
 		return answer, nil
@@ -125,8 +125,8 @@ func (c *call) open() (questions rawjson.Object) {
 // deliver passes on the answers to open questions. Keys are never used twice, so an
 // answer that is sent again finds no question and does nothing.
 func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
-	c.lot.mu.Lock()
-	defer c.lot.mu.Unlock()
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
 	if c.notify = notify; notify != nil {
 		for _, n := range c.backlog {
 			notify(n)
@@ -142,21 +142,21 @@ func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
 	})
 }
 
-// attend waits until the call has questions, is a task or has ended. If ctx ends first
-// the call is cancelled, unless another request is attending it too.
-func (c *call) attend(ctx context.Context, first bool) (core.Result, error) {
-	l := c.lot
+// wait waits until the call has questions, is a task or has ended. If ctx ends first
+// the call is cancelled, unless another request is waiters it too.
+func (c *call) wait(ctx context.Context, first bool) (core.Result, error) {
+	l := c.table
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	c.attending++
+	c.waiters++
 	defer func() {
-		c.attending--
+		c.waiters--
 		if c.notify, c.inPlace = nil, nil; first {
 			c.countOut()
 		}
 	}()
-	var gathering <-chan time.Time
-	gathered := len(c.open()) > 0
+	var batching <-chan time.Time
+	batched := len(c.open()) > 0
 	for {
 		questions := c.open()
 		switch {
@@ -164,15 +164,15 @@ func (c *call) attend(ctx context.Context, first bool) (core.Result, error) {
 			l.hold(c, l.limits.SessionIdleTimeout)
 			created := c.taskState().Without("result", "error", "inputRequests")
 			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), Held: true}, nil
-		case questions != nil && gathered:
+		case questions != nil && batched:
 			l.hold(c, l.limits.AnswerTimeout)
 			return core.Result{Held: true, Body: rawjson.Object{
 				rawjson.M("resultType", rawjson.String(core.InputRequired)),
 				rawjson.M("inputRequests", questions.JSON()),
 				rawjson.M("requestState", rawjson.String(c.id)),
 			}}, nil
-		case questions != nil && gathering == nil:
-			gathering = time.After(gather)
+		case questions != nil && batching == nil:
+			batching = time.After(batchDelay)
 		case questions == nil && c.done:
 			if !first && l.calls[c.id] != nil {
 				l.hold(c, l.limits.AnswerTimeout)
@@ -184,11 +184,11 @@ func (c *call) attend(ctx context.Context, first bool) (core.Result, error) {
 		l.mu.Unlock()
 		select {
 		case <-changed:
-		case <-gathering:
-			gathered = true
+		case <-batching:
+			batched = true
 		case <-ctx.Done():
 			l.mu.Lock()
-			if c.attending > 1 {
+			if c.waiters > 1 {
 				return core.Result{}, core.Ended(ctx).Ran()
 			}
 			c.stop(core.Ended(ctx)) // its outcome then says whether it had reached the server
@@ -199,22 +199,22 @@ func (c *call) attend(ctx context.Context, first bool) (core.Result, error) {
 	}
 }
 
-// stop cancels the call and waits for it to end. The caller holds the lot's lock.
+// stop cancels the call and waits for it to end. The caller holds the table's lock.
 func (c *call) stop(cause error) {
 	c.cancel(cause)
 	for !c.done {
 		changed := c.changed
-		c.lot.mu.Unlock()
+		c.table.mu.Unlock()
 		<-changed
-		c.lot.mu.Lock()
+		c.table.mu.Lock()
 	}
 	c.questions = nil
 }
 
-// giveUp cancels a held call. Its token then yields the cause.
-func (c *call) giveUp(cause error) {
-	c.lot.mu.Lock()
-	defer c.lot.mu.Unlock()
+// abandon cancels a held call. Its token then yields the cause.
+func (c *call) abandon(cause error) {
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
 	c.stop(cause)
-	c.lot.keep(c)
+	c.table.keep(c)
 }

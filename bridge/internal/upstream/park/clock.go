@@ -12,7 +12,7 @@ import (
 // timed gives a request the default timeout, unless it has a deadline. For a caller that
 // answers in place the clock stands still while a question is open, and starts afresh
 // after it, as it does for one that comes back with a token.
-func (l *Lot) timed(ctx context.Context, req *core.Request) (context.Context, func()) {
+func (l *Calls) timed(ctx context.Context, req *core.Request) (context.Context, func()) {
 	if _, has := ctx.Deadline(); has {
 		return ctx, func() {}
 	}

@@ -1,6 +1,6 @@
 // Package park lets a caller that holds only a token take part in a call that asks
 // questions in mid-flight or becomes a task. The call runs on while its caller is
-// away, and each of the caller's requests attends it until there is something to say.
+// away, and each of the caller's requests waits on it until there is something to say.
 //
 // It also keeps each call's time: waiting for an answer does not count toward it.
 package park
@@ -19,7 +19,7 @@ import (
 
 // Bounds for one server.
 const (
-	// maxRunning bounds the calls that go on with no caller attending.
+	// maxRunning bounds the calls that go on with no caller waiters.
 	maxRunning = 10_000
 	// Outcomes are kept so that an answer that is sent twice gets the same reply. Past
 	// these bounds the oldest that has been delivered is forgotten.
@@ -27,15 +27,15 @@ const (
 	maxKeptBytes = 64 << 20
 )
 
-// Server is what a Lot stands in front of.
+// Server is what a Calls stands in front of.
 type Server interface {
 	core.Handler
 	// MayAsk reports whether the server may ask questions in the middle of a call.
 	MayAsk() bool
 }
 
-// Lot is the [core.Handler] that holds one server's parked calls.
-type Lot struct {
+// Calls is the [core.Handler] that holds one server's parked calls.
+type Calls struct {
 	next     Server
 	timeout  time.Duration
 	timedOut *core.Error
@@ -53,16 +53,16 @@ type Lot struct {
 	keptBytes int
 }
 
-// New returns a Lot. Timeout bounds a request that has no deadline of its own.
-func New(next Server, timeout time.Duration, limits config.Limits) *Lot {
-	l := &Lot{next: next, timeout: timeout, limits: limits, calls: map[string]*call{}}
+// New returns a Calls. Timeout bounds a request that has no deadline of its own.
+func New(next Server, timeout time.Duration, limits config.Limits) *Calls {
+	l := &Calls{next: next, timeout: timeout, limits: limits, calls: map[string]*call{}}
 	l.timedOut = core.Errorf(core.DeadlineExceeded, "the server did not finish within %s; set a deadline, or the server's timeout", timeout)
 	l.life, l.end = context.WithCancelCause(context.Background())
 	return l
 }
 
 // Close cancels every parked call and waits for it.
-func (l *Lot) Close() {
+func (l *Calls) Close() {
 	l.mu.Lock()
 	l.end(core.Errorf(core.ServerDied, "the bridge stopped the server during the call"))
 	for _, c := range l.calls {
@@ -75,34 +75,34 @@ func (l *Lot) Close() {
 }
 
 // Drain refuses new calls that might be parked, since nobody would be here for their answers.
-func (l *Lot) Drain() {
+func (l *Calls) Drain() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.draining = true
 }
 
 // Busy reports whether any call is parked, or is running and may yet be.
-func (l *Lot) Busy() bool {
+func (l *Calls) Busy() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.parked+l.running > 0
 }
 
 // Holds reports whether a request is about a call or task that l holds.
-func (l *Lot) Holds(req *core.Request) bool {
+func (l *Calls) Holds(req *core.Request) bool {
 	return req.Held && l.find(cmp.Or(req.State, req.Name())) != nil
 }
 
 // Parked returns how many calls have left their caller with a token, and have yet to
 // deliver their outcome.
-func (l *Lot) Parked() int {
+func (l *Calls) Parked() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.parked
 }
 
 // Handle implements [core.Handler].
-func (l *Lot) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+func (l *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch {
 	case core.IsLongLived(req.Method):
 		return l.next.Handle(ctx, req)
@@ -128,7 +128,7 @@ func (l *Lot) Handle(ctx context.Context, req *core.Request) (core.Result, error
 }
 
 // serve makes a call, as a task if the server will have it no other way.
-func (l *Lot) serve(ctx context.Context, req *core.Request) (core.Result, error) {
+func (l *Calls) serve(ctx context.Context, req *core.Request) (core.Result, error) {
 	result, err := l.next.Handle(ctx, req.Clone())
 	if needsTask(req, err) {
 		return l.followTask(ctx, req)
@@ -136,16 +136,16 @@ func (l *Lot) serve(ctx context.Context, req *core.Request) (core.Result, error)
 	return result, err
 }
 
-// start runs a call apart from the request that made it, and attends it.
-func (l *Lot) start(ctx context.Context, req *core.Request, serve core.HandlerFunc) (core.Result, error) {
+// start runs a call apart from the request that made it, and waits on it.
+func (l *Calls) start(ctx context.Context, req *core.Request, serve core.HandlerFunc) (core.Result, error) {
 	var running context.Context
 	var cancel context.CancelCauseFunc
 	if req.Session == nil {
 		running, cancel = context.WithCancelCause(l.life)
 	} else { // nobody can come back to a call of a session that has ended
-		running, cancel = core.During(l.life, req.Session.Life)
+		running, cancel = core.WithLifetime(l.life, req.Session.Life)
 	}
-	c := &call{lot: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{}), unfinished: 2}
+	c := &call{table: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{}), unfinished: 2}
 	ctx, stop := l.timed(ctx, req)
 	defer stop()
 	c.notify, c.inPlace = req.Notify, req.Ask
@@ -173,16 +173,16 @@ func (l *Lot) start(ctx context.Context, req *core.Request, serve core.HandlerFu
 		c.finish(serve(running, inner))
 	})
 	l.mu.Unlock()
-	return c.attend(ctx, true)
+	return c.wait(ctx, true)
 }
 
-func (l *Lot) find(id string) *call {
+func (l *Calls) find(id string) *call {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.calls[id]
 }
 
-func (l *Lot) resume(ctx context.Context, req *core.Request) (core.Result, error) {
+func (l *Calls) resume(ctx context.Context, req *core.Request) (core.Result, error) {
 	c := l.find(req.State)
 	switch {
 	case c == nil:
@@ -190,18 +190,18 @@ func (l *Lot) resume(ctx context.Context, req *core.Request) (core.Result, error
 			"the call that request_state names is no longer held: it waited too long, or the bridge or its server was restarted").Ran()
 	case req.Abandon:
 		abandoned := core.Errorf(core.Cancelled, "the call was given up").Ran()
-		c.giveUp(abandoned)
+		c.abandon(abandoned)
 		return core.Result{}, abandoned
 	}
 	ctx, stop := l.timed(ctx, req)
 	defer stop()
 	c.deliver(req.Answers, req.Notify)
-	return c.attend(ctx, false)
+	return c.wait(ctx, false)
 }
 
 // hold registers a call whose caller is leaving with a token, or renews it. The call is
 // cancelled and forgotten if nobody comes back within limit. The caller holds l.mu.
-func (l *Lot) hold(c *call, limit time.Duration) {
+func (l *Calls) hold(c *call, limit time.Duration) {
 	if l.calls[c.id] == nil {
 		l.calls[c.id] = c
 		l.parked++
@@ -214,7 +214,7 @@ func (l *Lot) hold(c *call, limit time.Duration) {
 	c.expiry = time.AfterFunc(limit, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if c.attending == 0 && !time.Now().Before(c.expires) {
+		if c.waiters == 0 && !time.Now().Before(c.expires) {
 			c.cancel(core.Errorf(core.RequestStateExpired, "nobody came back to the call within %s", limit))
 			l.forget(c)
 		}
@@ -222,7 +222,7 @@ func (l *Lot) hold(c *call, limit time.Duration) {
 }
 
 // keep remembers the outcome of a held call that has been delivered. The caller holds l.mu.
-func (l *Lot) keep(c *call) {
+func (l *Calls) keep(c *call) {
 	if l.calls[c.id] == nil || c.kept {
 		return
 	}
@@ -235,7 +235,7 @@ func (l *Lot) keep(c *call) {
 	}
 }
 
-func (l *Lot) forget(c *call) {
+func (l *Calls) forget(c *call) {
 	if l.calls[c.id] == nil {
 		return
 	}

@@ -17,9 +17,9 @@ func (c *call) serveTask(req *core.Request) (core.Result, error) {
 	case core.UpdateTask:
 		c.deliver(req.Answers, nil)
 	case core.CancelTask:
-		c.giveUp(core.Errorf(core.Cancelled, "the task was cancelled"))
+		c.abandon(core.Errorf(core.Cancelled, "the task was cancelled"))
 	}
-	l := c.lot
+	l := c.table
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.calls[c.id] != nil {
@@ -63,7 +63,7 @@ func needsTask(req *core.Request, err error) bool {
 
 // followTask makes a call as a task and follows it to its end, for a caller that just
 // wants the result.
-func (l *Lot) followTask(ctx context.Context, req *core.Request) (core.Result, error) {
+func (l *Calls) followTask(ctx context.Context, req *core.Request) (core.Result, error) {
 	req.Capabilities = req.Capabilities.WithTasks()
 	created, err := l.next.Handle(ctx, req.Clone())
 	if err != nil || created.Type() != core.TaskCreated {
@@ -79,7 +79,7 @@ func (l *Lot) followTask(ctx context.Context, req *core.Request) (core.Result, e
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
 		_, _ = about(last, core.CancelTask, nil) // it may have ended already
-		return core.Result{}, core.Midway(err)
+		return core.Result{}, core.AfterStart(err)
 	}
 	return result, nil
 }

@@ -132,7 +132,7 @@ func (g guard) getTool(ctx context.Context, req *core.Request) (core.Result, err
 		return g.next.Handle(ctx, req)
 	}
 	name := req.Name()
-	if g.judge(tools, name) != refused {
+	if g.decide(tools, name) != refused {
 		result, err := g.next.Handle(ctx, req)
 		if err == nil && g.finds(result, tools, name) || err != nil && !core.Is(err, core.ToolNotFound) {
 			return result, err
@@ -147,7 +147,7 @@ func (g guard) check(ctx context.Context, req *core.Request, k kind, name string
 	if g.all(k) {
 		return nil
 	}
-	switch g.judge(k, name) {
+	switch g.decide(k, name) {
 	case allowed:
 		return nil
 	case refused:

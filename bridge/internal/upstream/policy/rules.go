@@ -132,8 +132,8 @@ const (
 	allowed  // a rule grants it by name
 )
 
-// judge grants by the exact spelling and denies by any, since a server may read names loosely.
-func (a access) judge(k kind, name string) (v verdict) {
+// decide grants by the exact spelling and denies by any, since a server may read names loosely.
+func (a access) decide(k kind, name string) (v verdict) {
 	if name == "" {
 		return refused
 	}
@@ -160,7 +160,7 @@ func (a access) shows(k kind, item core.Item) bool {
 	if k == resources {
 		return a.allowsURI(item.Name)
 	}
-	v := a.judge(k, item.Name)
+	v := a.decide(k, item.Name)
 	// A tool that does not state readOnlyHint is not read-only.
 	return v >= ifListed || v == ifReadOnly && item.JSON.Get("annotations", "readOnlyHint").IsTrue()
 }

@@ -34,11 +34,11 @@ func TestNoCallWaitsOutALongBackoff(t *testing.T) {
 				for end := time.Now().Add(5 * maxBackoff); time.Now().Before(end); {
 					began := time.Now()
 					_, err := p.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Method: core.ListTools})
-					if waited := time.Since(began); !core.Is(err, core.ServerUnavailable) || waited > patience {
+					if waited := time.Since(began); !core.Is(err, core.ServerUnavailable) || waited > maxRestartWait {
 						t.Errorf("got %v after %s", err, waited)
 						return
 					}
-					time.Sleep(core.AsError(err).RetryAfter - patience/2)
+					time.Sleep(core.AsError(err).RetryAfter - maxRestartWait/2)
 				}
 			})
 		}

@@ -21,7 +21,7 @@ type lease struct {
 }
 
 func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Capabilities) (claim, error) {
-	if err := p.queue(ctx, p.leaseRoom, "leased connections", p.Server.MaxLeases, "maxLeases"); err != nil {
+	if err := p.queue(ctx, p.leaseSlots, "leased connections", p.Server.MaxLeases, "maxLeases"); err != nil {
 		return claim{}, err
 	}
 	header, credentials := p.Credentials(req.Caller)
@@ -71,5 +71,5 @@ func (p *Pool) returnLease(l *lease, abandoned bool) {
 	l.idleSince = time.Now()
 	p.idle = append(p.idle, l)
 	p.mu.Unlock()
-	p.leaseRoom.Release(1)
+	p.leaseSlots.Release(1)
 }

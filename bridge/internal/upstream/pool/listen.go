@@ -32,7 +32,7 @@ func (p *Pool) listen(ctx context.Context, req *core.Request) error {
 			return p.stopped()
 		case req.Aside, err != nil && !acknowledged.Load(), core.Is(err, core.SessionLost), core.Is(err, core.SessionNotFound):
 			return err
-		case time.Since(began) > steady:
+		case time.Since(began) > stableUptime:
 			backoff.Reset()
 		}
 		if err := backoff.Wait(ctx); err != nil {

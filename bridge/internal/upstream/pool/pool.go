@@ -49,8 +49,8 @@ type Pool struct {
 
 	turns        *semaphore.Weighted // the concurrency setting, or nil
 	single       *semaphore.Weighted // with state single: a plain call takes 1, a lease all
-	leaseRoom    *semaphore.Weighted
-	sessionRoom  *semaphore.Weighted
+	leaseSlots   *semaphore.Weighted
+	sessionSlots *semaphore.Weighted
 	markStarted  func()
 	forwardNames []string
 
@@ -69,11 +69,11 @@ type Pool struct {
 func New(opts Options) *Pool {
 	p := &Pool{
 		Options: opts, started: make(chan struct{}),
-		leaseRoom:   semaphore.NewWeighted(int64(opts.Server.MaxLeases)),
-		sessionRoom: semaphore.NewWeighted(int64(opts.Server.MaxSessions)),
-		shared:      map[sharedKey]*group{},
-		sessions:    map[*core.Session]*sessionLink{},
-		tasks:       map[string]*pinnedTask{},
+		leaseSlots:   semaphore.NewWeighted(int64(opts.Server.MaxLeases)),
+		sessionSlots: semaphore.NewWeighted(int64(opts.Server.MaxSessions)),
+		shared:       map[sharedKey]*group{},
+		sessions:     map[*core.Session]*sessionLink{},
+		tasks:        map[string]*pinnedTask{},
 	}
 	p.life, p.end = context.WithCancel(context.Background())
 	p.markStarted = sync.OnceFunc(func() { close(p.started) })
@@ -81,7 +81,7 @@ func New(opts Options) *Pool {
 		p.turns = semaphore.NewWeighted(int64(opts.Server.Concurrency))
 	}
 	if opts.Server.State == config.StateSingle {
-		p.single = semaphore.NewWeighted(wholeProcess)
+		p.single = semaphore.NewWeighted(exclusiveWeight)
 	}
 	for _, name := range opts.Server.ForwardHeaders {
 		p.forwardNames = append(p.forwardNames, http.CanonicalHeaderKey(name))
@@ -165,7 +165,7 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 		return core.Result{}, p.listen(ctx, req)
 	case req.Held:
 		return p.servePinned(ctx, req)
-	case req.OneWay && req.Session != nil && !p.sessionHears(req):
+	case req.OneWay && req.Session != nil && !p.sessionWants(req):
 		return core.Result{}, nil
 	case req.Session == nil && p.Server.State == config.StateSession && core.CanAsk(req.Method):
 		return core.Result{}, core.Errorf(core.SessionRequired,
@@ -202,7 +202,7 @@ func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result
 		e := core.AsError(err)
 		abandoned = e != nil && e.MayHaveRun && e.RPC == nil && e.Reason != core.ReplyTooLarge
 		if e != nil && e.Reason == core.ServerDied && req.Session != nil {
-			p.sessionTold(req.Session, c.conn)
+			p.lossReported(req.Session, c.conn)
 		}
 		c.release(abandoned)
 		// A request that a dead connection refused never ran, so it goes out once more.
@@ -222,7 +222,7 @@ func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 	if plain && p.single == nil {
 		return p.claimShared(ctx, req, core.Capabilities{})
 	}
-	info, err := p.learn(ctx, req)
+	info, err := p.discover(ctx, req)
 	if err != nil {
 		return claim{}, err
 	}
@@ -246,8 +246,8 @@ func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 	return p.claimShared(ctx, req, fixed)
 }
 
-// learn returns what is known of the server, and connects if nothing is.
-func (p *Pool) learn(ctx context.Context, req *core.Request) (*backend.Info, error) {
+// discover returns what is known of the server, and connects if nothing is.
+func (p *Pool) discover(ctx context.Context, req *core.Request) (*backend.Info, error) {
 	if info := p.known(); info != nil {
 		return info, nil
 	}

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// spareIdle is how long an unused lease, or a shared connection for some callers'
+// warmIdle is how long an unused lease, or a shared connection for some callers'
 // credentials or capabilities, is kept warm.
-const spareIdle = 5 * time.Minute
+const warmIdle = 5 * time.Minute
 
 // reap frees what has been unused for too long.
 func (p *Pool) reap() {
-	spare := min(cmp.Or(p.Server.IdleTimeout, spareIdle), spareIdle)
-	ticker := time.NewTicker(max(min(spare, p.Limits.SessionIdleTimeout)/4, time.Millisecond))
+	warm := min(cmp.Or(p.Server.IdleTimeout, warmIdle), warmIdle)
+	ticker := time.NewTicker(max(min(warm, p.Limits.SessionIdleTimeout)/4, time.Millisecond))
 	defer ticker.Stop()
 	for {
 		select {
@@ -21,23 +21,23 @@ func (p *Pool) reap() {
 			return
 		case <-ticker.C:
 		}
-		for _, task := range p.sweep(spare) {
+		for _, task := range p.sweep(warm) {
 			task.release(true)
 		}
 	}
 }
 
-func (p *Pool) sweep(spare time.Duration) (forgotten []*pinnedTask) {
+func (p *Pool) sweep(warm time.Duration) (forgotten []*pinnedTask) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range p.idle {
-		if time.Since(l.idleSince) > spare {
+		if time.Since(l.idleSince) > warm {
 			l.link.stop()
 		}
 	}
 	p.idle = slices.DeleteFunc(p.idle, func(l *lease) bool { return l.link.life.Err() != nil && closed(l.link.gone) })
 	for key, g := range p.shared {
-		limit := spare
+		limit := warm
 		if key == (sharedKey{}) {
 			limit = p.Server.IdleTimeout
 		}

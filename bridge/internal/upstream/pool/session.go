@@ -17,13 +17,13 @@ type sessionLink struct {
 	link *link
 	// conn is the connection that holds the session's state, once there has been one.
 	conn backend.Conn
-	// untold is a loss of that state which no call has reported yet.
-	untold *core.Error
+	// pendingLoss is a loss of that state which no call has reported yet.
+	pendingLoss *core.Error
 	// turn is held by the call that may be asked something.
 	turn *semaphore.Weighted
 	// roots are those that the caller gave when it was last asked.
 	roots rawjson.Value
-	// admitted says that the session holds a place in sessionRoom.
+	// admitted says that the session holds a place in sessionSlots.
 	admitted bool
 	// unpin lets the one process of a server with state single go idle again.
 	unpin func(bool)
@@ -56,7 +56,7 @@ func (p *Pool) sessionLink(session *core.Session) *sessionLink {
 			<-l.gone
 		}
 		if s.admitted {
-			p.sessionRoom.Release(1)
+			p.sessionSlots.Release(1)
 		}
 	})
 	return s
@@ -64,8 +64,8 @@ func (p *Pool) sessionLink(session *core.Session) *sessionLink {
 
 var errReplaced = errors.New("a reload changed the server's config")
 
-// house notes the connection that holds a session's state, or that none does.
-func (p *Pool) house(session *core.Session, s *sessionLink, conn backend.Conn) {
+// bind notes the connection that holds a session's state, or that none does.
+func (p *Pool) bind(session *core.Session, s *sessionLink, conn backend.Conn) {
 	if s.conn = conn; conn == nil {
 		session.Homes.Delete(p.Name)
 	} else {
@@ -80,7 +80,7 @@ func (p *Pool) checkSession(s *sessionLink, req *core.Request) error {
 		return core.Ended(req.Session.Life)
 	}
 	var cause error
-	if home, housed := req.Session.Homes.Load(p.Name); housed && home != p {
+	if home, bound := req.Session.Homes.Load(p.Name); bound && home != p {
 		cause = errReplaced
 	} else if s.conn != nil {
 		cause = context.Cause(s.conn.Life())
@@ -92,24 +92,24 @@ func (p *Pool) checkSession(s *sessionLink, req *core.Request) error {
 			return lost
 		}
 		lost.Message += "; the next call starts afresh"
-		if p.house(req.Session, s, nil); p.Server.Command != "" || p.Server.State != config.StateNone {
-			s.untold = lost
+		if p.bind(req.Session, s, nil); p.Server.Command != "" || p.Server.State != config.StateNone {
+			s.pendingLoss = lost
 		}
 	}
-	if lost := s.untold; lost != nil && core.CanAsk(req.Method) && !req.OneWay {
-		s.untold = nil
+	if lost := s.pendingLoss; lost != nil && core.CanAsk(req.Method) && !req.OneWay {
+		s.pendingLoss = nil
 		return lost
 	}
 	return nil
 }
 
-// sessionTold notes that a call has reported the death of a session's connection.
-func (p *Pool) sessionTold(session *core.Session, conn backend.Conn) {
+// lossReported notes that a call has reported the death of a session's connection.
+func (p *Pool) lossReported(session *core.Session, conn backend.Conn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s := p.sessions[session]; s != nil && session.Renew && conn.Life().Err() != nil {
-		if s.untold = nil; s.conn == conn {
-			p.house(session, s, nil)
+		if s.pendingLoss = nil; s.conn == conn {
+			p.bind(session, s, nil)
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (p *Pool) claimSession(ctx context.Context, req *core.Request) (claim, erro
 	}
 	p.mu.Lock()
 	if s.conn == nil && s.link == l {
-		p.house(req.Session, s, conn)
+		p.bind(req.Session, s, conn)
 	}
 	known := s.roots
 	p.mu.Unlock()
@@ -176,7 +176,7 @@ func (p *Pool) connectSession(req *core.Request) (*sessionLink, *link, error) {
 			if err := replaced(ctx); err != nil || s.admitted {
 				return err
 			}
-			err := p.queue(ctx, p.sessionRoom, "sessions", p.Server.MaxSessions, "maxSessions")
+			err := p.queue(ctx, p.sessionSlots, "sessions", p.Server.MaxSessions, "maxSessions")
 			s.admitted = err == nil // read only after this link has gone
 			return err
 		})
@@ -193,7 +193,7 @@ func (p *Pool) joinSingle(ctx context.Context, req *core.Request, conn backend.C
 	p.mu.Lock()
 	s := p.sessionLink(req.Session)
 	if err = p.checkSession(s, req); err == nil {
-		p.house(req.Session, s, conn)
+		p.bind(req.Session, s, conn)
 		if s.unpin == nil {
 			s.unpin, pin.release = pin.release, func(bool) {}
 		}
@@ -203,9 +203,9 @@ func (p *Pool) joinSingle(ctx context.Context, req *core.Request, conn backend.C
 	return err
 }
 
-// sessionHears reports whether a client's notification is to go to the server. It
+// sessionWants reports whether a client's notification is to go to the server. It
 // starts no process, and a change of roots is the bridge's to handle.
-func (p *Pool) sessionHears(req *core.Request) bool {
+func (p *Pool) sessionWants(req *core.Request) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.sessions[req.Session]

@@ -17,13 +17,13 @@ const (
 	maxSharedRemote    = 1024
 
 	// A server that fails to start is tried again after firstBackoff, doubling up to
-	// maxBackoff. One that started and then died waits at most patience, which is also
+	// maxBackoff. One that started and then died waits at most maxRestartWait, which is also
 	// how long a request waits for the next try instead of failing.
-	firstBackoff = 100 * time.Millisecond
-	maxBackoff   = 30 * time.Second
-	patience     = time.Second
-	// steady is how long a process must live for its death not to count as a crash loop.
-	steady = 10 * time.Second
+	firstBackoff   = 100 * time.Millisecond
+	maxBackoff     = 30 * time.Second
+	maxRestartWait = time.Second
+	// stableUptime is how long a process must live for its death not to count as a crash loop.
+	stableUptime = 10 * time.Second
 )
 
 type sharedKey struct{ credentials, capabilities string }
@@ -133,13 +133,13 @@ func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Ca
 	return claim{conn, s.release}, nil
 }
 
-// connect returns a slot's link, and opens one unless the next try is further off than patience.
+// connect returns a slot's link, and opens one unless the next try is further off than maxRestartWait.
 func (p *Pool) connect(s *slot) (*link, error) {
-	if p.bury(s); s.link != nil {
+	if p.clearDead(s); s.link != nil {
 		return s.link, nil
 	}
 	pause := time.Until(s.retryAt)
-	if pause > patience {
+	if pause > maxRestartWait {
 		e := *s.err
 		e.RetryAfter = pause
 		return nil, &e
@@ -148,8 +148,8 @@ func (p *Pool) connect(s *slot) (*link, error) {
 	return s.link, nil
 }
 
-// bury takes note of how a slot's link stands, and empties the slot if it is dead.
-func (p *Pool) bury(s *slot) {
+// clearDead takes note of how a slot's link stands, and empties the slot if it is dead.
+func (p *Pool) clearDead(s *slot) {
 	l := s.link
 	if l == nil || !l.dead() {
 		if s.err != nil && l.live() {
@@ -167,11 +167,11 @@ func (p *Pool) bury(s *slot) {
 		s.failures++
 	default:
 		p.restarts++
-		if s.failures = 0; time.Since(l.readyAt) > steady {
+		if s.failures = 0; time.Since(l.readyAt) > stableUptime {
 			s.crashes = 0
 		}
 		s.err = core.Errorf(core.ServerUnavailable, "server %q was lost: %v", p.Name, context.Cause(l.conn.Life()))
-		s.retryAt = time.Now().Add(backoff(s.crashes, patience))
+		s.retryAt = time.Now().Add(backoff(s.crashes, maxRestartWait))
 		s.crashes++
 	}
 }
@@ -181,7 +181,7 @@ func (p *Pool) supervise(s *slot) {
 	var reported string
 	for {
 		p.mu.Lock()
-		p.bury(s)
+		p.clearDead(s)
 		pause := time.Until(s.retryAt)
 		p.mu.Unlock()
 		if core.Sleep(p.life, pause) != nil {

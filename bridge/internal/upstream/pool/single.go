@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	wholeProcess = 1 << 30
-	// windDown is how long a cancelled call keeps its turn. Its handler may still be
+	exclusiveWeight = 1 << 30
+	// cancelGrace is how long a cancelled call keeps its turn. Its handler may still be
 	// running, MCP gives no word when it stops, and this process cannot be replaced.
-	windDown = time.Second
+	cancelGrace = time.Second
 )
 
 // everyCapability is what the one process of a server with state single is told, since
@@ -26,7 +26,7 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 	var weight int64
 	switch {
 	case alone:
-		weight = wholeProcess
+		weight = exclusiveWeight
 	case core.CanAsk(req.Method):
 		weight = 1
 	}
@@ -61,7 +61,7 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 
 func releaseTurn(turns *semaphore.Weighted, weight int64, abandoned bool) {
 	if abandoned {
-		time.AfterFunc(windDown, func() { turns.Release(weight) })
+		time.AfterFunc(cancelGrace, func() { turns.Release(weight) })
 		return
 	}
 	turns.Release(weight)

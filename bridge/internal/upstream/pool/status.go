@@ -31,7 +31,7 @@ func (p *Pool) Status() Status {
 	}
 	for key, g := range p.shared {
 		for _, s := range g.slots {
-			switch p.bury(s); {
+			switch p.clearDead(s); {
 			case s.link.live():
 				status.State, status.Error = Ready, ""
 			case status.State == Ready, key.credentials != "": // one caller's refusal is not the server's state

@@ -17,8 +17,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
-// Keeper is the [core.Handler] for one server's questions.
-type Keeper struct {
+// Handler serves one server's calls that may ask questions.
+type Handler struct {
 	Next   core.Handler
 	Sealer *seal.Sealer
 	// Lifetime is how long a request state is good for.
@@ -27,7 +27,7 @@ type Keeper struct {
 }
 
 // Handle implements [core.Handler].
-func (k *Keeper) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+func (k *Handler) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	if !core.CanAsk(req.Method) {
 		return k.Next.Handle(ctx, req)
 	}
@@ -67,10 +67,10 @@ func (k *Keeper) Handle(ctx context.Context, req *core.Request) (core.Result, er
 	return core.Result{}, core.Errorf(core.BadServerReply, "the server asked for roots more than %d times in one call", core.MaxRounds).Ran()
 }
 
-func (k *Keeper) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
-	gists := make(rawjson.Object, len(open))
+func (k *Handler) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
+	summaries := make(rawjson.Object, len(open))
 	for i, q := range open {
-		gists[i] = rawjson.M(q.Name, answer.Gist(q.Value))
+		summaries[i] = rawjson.M(q.Name, answer.Summary(q.Value))
 	}
 	token := k.Sealer.Seal(seal.Token{
 		Kind: seal.State, Principal: req.Caller.Principal, Held: result.Held,
@@ -80,7 +80,7 @@ func (k *Keeper) seal(req *core.Request, result core.Result, open, given rawjson
 			rawjson.M("request", rawjson.String(digest(req))),
 			rawjson.M("state", result.Body.Get("requestState")),
 			rawjson.M("held", rawjson.Bool(result.Held)),
-			rawjson.M("open", gists.OrNil()),
+			rawjson.M("open", summaries.OrNil()),
 			rawjson.M("given", given.OrNil())),
 	})
 	if len(given) > 0 {
@@ -90,7 +90,7 @@ func (k *Keeper) seal(req *core.Request, result core.Result, open, given rawjson
 }
 
 // unseal checks a request's token and answers, and puts the server's own state back.
-func (k *Keeper) unseal(req *core.Request) error {
+func (k *Handler) unseal(req *core.Request) error {
 	payload, _, err := k.Sealer.Open(seal.State, req.Caller.Principal, req.State)
 	switch {
 	case errors.Is(err, seal.ErrExpired):

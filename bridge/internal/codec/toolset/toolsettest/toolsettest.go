@@ -1,4 +1,4 @@
-// Package toolsettest is a scripted waist, for the tests of the fronts that use toolset.
+// Package toolsettest is a scripted handler, for the tests of the fronts that use toolset.
 package toolsettest
 
 import (
@@ -13,9 +13,9 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// Waist lists tools one to a page. Names that start with "secret" are seen only by
+// Handler lists tools one to a page. Names that start with "secret" are seen only by
 // the principal "admin". The server "broken" fails, and "slow" never answers.
-type Waist struct {
+type Handler struct {
 	// Call answers tools/call. If it is nil, the arguments are the structured result.
 	Call core.HandlerFunc
 
@@ -25,7 +25,7 @@ type Waist struct {
 }
 
 // Set gives a server the tools in a JSON array. It panics on bad JSON.
-func (w *Waist) Set(server, tools string) {
+func (w *Handler) Set(server, tools string) {
 	list, err := rawjson.Clean([]byte(tools))
 	if err != nil {
 		panic(err)
@@ -42,7 +42,7 @@ func (w *Waist) Set(server, tools string) {
 }
 
 // Take returns the requests since the last Take.
-func (w *Waist) Take() []core.Request {
+func (w *Handler) Take() []core.Request {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	requests := w.requests
@@ -50,8 +50,8 @@ func (w *Waist) Take() []core.Request {
 	return requests
 }
 
-// Handle makes Waist a [core.Handler].
-func (w *Waist) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+// Handle implements [core.Handler].
+func (w *Handler) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	w.mu.Lock()
 	w.requests = append(w.requests, *req)
 	items := slices.Clone(w.servers[req.Server])

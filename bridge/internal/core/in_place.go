@@ -29,16 +29,16 @@ const (
 	emptyRoundPause = 50 * time.Millisecond
 )
 
-// Converse returns a Handler for callers that answer in place: it puts every
+// AnswerInPlace returns a Handler for callers that answer in place: it puts every
 // question to ask, whichever way the server asked it, and never returns
 // input_required.
-func Converse(h Handler, ask AskFunc) Handler {
+func AnswerInPlace(h Handler, ask AskFunc) Handler {
 	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
 		req.Ask = ask
 		for range MaxRounds {
 			result, err := handleRound(ctx, h, req)
 			if err != nil && req.Continued {
-				return Result{}, Midway(err)
+				return Result{}, AfterStart(err)
 			}
 			if err != nil || result.Type() != InputRequired {
 				return result, err

@@ -15,15 +15,15 @@ var connectionMethods = []string{
 	"notifications/initialized", core.NoteCancelled, core.NoteProgress,
 }
 
-// judged are the members that routing and policy go by.
-var judged = []string{
+// routingMembers are the members that routing and policy go by.
+var routingMembers = []string{
 	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds",
 	"_meta", "inputResponses", "requestState", "task",
 }
 
-// vet refuses a request that no server should see, or that one could read differently than
+// validate refuses a request that no server should see, or that one could read differently than
 // the bridge does.
-func vet(req *core.Request) error {
+func validate(req *core.Request) error {
 	if !core.IsKnown(req.Method) {
 		if slices.Contains(connectionMethods, req.Method) {
 			return core.Errorf(core.Unsupported, "revision %s has no method %s", core.Modern, req.Method)
@@ -42,20 +42,20 @@ func vet(req *core.Request) error {
 		return core.Violated(core.InvalidRequest, req.Method+" was refused", []core.Violation{{Field: "arguments", Description: "must be an object"}})
 	}
 	req.Params = req.Params.Without("_meta", "inputResponses", "requestState", "task") // back ends write these
-	return vetSpelling(req.Params)
+	return validateSpelling(req.Params)
 }
 
-// vetSpelling refuses "Name" beside "name": some JSON parsers ignore case.
-func vetSpelling(params rawjson.Object) error {
+// validateSpelling refuses "Name" beside "name": some JSON parsers ignore case.
+func validateSpelling(params rawjson.Object) error {
 	for _, m := range params {
 		switch {
 		case m.Name == "ref", m.Name == "notifications":
-			if err := vetSpelling(m.Value.Object().Without("ref", "notifications")); err != nil {
+			if err := validateSpelling(m.Value.Object().Without("ref", "notifications")); err != nil {
 				return err
 			}
-		case !slices.Contains(judged, m.Name):
-			if i := slices.IndexFunc(judged, func(name string) bool { return strings.EqualFold(name, m.Name) }); i >= 0 {
-				return core.Errorf(core.InvalidRequest, "the member %q must be spelt %q", m.Name, judged[i])
+		case !slices.Contains(routingMembers, m.Name):
+			if i := slices.IndexFunc(routingMembers, func(name string) bool { return strings.EqualFold(name, m.Name) }); i >= 0 {
+				return core.Errorf(core.InvalidRequest, "the member %q must be spelt %q", m.Name, routingMembers[i])
 			}
 		}
 	}

@@ -15,7 +15,7 @@ func (c *legacyClient) handshake(discovery rawjson.Object) rawjson.Object {
 	capabilities := discovery.Get("capabilities").Object().Without("tasks")
 	if extensions := capabilities.Get("extensions"); extensions.Get(core.ExtensionTasks) != nil {
 		capabilities = capabilities.With("extensions", extensions.Object().Without(core.ExtensionTasks).OrNil())
-		if c.offersTasks = c.revision == withTasks; c.offersTasks {
+		if c.offersTasks = c.revision == rev20251125; c.offersTasks {
 			capabilities = capabilities.With("tasks", rawjson.Value(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`))
 		}
 	}
@@ -45,7 +45,7 @@ func (c *legacyClient) result(method string, result core.Result) rawjson.Object 
 	case core.CallTool:
 		return c.toolResult(body)
 	case core.GetPrompt:
-		if c.revision < withLinks {
+		if c.revision < rev20250618 {
 			return body.With("messages", mapArray(body.Get("messages"), func(message rawjson.Value) rawjson.Value {
 				return message.Object().With("content", c.block(message.Get("content"))).JSON()
 			}))
@@ -66,10 +66,10 @@ func legacyTool(tool rawjson.Value) rawjson.Value {
 
 func (c *legacyClient) toolResult(body rawjson.Object) rawjson.Object {
 	content, structured := body.Get("content"), body.Get("structuredContent")
-	if c.revision < withLinks {
+	if c.revision < rev20250618 {
 		content = mapArray(content, c.block)
 	}
-	if structured != nil && (c.revision < withLinks || !structured.IsObject()) {
+	if structured != nil && (c.revision < rev20250618 || !structured.IsObject()) {
 		blocks := slices.Collect(content.Elements())
 		canonical := string(rawjson.Canonical(structured))
 		if !slices.ContainsFunc(blocks, func(block rawjson.Value) bool {
@@ -91,9 +91,9 @@ func (c *legacyClient) toolResult(body rawjson.Object) rawjson.Object {
 // block rewrites a content block of a type that the client's revision lacks.
 func (c *legacyClient) block(block rawjson.Value) rawjson.Value {
 	switch kind := block.Get("type"); {
-	case kind.Is("resource_link") && c.revision < withLinks:
+	case kind.Is("resource_link") && c.revision < rev20250618:
 		return textBlock(block)
-	case kind.Is("audio") && c.revision < withAudio:
+	case kind.Is("audio") && c.revision < rev20250326:
 		resource := rawjson.Obj(
 			rawjson.M("uri", rawjson.String("urn:mcp-grpc:audio")),
 			rawjson.M("mimeType", block.Get("mimeType")),
