@@ -24,8 +24,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/limits"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/router"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/sessions"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/tasks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
@@ -53,9 +53,9 @@ type Bridge struct {
 	limits    *limits.Limits
 	cluster   *cluster.Cluster // nil without a cluster key
 	sessions  *sessions.Table
+	router    *router.Router
 	servers   *upstream.Servers
-	// chain is what every front calls.
-	chain core.Handler
+	chains
 	fronts
 
 	reloading sync.Mutex
@@ -108,14 +108,11 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 			return nil, err
 		}
 	}
-	b.servers = upstream.New(cfg, sealer, b.log)
+	inForce := func() config.Limits { return b.config.Load().Limits }
+	b.sessions, b.router = sessions.New(sealer, inForce), router.New()
+	b.servers = upstream.New(cfg, inForce, b.router.Set, sealer, b.log)
 	b.telemetry.WatchServers(b.servers.Stats)
-	b.sessions = sessions.New(tasks.Wrap(b.servers, sealer), sealer, func() config.Limits { return b.config.Load().Limits })
-	var held core.Handler = b.sessions
-	if b.cluster != nil {
-		held = b.cluster.Wrap(held)
-	}
-	b.chain = b.telemetry.Wrap(b.gate(b.limits.Wrap(held)))
+	b.buildChains(sealer)
 
 	b.mcp = mcp.New(mcp.Options{
 		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,

@@ -96,7 +96,7 @@ func TestAWatcherFollowsRestarts(t *testing.T) {
 	eachEra(t, func(t *testing.T, revision string) {
 		for _, stated := range []string{"true", "false"} {
 			r := startOne(t, revision, nil, "-list-changed", stated)
-			r.say("change", `{"name":"mortal","present":true}`)
+			r.say("change", `{"name":"mortal","present":true,"notices":1}`)
 			next := r.watch("s", "")
 			before := next()
 			r.fail("die", "", "SERVER_DIED")

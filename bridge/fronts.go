@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"context"
 	"net/http"
 	"runtime"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/health"
@@ -80,13 +78,6 @@ func (b *Bridge) buildFronts(cfg Config) {
 	})))
 }
 
-// refuse is a [typed.Refuse]: the top of the chain, with nothing below it.
-func (b *Bridge) refuse(ctx context.Context, call *core.Request, why error) error {
-	end := core.HandlerFunc(func(context.Context, *core.Request) (core.Result, error) { return core.Result{}, why })
-	_, err := b.telemetry.Wrap(b.limits.Wrap(end)).Handle(ctx, call)
-	return err
-}
-
 func mcpRoutes(h http.Handler) *http.ServeMux {
 	mux := http.NewServeMux()
 	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{server}", "/mcp/{server}/{$}"} {
@@ -117,8 +108,7 @@ func (b *Bridge) Register(s *grpc.Server) {
 	grpcapi.Register(s, b.chain, b.edge.Admit)
 	b.mcp.Register(s)
 	if b.cluster != nil {
-		// The replica that a request came to has counted and audited it. Here it only takes up room.
-		b.cluster.Register(s, b.gate(b.limits.Wrap(b.sessions)), mcpRoutes(b.mcp))
+		b.cluster.Register(s, b.forwarded, mcpRoutes(b.mcp))
 	}
 	if _, has := existing[healthv1.Health_ServiceDesc.ServiceName]; !has {
 		healthv1.RegisterHealthServer(s, b.probes)

@@ -7,48 +7,54 @@ import (
 	"testing"
 )
 
-// TestImportsPointOneWay keeps fronts and back ends apart: they know the waist, and never each other.
+// mayImport says which other folders of bridge/internal each one may know.
+var mayImport = map[string][]string{
+	"core":       {},
+	"codec":      {"core"},
+	"auth":       {"core", "codec"},
+	"front":      {"core", "codec", "auth"},
+	"backend":    {"core", "codec", "auth"},
+	"middleware": {"core", "codec", "auth"},
+	"upstream":   {"core", "codec", "auth", "backend"},
+}
+
+// TestImportsPointOneWay holds the layout that docs/architecture.md describes.
 func TestImportsPointOneWay(t *testing.T) {
 	t.Parallel()
-	const module = "github.com/mcp-grpc/mcp-grpc/"
+	const module, internal = "github.com/mcp-grpc/mcp-grpc/", "bridge/internal/"
 	output := must(exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"bridge/...", module+"cmd/...").Output())(t)
-	kind := func(path string) string {
-		name, internal := strings.CutPrefix(path, "bridge/internal/")
-		switch first, _, _ := strings.Cut(name, "/"); {
-		case strings.HasPrefix(path, "cmd/"):
-			return "command"
-		case path == "bridge" || path == "bridge/demo" || name == "servers":
-			return "wiring"
-		case !internal:
-			return "public"
-		case first == "front":
-			return "front"
-		case first == "backend":
-			return "back end"
-		case slices.Contains([]string{"catalog", "cluster", "edge", "health", "limits", "policy", "questions", "router", "sessions", "tasks", "telemetry"}, first):
-			return "layer"
+	// locate returns the folder of a package, and its first directory there.
+	locate := func(path string) (folder, unit string) {
+		if name, ok := strings.CutPrefix(path, internal); ok {
+			folder, unit, _ = strings.Cut(name, "/")
+			unit, _, _ = strings.Cut(unit, "/")
 		}
-		return "shared"
+		return folder, unit
 	}
 	checked := 0
-	for line := range strings.Lines(string(output)) {
+	for line := range strings.Lines(strings.ReplaceAll(string(output), module, "")) {
 		paths := strings.Fields(line)
-		from := strings.TrimPrefix(paths[0], module)
-		for _, to := range paths[1:] {
-			to, ours := strings.CutPrefix(to, module)
-			if !ours {
+		from, fromUnit := locate(paths[0])
+		if _, known := mayImport[from]; from != "" && !known {
+			t.Errorf("%s is in none of the folders", paths[0])
+		}
+		for _, path := range paths[1:] {
+			to, toUnit := locate(path)
+			if to == "" {
 				continue
 			}
 			checked++
+			var allowed bool
 			switch {
-			case kind(from) == "command":
-				if strings.HasPrefix(to, "bridge/internal/") {
-					t.Errorf("%s imports %s", from, to)
-				}
-			case kind(from) == "wiring", kind(to) == "shared", kind(to) == "public", strings.HasPrefix(to, from+"/"):
-			case kind(from) == "back end" && to == "bridge/internal/backend":
-			default:
-				t.Errorf("%s (%s) imports %s (%s)", from, kind(from), to, kind(to))
+			case from == "": // the public packages wire the rest together, and the command uses only them
+				allowed = !strings.HasPrefix(paths[0], "cmd/")
+			case from != to:
+				allowed = slices.Contains(mayImport[from], to)
+			default: // one front, back end or middleware does not know another
+				allowed = from == "core" || from == "codec" || from == "auth" || fromUnit == toUnit || fromUnit == "" || toUnit == ""
+			}
+			if !allowed {
+				t.Errorf("%s imports %s", paths[0], path)
 			}
 		}
 	}

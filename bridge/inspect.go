@@ -7,11 +7,12 @@ import (
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
+
+var operator = &core.Caller{Front: "stdio", Operator: true}
 
 // Report is what [Bridge.Check] found of one server.
 type Report struct {
@@ -33,10 +34,10 @@ type Report struct {
 // Check connects to each server, lazy ones too, lists its tools and reports what it found. The
 // rules do not apply to it. It logs a warning for each rule's tool pattern that matches nothing.
 func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
-	ask := func(server, method string, params ...rawjson.Member) (core.Result, error) {
-		return b.servers.Handle(ctx, &core.Request{Caller: core.Operator, Server: server, Method: method, Params: params})
+	request := func(server, method string) *core.Request {
+		return &core.Request{Caller: operator, Server: server, Method: method}
 	}
-	servers, err := ask("", core.ListServers)
+	servers, err := b.router.Handle(ctx, request("", core.ListServers))
 	if err != nil {
 		return nil, err
 	}
@@ -47,26 +48,16 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		report := &reports[i]
 		*report = Report{Name: server.Name, State: "ready", Transport: server.JSON.Get("transport").Text()}
 		group.Go(func() {
-			page, err := ask(server.Name, core.ListTools)
-			for err == nil {
-				report.Tools += len(page.List.Items)
-				for _, tool := range page.List.Items {
-					names[i] = append(names[i], tool.Name)
-				}
-				cursor := page.Body.Get("nextCursor")
-				if cursor == nil {
-					return
-				}
-				page, err = ask(server.Name, core.ListTools, rawjson.M("cursor", cursor))
-			}
-			if e := core.AsError(err); e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
+			tools, err := core.Items(ctx, b.router, request(server.Name, core.ListTools), core.MaxPages)
+			report.Tools, names[i] = len(tools), core.Names(tools)
+			if e := core.AsError(err); e != nil && e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
 				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
 			}
 		})
 	}
 	group.Wait()
 	b.warn(policy.UnmatchedToolPatterns(b.config.Load().Rules, slices.Concat(names...)))
-	if servers, err = ask("", core.ListServers); err != nil {
+	if servers, err = b.router.Handle(ctx, request("", core.ListServers)); err != nil {
 		return nil, err
 	}
 	for i := range reports {
@@ -92,7 +83,7 @@ func (b *Bridge) warn(warnings []string) {
 // ProtoFiles returns .proto files, by path, with a typed method for each tool of each server,
 // and those of the contract. The warnings name what had to be left out.
 func (b *Bridge) ProtoFiles(ctx context.Context) (files map[string][]byte, warnings []string, err error) {
-	files, warnings, err = typed.Files(ctx, b.servers, core.Operator)
+	files, warnings, err = typed.Files(ctx, b.router, operator)
 	// Both may quote a server's error.
 	for i, warning := range warnings {
 		warnings[i] = telemetry.Redact(warning, *b.secrets.Load())

@@ -34,8 +34,6 @@ func (b *Bridge) Reload(cfg Config) error {
 		{"tracing", before.Tracing, after.Tracing},
 		{"cluster", before.Cluster, after.Cluster},
 		{"limits.maxMessageBytes", before.Limits.MaxMessageBytes, after.Limits.MaxMessageBytes},
-		{"limits.answerTimeout", before.Limits.AnswerTimeout, after.Limits.AnswerTimeout},
-		{"limits.queueTimeout", before.Limits.QueueTimeout, after.Limits.QueueTimeout},
 	} {
 		if !reflect.DeepEqual(fixed.before, fixed.after) {
 			b.log.Warn("this setting takes full effect only after a restart", "key", fixed.key)

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"runtime/debug"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -72,26 +71,4 @@ func (b *Bridge) release(ctx context.Context) {
 	if b.edge != nil {
 		b.edge.Close()
 	}
-}
-
-// gate ends streams when the bridge drains, and keeps a fault in one request from ending the rest.
-func (b *Bridge) gate(next core.Handler) core.Handler {
-	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (result core.Result, err error) {
-		defer func() {
-			if fault := recover(); fault != nil {
-				b.log.Error("a request panicked", "method", req.Method, "panic", fault, "stack", string(debug.Stack()))
-				result, err = core.Result{}, core.Errorf(core.Internal, "the bridge failed; its log has the details").Ran()
-			}
-		}()
-		stream := core.IsLongLived(req.Method)
-		if !stream && req.Method != core.CreateSession {
-			return next.Handle(ctx, req)
-		}
-		if b.serving.Err() != nil {
-			return core.Result{}, errShuttingDown
-		}
-		ctx, cancel := core.WithLifetime(ctx, b.serving)
-		defer cancel(nil)
-		return next.Handle(ctx, req)
-	})
 }

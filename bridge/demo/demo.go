@@ -20,9 +20,9 @@ import (
 // Serve serves the client that writes to in and reads from out, until in or ctx ends.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	limits := config.Config{}.WithDefaults().Limits
-	table := sessions.New(&server{listeners: map[*core.Request]core.Filter{}}, seal.New(nil, ""), func() config.Limits { return limits })
+	table := sessions.New(seal.New(nil, ""), func() config.Limits { return limits })
 	defer table.Close()
-	return mcp.New(mcp.Options{Handler: table, MaxMessageBytes: limits.MaxMessageBytes}).ServeStdio(ctx, in, out)
+	return mcp.New(mcp.Options{Handler: table.Wrap(&server{listeners: map[*core.Request]core.Filter{}}), MaxMessageBytes: limits.MaxMessageBytes}).ServeStdio(ctx, in, out)
 }
 
 type server struct {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
@@ -58,4 +59,20 @@ type Info struct {
 	Handshake bool
 	// Unlabelled says that logs do not tell which call they belong to.
 	Unlabelled bool
+	// ArgumentHeaders says that arguments which a tool marks with x-mcp-header go in headers too.
+	ArgumentHeaders bool
 }
+
+// Tool is what a back end must know of a tool in order to call it.
+type Tool struct {
+	// TaskSupport is its execution.taskSupport.
+	TaskSupport string
+	// Headers are the arguments that go in headers too.
+	Headers []mcpheader.Param
+	// Invalid says why it must not be called, if it must not.
+	Invalid error
+}
+
+// FindTool looks up a call's tool in the catalog, which is the one reader of tool lists. With
+// fresh, the list is read again. A tool that is not listed is the zero Tool.
+type FindTool func(ctx context.Context, call *core.Request, fresh bool) Tool

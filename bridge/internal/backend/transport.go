@@ -16,13 +16,13 @@ type Opener func(ctx context.Context, header http.Header, r Receiver) (Transport
 type Transport interface {
 	// Send sends a message, for many goroutines at once. A transport that gives each
 	// request a stream of its own returns when it has passed on the response, and
-	// closes the stream when ctx ends.
+	// closes the stream when ctx ends. The header, which may be nil, is for this message alone.
 	//
 	// Errors are [*core.Error] values: [core.ServerUnavailable] if the server never
 	// acted on the message, and MayHaveRun otherwise. An HTTP refusal (4xx) that is no
 	// JSON-RPC error and not about credentials or load is [core.BadServerReply], which
 	// during discovery means "try the older handshake".
-	Send(ctx context.Context, m *jsonrpc.Message) error
+	Send(ctx context.Context, m *jsonrpc.Message, header http.Header) error
 	// Streams reports whether each request has a stream of its own. Closing that stream
 	// is then how a modern request is cancelled.
 	Streams() bool

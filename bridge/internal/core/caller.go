@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
@@ -31,10 +30,9 @@ type Caller struct {
 	Front string
 	// Forwarded says that another replica admitted the request and passed it on.
 	Forwarded bool
+	// Operator marks the program that runs the bridge, to which no rule applies.
+	Operator bool
 }
-
-// Operator is the caller for what the program that runs the bridge asks of it. No rule applies.
-var Operator = &Caller{Front: "stdio"}
 
 // WithSession returns a copy of c that names a session.
 func (c *Caller) WithSession(id string) *Caller {
@@ -74,7 +72,4 @@ type Session struct {
 	Concurrent bool
 	// Renew lets the session go on after a server's state is lost, once one call has been told.
 	Renew bool
-	// Homes has, for each server's name, the pool that holds the session's state there. By it a
-	// pool that a reload brought in knows that the state is gone.
-	Homes sync.Map
 }

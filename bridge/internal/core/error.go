@@ -17,6 +17,8 @@ type Error struct {
 	Message string
 	// Server is the server that the error is about, if any.
 	Server string
+	// Name is as in [Result].
+	Name string
 	// MayHaveRun says that the request may have reached the server.
 	MayHaveRun bool
 	// RPC is the JSON-RPC error that this one stands for, if there is one.

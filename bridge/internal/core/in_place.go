@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 // at once. Its context ends when the question is withdrawn.
 type AskFunc func(ctx context.Context, question rawjson.Value) (rawjson.Value, error)
 
-// Bounds of a conversation.
+// Bounds of one call's questions.
 const (
 	// MaxRounds is how often one call may come back for input.
 	MaxRounds = 1000
@@ -34,16 +35,18 @@ const (
 // input_required.
 func AnswerInPlace(h Handler, ask AskFunc) Handler {
 	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
+		req = req.Clone()
 		req.Ask = ask
 		for range MaxRounds {
 			result, err := handleRound(ctx, h, req)
-			if err != nil && req.Continued {
+			if err != nil && req.LaterRound {
 				return Result{}, AfterStart(err)
 			}
 			if err != nil || result.Type() != InputRequired {
 				return result, err
 			}
-			req.State, req.Continued = result.Body.Get("requestState").Text(), true
+			req = req.Clone()
+			req.State, req.LaterRound = result.Body.Get("requestState").Text(), true
 			if req.Answers, err = AskAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
 				Abandon(ctx, h, req)
 				return Result{}, AsError(err).Ran()
@@ -58,8 +61,8 @@ func AnswerInPlace(h Handler, ask AskFunc) Handler {
 // the request state itself could.
 func handleRound(ctx context.Context, h Handler, req *Request) (Result, error) {
 	for refusals := 0; ; refusals++ {
-		result, err := h.Handle(ctx, req.Clone())
-		if !req.Continued || !Is(err, TooManyCalls) || AsError(err).MayHaveRun {
+		result, err := h.Handle(ctx, req)
+		if !req.LaterRound || !Is(err, TooManyCalls) || AsError(err).MayHaveRun {
 			return result, err
 		}
 		if refusals < maxRefusals {
@@ -104,7 +107,8 @@ func AskAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(MaxQuestions)
 	for _, question := range questions {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			defer Recover(slog.Default(), &err)
 			answer, err := ask(ctx, question.Value)
 			mu.Lock()
 			defer mu.Unlock()

@@ -1,9 +1,11 @@
 package core
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"iter"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
@@ -65,4 +67,50 @@ func Revision(lists ...[]Item) string {
 		}
 	}
 	return fmt.Sprintf("%016x%016x", sum[0], sum[1])
+}
+
+// MaxPages bounds the pages of one list.
+const MaxPages = 10_000
+
+// Pages yields each page of a list, or ends with an error. A cursor that comes round again
+// ends the list, since it would only repeat it.
+func Pages(ctx context.Context, h Handler, req *Request) iter.Seq2[Result, error] {
+	return func(yield func(Result, error) bool) {
+		seen := map[string]bool{}
+		for ask := req; len(seen) < MaxPages; {
+			page, err := h.Handle(ctx, ask)
+			cursor := page.Body.Get("nextCursor")
+			if !yield(page, err) || err != nil || cursor.Text() == "" || seen[cursor.Text()] {
+				return
+			}
+			seen[cursor.Text()], ask = true, req.WithParam("cursor", cursor)
+		}
+		yield(Result{}, Errorf(ReplyTooLarge, "the list goes on past %d pages", MaxPages))
+	}
+}
+
+// Items returns the items of a list's first maxPages pages. With an error, it returns those read so far.
+func Items(ctx context.Context, h Handler, req *Request, maxPages int) (items []Item, err error) {
+	pages := 0
+	for page, err := range Pages(ctx, h, req) {
+		if page.List != nil {
+			items = append(items, page.List.Items...)
+		}
+		if pages++; pages == maxPages && page.Body.Get("nextCursor") != nil {
+			err = Errorf(ReplyTooLarge, "the list goes on past %d pages", maxPages)
+		}
+		if err != nil {
+			return items, err
+		}
+	}
+	return items, nil
+}
+
+// Names returns the names of items.
+func Names(items []Item) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = item.Name
+	}
+	return names
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -26,6 +27,7 @@ func Stream(ctx context.Context, h Handler, req *Request, send func(Notification
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	q := &queue{send: send, fail: cancel}
+	req = req.Clone()
 	req.Notify = q.push
 	result, err := h.Handle(ctx, req)
 	q.mu.Lock()
@@ -101,13 +103,18 @@ func (q *queue) drain() {
 			n = q.remove(0)
 		}
 		q.mu.Unlock()
-		err := q.send(n)
+		err := q.sendOne(n)
 		q.mu.Lock()
 		if err != nil {
 			q.stop(Errorf(Cancelled, "the caller's stream ended: %v", err))
 		}
 	}
 	q.waiting, q.draining = nil, false
+}
+
+func (q *queue) sendOne(n Notification) (err error) {
+	defer Recover(slog.Default(), &err)
+	return q.send(n)
 }
 
 func lostLogs(server string, count int) Notification {

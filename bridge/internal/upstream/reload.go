@@ -8,7 +8,6 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/router"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
 )
@@ -30,15 +29,16 @@ func (set *Servers) Apply(cfg config.Config) {
 	}
 	set.retiring = append(set.retiring, leaving...)
 	rules := policy.New(cfg.Rules)
-	var routes []router.Server
+	set.rules.Store(rules)
+	var routes []core.Server
 	for name, entry := range cfg.Servers {
 		if set.servers[name] == nil {
-			set.servers[name] = set.newServer(name, entry, cfg.Limits)
+			set.servers[name] = set.newServer(name, entry)
 		}
 		s := set.servers[name]
-		routes = append(routes, router.Server{Name: name, Handler: set.withRules(s, rules), Describe: s.describe})
+		routes = append(routes, core.Server{Name: name, Handler: s.chain, Describe: s.describe})
 	}
-	set.Set(routes, rules.Sees)
+	set.publish(routes, rules.Sees)
 	for _, old := range leaving {
 		successor := set.servers[old.name]
 		set.workers.Go(func() { set.retire(old, successor, cfg.Drain.Grace) })
@@ -59,21 +59,36 @@ func (set *Servers) awaited(name string, entry config.Server) (gone []<-chan str
 	return gone
 }
 
-// withRules returns s behind the rules. While its start waits for an earlier server, answers to
-// parked calls go to that one outright: the rules may look in a list first, which s cannot read yet.
-func (set *Servers) withRules(s *server, rules *policy.Policy) core.Handler {
-	own := rules.Wrap(s)
-	if s.pool.After == nil {
-		return own
-	}
-	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if questions.Parked(set.sealer, req) {
-			if old := set.predecessor(s, func(old *server) bool { return slices.Contains(s.pool.After, old.gone) }); old != nil {
-				return rules.Wrap(old).Handle(ctx, req)
-			}
+// toAwaited sends answers to parked calls straight to the replaced server that s's start waits
+// for: the rules may look in a list first, which s cannot read yet.
+func (set *Servers) toAwaited(s *server) core.Middleware {
+	return func(next core.Handler) core.Handler {
+		if s.pool.After == nil {
+			return next
 		}
-		return own.Handle(ctx, req)
-	})
+		return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+			if questions.Parked(set.sealer, req) {
+				if old := set.predecessor(s, func(old *server) bool { return slices.Contains(s.pool.After, old.gone) }); old != nil {
+					return old.chain.Handle(ctx, req)
+				}
+			}
+			return next.Handle(ctx, req)
+		})
+	}
+}
+
+// toHolder sends a request to the replaced server that still holds its call or task, if one does.
+func (set *Servers) toHolder(s *server) core.Middleware {
+	return func(next core.Handler) core.Handler {
+		return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+			if req.ReplicaLocal {
+				if old := set.predecessor(s, func(old *server) bool { return old.parked.Holds(req) || old.pool.Holds(req) }); old != nil {
+					return old.parked.Handle(ctx, req)
+				}
+			}
+			return next.Handle(ctx, req)
+		})
+	}
 }
 
 // predecessor returns the oldest server of s's name that is still finishing and fits, or nil.
@@ -81,7 +96,7 @@ func (set *Servers) predecessor(s *server, fits func(*server) bool) *server {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	for _, old := range set.retiring {
-		if old.name == s.name && fits(old) {
+		if old.name == s.name && old != s && fits(old) {
 			return old
 		}
 	}
@@ -108,7 +123,7 @@ func (set *Servers) retire(old, successor *server, grace time.Duration) {
 	if successor != nil && successor.pool.After != nil {
 		set.log.Info("the changed server starts once the old one has finished; its calls wait", "server", old.name)
 	}
-	ctx, cancel := context.WithTimeout(set.life, max(old.config.Timeout, old.pool.Limits.AnswerTimeout))
+	ctx, cancel := context.WithTimeout(set.life, max(old.config.Timeout, set.limits().AnswerTimeout))
 	defer cancel()
 	// The first pause is for requests that were routed just before the switch.
 	for core.Sleep(ctx, 5*idlePoll) == nil && busy() {

@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"log/slog"
 	"net/url"
 	"path/filepath"
 	"strings"
@@ -10,10 +9,6 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/httpmcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/stdio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -23,10 +18,11 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
 )
 
-// server is one configured server's chain: catalog → questions → park → pool.
+// server is one configured server.
 type server struct {
 	name    string
 	config  config.Server
+	chain   core.Handler
 	catalog *catalog.Catalog
 	parked  *park.Calls
 	pool    *pool.Pool
@@ -36,44 +32,42 @@ type server struct {
 	gone chan struct{}
 }
 
-func (set *Servers) newServer(name string, cfg config.Server, limits config.Limits) *server {
+// newServer builds a server's chain, and starts the server unless it is lazy.
+func (set *Servers) newServer(name string, cfg config.Server) *server {
 	log := set.log.With("server", name)
 	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots != nil && *cfg.AllowCallerRoots}
 	s := &server{name: name, config: cfg, gone: make(chan struct{})}
+	findTool := func(ctx context.Context, call *core.Request, fresh bool) backend.Tool {
+		return s.catalog.FindTool(ctx, call, fresh)
+	}
 	s.pool = pool.New(pool.Options{
-		Name: name, Server: cfg, Limits: limits, Roots: roots, Log: log,
-		Dialer: dialerFor(name, cfg, limits.MaxMessageBytes, log), After: set.awaited(name, cfg),
+		Name: name, Server: cfg, Limits: set.limits, Bindings: &set.bindings, Roots: roots, Log: log,
+		Dialer: dialerFor(name, cfg, set.limits().MaxMessageBytes, findTool, log), After: set.awaited(name, cfg),
 	})
-	s.parked = park.New(s.pool, cfg.Timeout, limits)
-	s.catalog = catalog.New(catalog.Options{
-		Name: name, Server: cfg, Log: log,
-		Next: &questions.Handler{Next: set.parkFor(s), Sealer: set.sealer, Lifetime: limits.AnswerTimeout, Roots: roots},
-		Credentials: func(c *core.Caller) string {
-			_, key := s.pool.Credentials(c)
-			return key
-		},
-	})
+	s.parked = park.New(park.Options{Server: s.pool, Timeout: cfg.Timeout, Limits: set.limits, Log: log})
+	s.catalog = catalog.New(catalog.Options{Name: name, Server: cfg, Pool: s.pool, Log: log})
+	s.chain = core.Chain([]core.Middleware{
+		core.Recovering(log), // for the router's goroutines
+		set.toAwaited(s),
+		set.rules.Wrap,
+		s.countActive,
+		s.catalog.Wrap,
+		core.Recovering(log), // for the catalog's goroutines
+		questions.New(set.sealer, set.limits, roots),
+		set.toHolder(s),
+		s.parked.Wrap,
+	}, s.pool)
 	return s
 }
 
-func (s *server) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
-	if !core.IsLongLived(req.Method) {
-		s.active.Add(1)
-		defer s.active.Add(-1)
-	}
-	return s.catalog.Handle(ctx, req)
-}
-
-// parkFor returns s's parked calls, or those of the replaced server which still holds a request's call or task.
-func (set *Servers) parkFor(s *server) core.HandlerFunc {
-	return func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if req.Held {
-			if old := set.predecessor(s, func(old *server) bool { return old.parked.Holds(req) || old.pool.Holds(req) }); old != nil {
-				return old.parked.Handle(ctx, req)
-			}
+func (s *server) countActive(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if !core.IsLongLived(req.Method) {
+			s.active.Add(1)
+			defer s.active.Add(-1)
 		}
-		return s.parked.Handle(ctx, req)
-	}
+		return next.Handle(ctx, req)
+	})
 }
 
 func (s *server) close() {
@@ -102,44 +96,6 @@ func (s *server) describe() rawjson.Value {
 		item = append(item, rawjson.M("error", rawjson.String(status.Error)))
 	}
 	return item.JSON()
-}
-
-func transportOf(cfg config.Server) string {
-	switch {
-	case cfg.URL == "":
-		return "stdio"
-	case strings.HasPrefix(strings.ToLower(cfg.URL), "grpc"):
-		return "grpc"
-	}
-	return "http"
-}
-
-func dialerFor(name string, cfg config.Server, maxMessageBytes int, log *slog.Logger) backend.Dialer {
-	if cfg.Problem != "" {
-		return failedDialer(cfg.Problem)
-	}
-	switch transportOf(cfg) {
-	case "grpc":
-		dialer, err := grpcmcp.NewDialer(name, cfg, maxMessageBytes, log)
-		if err != nil {
-			return failedDialer(err.Error())
-		}
-		return dialer
-	case "http":
-		opener, err := httpmcp.NewOpener(name, cfg, maxMessageBytes, log)
-		if err != nil {
-			return failedDialer(err.Error())
-		}
-		return mcpconn.NewDialer(opener, cfg.Protocol, log)
-	}
-	return mcpconn.NewDialer(stdio.NewOpener(cfg, maxMessageBytes, log), cfg.Protocol, log)
-}
-
-// failedDialer is the dialer of a server whose config cannot be used, and says why.
-type failedDialer string
-
-func (b failedDialer) Dial(context.Context, backend.Options) (backend.Conn, error) {
-	return nil, core.Errorf(core.ServerUnavailable, "%s", string(b))
 }
 
 // rootsOf turns the config's directories and URIs into MCP Root objects.

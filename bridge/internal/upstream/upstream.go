@@ -1,4 +1,4 @@
-// Package upstream builds each configured server's chain, keeps the router's set of them
+// Package upstream builds each configured server's chain, keeps the set of them
 // in step with the config, and stops them.
 package upstream
 
@@ -13,8 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/router"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
 
@@ -26,24 +25,31 @@ const (
 	idlePoll = 10 * time.Millisecond
 )
 
-// Servers is the [core.Handler] for all servers.
+// Servers is the set of running servers.
 type Servers struct {
-	*router.Router
-	sealer  *seal.Sealer
-	log     *slog.Logger
-	ready   chan struct{}
-	life    context.Context
-	end     context.CancelFunc
-	workers sync.WaitGroup
+	publish  Publish
+	limits   func() config.Limits
+	rules    policy.Current
+	bindings pool.Bindings
+	sealer   *seal.Sealer
+	log      *slog.Logger
+	ready    chan struct{}
+	life     context.Context
+	end      context.CancelFunc
+	workers  sync.WaitGroup
 
 	mu       sync.Mutex
 	servers  map[string]*server
 	retiring []*server // oldest first
 }
 
-// New starts the servers of a config that has its defaults, side by side.
-func New(cfg config.Config, sealer *seal.Sealer, log *slog.Logger) *Servers {
-	set := &Servers{Router: router.New(), sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+// Publish is told the servers, and which of them a caller may see, whenever that changes.
+type Publish func(servers []core.Server, sees func(c *core.Caller, server string) bool)
+
+// New starts the servers of a config that has its defaults, side by side. Limits returns the
+// limits now in force.
+func New(cfg config.Config, limits func() config.Limits, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
+	set := &Servers{publish: publish, limits: limits, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	set.life, set.end = context.WithCancel(context.Background())
 	set.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(set.ready) })
@@ -88,12 +94,12 @@ func (set *Servers) State(name string) string {
 }
 
 // Stats returns each server's figures.
-func (set *Servers) Stats() (stats []telemetry.ServerStats) {
+func (set *Servers) Stats() (stats []core.ServerStats) {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	for name, s := range set.servers {
 		status := s.pool.Status()
-		stats = append(stats, telemetry.ServerStats{
+		stats = append(stats, core.ServerStats{
 			Name: name, State: status.State, Restarts: status.Restarts,
 			Connections: status.Connections, Leases: status.Leases, Sessions: status.Sessions, Parked: s.parked.Parked(),
 		})

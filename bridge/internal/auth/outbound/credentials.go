@@ -97,8 +97,12 @@ func (c *Credentials) Renewable(forwarded http.Header) bool {
 	return c.oauth != nil && forwarded.Get("Authorization") == ""
 }
 
-// Refused drops the cached token, which the server no longer accepts.
-func (c *Credentials) Refused() { c.token.Store(nil) }
+// Refused drops the token in a header that the server refused, unless it has been replaced already.
+func (c *Credentials) Refused(sent http.Header) {
+	if t := c.token.Load(); t != nil && t.header == sent.Get("Authorization") {
+		c.token.CompareAndSwap(t, nil)
+	}
+}
 
 func (c *Credentials) current(ctx context.Context) (*token, error) {
 	// While another call renews it, a token that is still good will do.

@@ -69,8 +69,10 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 	}
 	callers.Wait()
 	expect(http.Header{"Authorization": {"Bearer mine"}}, "Bearer mine")
-	c.Refused()
-	expect(nil, "Bearer t2")
+	for range 20 { // the refusals of calls that all went out with the first token
+		c.Refused(http.Header{"Authorization": {"Bearer t1"}})
+		expect(nil, "Bearer t2")
+	}
 	age()
 	c.turn <- struct{}{} // as a renewal that hangs does
 	expect(nil, "Bearer t2")
@@ -79,7 +81,7 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 	age()
 	down.Store(true)
 	expect(nil, "Bearer t3") // it has not expired yet
-	c.Refused()
+	c.Refused(http.Header{"Authorization": {"Bearer t3"}})
 	_, err = c.Header(t.Context(), nil)
 	if !core.Is(err, core.ServerUnavailable) || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)

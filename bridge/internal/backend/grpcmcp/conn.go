@@ -86,6 +86,7 @@ func (c *conn) serve(ctx context.Context, req *core.Request) (rawjson.Object, er
 			}
 		}
 		// With no session there, all that belongs to this one is changes to lists.
+		req = req.Clone()
 		req.Method, req.Params = core.Listen, core.AllLists.Params()
 	case core.IsOwn(req.Method):
 		return nil, core.Errorf(core.Unsupported, "%v does not offer %s", c, req.Method)
@@ -148,7 +149,7 @@ func (c *conn) closeSession() {
 
 // watchSession keeps the remote session alive for as long as ours is, and learns of its end.
 func (c *conn) watchSession() {
-	var backoff core.Backoff
+	var backoff core.Retries
 	for {
 		_, err := c.typed(c.life, &core.Request{Method: core.WatchSession})
 		if core.Is(c.checkSession(err), core.Unsupported) || backoff.Wait(c.life) != nil {

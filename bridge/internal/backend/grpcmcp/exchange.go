@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -21,8 +22,8 @@ import (
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// statusPatience is how long the status may lag behind a stream's last message.
-const statusPatience = 250 * time.Millisecond
+// statusTimeout is how long the status may lag behind a stream's last message.
+const statusTimeout = 250 * time.Millisecond
 
 // reply is the receiving side of one request.
 type reply struct {
@@ -35,7 +36,7 @@ type reply struct {
 // status reads what follows a stream's last message, so that the remote does not see
 // a finished call as cancelled.
 func (r *reply) status(example proto.Message) error {
-	defer time.AfterFunc(statusPatience, r.cancel).Stop()
+	defer time.AfterFunc(statusTimeout, r.cancel).Stop()
 	return r.RecvMsg(newLike(example))
 }
 
@@ -46,14 +47,18 @@ type receiver func(*reply) (rawjson.Object, error)
 // refused a token that can be renewed. Its errors are [*core.Error] values.
 func (c *conn) exchange(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, error) {
 	for renewed := false; ; renewed = true {
-		body, e := c.attempt(ctx, req, path, desc, m, receive)
+		header, err := c.credentials.Header(ctx, c.opts.Header)
+		if err != nil {
+			return nil, err
+		}
+		body, e := c.attempt(ctx, req, header, path, desc, m, receive)
 		switch {
 		case e == nil:
 			return body, nil
 		case e.Reason != core.Unauthenticated || c.opts.Header.Get("Authorization") != "":
 			return nil, e
 		}
-		c.credentials.Refused()
+		c.credentials.Refused(header)
 		// The caller's own credentials are not at fault, so it must not be told to renew them.
 		switch {
 		case e.MayHaveRun:
@@ -66,11 +71,7 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 
 // attempt opens the stream itself, for unary RPCs too: an error at that step is the
 // only proof that the request never left.
-func (c *conn) attempt(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, *core.Error) {
-	header, err := c.credentials.Header(ctx, c.opts.Header)
-	if err != nil {
-		return nil, core.AsError(err)
-	}
+func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Header, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, *core.Error) {
 	md := make(metadata.MD, len(header)+1)
 	for name, values := range header {
 		md.Set(name, values...)

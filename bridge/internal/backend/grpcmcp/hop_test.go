@@ -53,7 +53,7 @@ func TestMethodsCrossWithTheSameMeaning(t *testing.T) {
 			})
 			same(t, "discovery", conn.Info().Discovery.JSON(), discovery)
 			for _, notify := range []func(core.Notification){nil, func(core.Notification) {}} {
-				result, err := conn.Handle(t.Context(), &core.Request{Method: c.method, Params: object(c.params), Notify: notify})
+				result, err := conn.Handle(t.Context(), &core.Request{Method: c.method, Params: object(c.params), Options: core.Options{Notify: notify}})
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -115,7 +115,7 @@ func TestSession(t *testing.T) {
 	}
 	notes, done := make(chan core.Notification, 1), make(chan error)
 	go func() {
-		_, err := conn.Handle(t.Context(), &core.Request{Method: core.WatchSession, Notify: func(n core.Notification) { notes <- n }})
+		_, err := conn.Handle(t.Context(), &core.Request{Method: core.WatchSession, Options: core.Options{Notify: func(n core.Notification) { notes <- n }}})
 		done <- err
 	}()
 	same(t, "notification", (<-notes).Params.JSON(), `{"elicitationId":"e"}`)
@@ -140,7 +140,7 @@ func TestListenAndAWatchWithNoSession(t *testing.T) {
 	const filter = `{"notifications":{"toolsListChanged":false,"resourceSubscriptions":["a:b"]}}`
 	for method, want := range map[string]string{core.Listen: filter, core.WatchSession: string(core.AllLists.Params().JSON())} {
 		var notes []core.Notification
-		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Params: object(filter), Notify: func(n core.Notification) { notes = append(notes, n) }})
+		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Params: object(filter), Options: core.Options{Notify: func(n core.Notification) { notes = append(notes, n) }}})
 		if err != nil || len(notes) != 2 || notes[1].Method != core.NoteToolsChanged {
 			t.Fatalf("%s: got %v, %v", method, notes, err)
 		}

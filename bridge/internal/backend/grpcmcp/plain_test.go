@@ -67,7 +67,7 @@ func TestMinimalServerIsWhole(t *testing.T) {
 	fails(t, err, core.Unsupported, true) // it had begun, so it is not sent again as unary
 
 	for range 3 {
-		result, err := conn.Handle(t.Context(), &core.Request{Method: core.CallTool, Params: object(`{"name":"echo","arguments":{"n":3}}`), Notify: notify})
+		result, err := conn.Handle(t.Context(), &core.Request{Method: core.CallTool, Params: object(`{"name":"echo","arguments":{"n":3}}`), Options: core.Options{Notify: notify}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -81,7 +81,7 @@ func TestMinimalServerIsWhole(t *testing.T) {
 		fails(t, err, reason, name != "other")
 	}
 	for _, method := range []string{core.Listen, core.WatchSession, core.ListPrompts, core.WatchTask, "vendor/method"} {
-		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Notify: notify})
+		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Options: core.Options{Notify: notify}})
 		fails(t, err, core.Unsupported, false)
 	}
 }
@@ -133,7 +133,7 @@ func TestMethodWithNoRPC(t *testing.T) {
 		return <-raw.got
 	}
 	var progress rawParams
-	result, err := conn.Handle(t.Context(), &core.Request{Method: "vendor/method", Params: object(`{"a":1}`), Progress: true, Notify: progress.take})
+	result, err := conn.Handle(t.Context(), &core.Request{Method: "vendor/method", Params: object(`{"a":1}`), Progress: true, Options: core.Options{Notify: progress.take}})
 	if err != nil {
 		t.Fatal(err)
 	}

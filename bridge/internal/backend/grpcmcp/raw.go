@@ -31,6 +31,7 @@ func (c *conn) rawAlone(ctx context.Context, req *core.Request) (rawjson.Object,
 		if err != nil {
 			return nil, core.Errorf(core.InvalidRequestState, "the request state is not from %v", c)
 		}
+		req = req.Clone()
 		call.session, req.State = state.Get("session").Text(), state.Get("state").Text()
 	} else if err := call.openSession(ctx); err != nil {
 		return nil, err
@@ -59,7 +60,7 @@ func (c *conn) raw(ctx context.Context, req *core.Request) (rawjson.Object, erro
 }
 
 func (c *conn) sendFrame(ctx context.Context, req *core.Request) (rawjson.Object, error) {
-	m := &jsonrpc.Message{ID: rawID, Method: req.Method, Params: modernParams(req)}
+	m := &jsonrpc.Message{ID: rawID, Method: req.Method, Params: req.ModernParams(rawID, nil)}
 	if req.OneWay {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, closeTimeout)
@@ -69,32 +70,6 @@ func (c *conn) sendFrame(ctx context.Context, req *core.Request) (rawjson.Object
 	desc := &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
 	return c.exchange(ctx, req, pb.TransportService_Connect_FullMethodName, desc, &pb.Frame{Json: string(m.JSON())},
 		func(r *reply) (rawjson.Object, error) { return readFrames(r, req) })
-}
-
-func modernParams(req *core.Request) rawjson.Object {
-	capabilities := req.Capabilities.JSON
-	if capabilities == nil {
-		capabilities = rawjson.EmptyObject
-	}
-	meta := req.Meta.With(core.MetaVersion, rawjson.String(core.Modern)).
-		With(core.MetaCapabilities, capabilities).With(core.MetaClientInfo, req.ClientInfo)
-	if req.LogLevel != "" {
-		meta = meta.With(core.MetaLogLevel, rawjson.String(req.LogLevel))
-	}
-	if req.Progress {
-		meta = meta.With(core.MetaProgressToken, rawID)
-	}
-	if req.Abandon {
-		meta = meta.With(core.MetaAbandon, rawjson.True)
-	}
-	params := req.Params.With("_meta", meta.JSON())
-	if req.Answers != nil {
-		params = params.With("inputResponses", req.Answers.JSON())
-	}
-	if req.State != "" {
-		params = params.With("requestState", rawjson.String(req.State))
-	}
-	return params
 }
 
 func readFrames(r *reply, req *core.Request) (rawjson.Object, error) {

@@ -108,6 +108,7 @@ func isMissingRPC(err error) bool {
 func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 	m := newLike(rpc.request)
 	if req.Method == core.WatchSession {
+		req = req.Clone()
 		req.Params = nil // its message has no room for any
 	}
 	mcpproto.Reader{JSONOnly: c.takesText.Load()}.Request(req, m)

@@ -124,7 +124,7 @@ func (c *client) send(method, members string) error {
 	if strings.HasPrefix(method, "notifications/") {
 		m.ID = nil
 	}
-	return c.Send(c.t.Context(), m)
+	return c.Send(c.t.Context(), m, nil)
 }
 
 // ok checks that a Send worked, and what the receiver is told next.

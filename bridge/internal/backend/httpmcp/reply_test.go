@@ -203,7 +203,7 @@ func TestCancellingClosesTheStream(t *testing.T) {
 		<-x.Context().Done()
 		close(closed)
 	})
-	c.fails(c.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(1), Method: "work"}), core.Cancelled, true, "")
+	c.fails(c.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(1), Method: "work"}, nil), core.Cancelled, true, "")
 	<-closed
 	c.Close()
 	c.fails(c.send("ping", ""), core.ServerUnavailable, false, "no open connection")

@@ -104,7 +104,7 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 			return resp, nil
 		case resp.StatusCode == http.StatusUnauthorized && mayRenew:
 			mayRenew = false
-			t.credentials.Refused()
+			t.credentials.Refused(out.Header)
 		default:
 			if req.url = redirect(req, resp); req.url == nil {
 				return resp, nil

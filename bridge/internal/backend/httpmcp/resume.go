@@ -16,9 +16,8 @@ const (
 	// no headers before their first event.
 	listenWait = 500 * time.Millisecond
 
-	// A reconnection waits for as long as the server asked, and at least this backoff.
-	firstDelay = 100 * time.Millisecond
-	maxDelay   = 10 * time.Second
+	// A reconnection waits for as long as the server asked, and at least a backoff of up to this.
+	maxDelay = 10 * time.Second
 	// These many fruitless reconnections in a row end a call, or the transport.
 	maxResumes   = 3
 	maxRelistens = 10
@@ -36,7 +35,7 @@ func (t *transport) get(ctx context.Context, at *cursor) (*response, error) {
 
 // pause waits before a reconnection, and reports whether there is still reason for one.
 func (t *transport) pause(ctx context.Context, at *cursor, failures int) bool {
-	delay := min(firstDelay<<min(failures, maxRelistens), maxDelay)
+	delay := core.Backoff(failures, maxDelay)
 	if at.events != nil {
 		delay = max(delay, at.events.Retry)
 	}

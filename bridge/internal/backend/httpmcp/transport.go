@@ -49,7 +49,7 @@ func NewOpener(name string, s config.Server, maxMessageBytes int, log *slog.Logg
 	}
 	shared := &server{name, u, s.Type == "sse", maxMessageBytes, credentials, log}
 	return func(_ context.Context, header http.Header, r backend.Receiver) (backend.Transport, error) {
-		t := &transport{server: shared, wire: base.Clone(), forwarded: header.Clone(), receiver: r, tools: newToolHeaders()}
+		t := &transport{server: shared, wire: base.Clone(), forwarded: header.Clone(), receiver: r}
 		t.life, t.end = context.WithCancel(context.Background())
 		return t, nil
 	}, nil
@@ -60,7 +60,6 @@ type transport struct {
 	wire      *http.Transport // its own, so that different credentials share no connection
 	forwarded http.Header
 	receiver  backend.Receiver
-	tools     *toolHeaders
 
 	life    context.Context
 	end     context.CancelFunc
@@ -99,7 +98,7 @@ func (t *transport) update(change func(*state)) state {
 
 func (t *transport) Streams() bool { return !t.onlySSE && t.current().endpoint == nil }
 
-func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
+func (t *transport) Send(ctx context.Context, m *jsonrpc.Message, header http.Header) error {
 	t.mu.Lock()
 	now, open := t.state, !t.state.lost && t.life.Err() == nil
 	if open {
@@ -123,7 +122,7 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
 	case m.Method == initialize:
 		reply, err = t.initialize(ctx, m)
 	case version >= core.Modern:
-		reply, err = t.sendModern(ctx, m, version)
+		reply, err = t.sendModern(ctx, m, header, version)
 	default:
 		reply, err = t.sendLegacy(ctx, m)
 	}

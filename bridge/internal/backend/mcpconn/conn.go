@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -29,6 +30,7 @@ var errClosed = errors.New("the bridge closed the connection")
 type conn struct {
 	transport backend.Transport
 	opts      backend.Options
+	findTool  backend.FindTool
 	log       *slog.Logger
 	life      context.Context
 	end       context.CancelCauseFunc
@@ -54,6 +56,8 @@ type exchange struct {
 	reply chan reply
 	// req is the caller's request that it serves, or nil for one of the bridge's own.
 	req *core.Request
+	// header goes with its message.
+	header http.Header
 	// task is the legacy task whose result it awaits, or nil.
 	task *legacyTask
 	// makesTask says that it asks a legacy server to create a task. Once that has been
@@ -71,9 +75,9 @@ type reply struct {
 	err     *core.Error
 }
 
-func newConn(opts backend.Options, log *slog.Logger) *conn {
+func newConn(opts backend.Options, findTool backend.FindTool, log *slog.Logger) *conn {
 	c := &conn{
-		opts: opts, log: log, posts: make(chan struct{}, maxPosts),
+		opts: opts, findTool: findTool, log: log, posts: make(chan struct{}, maxPosts),
 		exchanges: map[int64]*exchange{}, listeners: map[*listener]struct{}{}, questions: map[string]*question{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -121,12 +125,12 @@ func (c *conn) Close() {
 func (c *conn) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch {
 	case req.OneWay:
-		return core.Result{}, c.transport.Send(ctx, &jsonrpc.Message{Method: req.Method, Params: req.Params.With("_meta", req.Meta.OrNil())})
+		return core.Result{}, c.transport.Send(ctx, &jsonrpc.Message{Method: req.Method, Params: req.Params.With("_meta", req.Meta.OrNil())}, nil)
 	case req.Method == core.Listen, req.Method == core.WatchSession:
 		return core.Result{}, c.listen(ctx, req)
 	}
 	if req.Method == core.CallTool && !req.Params.Get("arguments").Stated() {
-		req.Params = req.Params.With("arguments", rawjson.EmptyObject) // some servers require it
+		req = req.WithParam("arguments", rawjson.EmptyObject) // some servers require it
 	}
 	serve := c.serveModern
 	if c.info.Handshake {
@@ -173,7 +177,7 @@ func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params
 	if ctx.Err() != nil {
 		return nil, core.Ended(ctx)
 	}
-	err := c.transport.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(x.id), Method: method, Params: params})
+	err := c.transport.Send(ctx, &jsonrpc.Message{ID: rawjson.Int(x.id), Method: method, Params: params}, x.header)
 	// A request whose caller left while it was being sent may be running, and is cancelled below.
 	if err != nil && (ctx.Err() == nil || !core.AsError(err).MayHaveRun) {
 		return nil, err
@@ -245,7 +249,7 @@ func (c *conn) postLocked(m *jsonrpc.Message) <-chan struct{} {
 func (c *conn) sendDetached(m *jsonrpc.Message) {
 	ctx, cancel := context.WithTimeout(context.Background(), postTimeout)
 	defer cancel()
-	if err := c.transport.Send(ctx, m); err != nil {
+	if err := c.transport.Send(ctx, m, nil); err != nil {
 		c.log.Debug("a message did not reach the server", "method", m.Method, "error", err)
 	}
 }

@@ -24,16 +24,17 @@ const (
 
 // Dialer opens MCP connections to one server, and remembers its era.
 type Dialer struct {
-	open   backend.Opener
-	pinned string
-	log    *slog.Logger
+	open     backend.Opener
+	pinned   string
+	findTool backend.FindTool
+	log      *slog.Logger
 	// legacy says that the server is known to need the handshake.
 	legacy atomic.Bool
 }
 
 // NewDialer returns a Dialer. A revision other than "" pins the one to speak.
-func NewDialer(open backend.Opener, revision string, log *slog.Logger) *Dialer {
-	return &Dialer{open: open, pinned: revision, log: log}
+func NewDialer(open backend.Opener, revision string, findTool backend.FindTool, log *slog.Logger) *Dialer {
+	return &Dialer{open: open, pinned: revision, findTool: findTool, log: log}
 }
 
 // opening is a way to open a connection.
@@ -54,7 +55,7 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 		open = d.handshakeOnly
 	}
 	for {
-		c := newConn(opts, d.log)
+		c := newConn(opts, d.findTool, d.log)
 		// A server may speak first, so Receive waits until the transport is in place.
 		c.mu.Lock()
 		transport, err := d.open(ctx, opts.Header, c)
@@ -99,7 +100,7 @@ func discoverOnly(ctx context.Context, c *conn) error {
 func (c *conn) becomeModern(discovery rawjson.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.info = backend.Info{Revision: core.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams()}
+	c.info = backend.Info{Revision: core.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams(), ArgumentHeaders: c.transport.Streams()}
 }
 
 func (d *Dialer) handshakeOnly(ctx context.Context, c *conn) error {

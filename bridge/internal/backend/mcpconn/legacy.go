@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +36,6 @@ type legacyState struct {
 
 	capabilities rawjson.Value
 	hasTasks     bool
-	taskSupport  atomic.Pointer[map[string]string]
 }
 
 func (s *legacyState) init(roots rawjson.Value) {
@@ -96,7 +93,7 @@ func (c *conn) becomeLegacy(ctx context.Context, result rawjson.Object, pinned s
 	c.mu.Lock()
 	c.info = backend.Info{Revision: revision, Discovery: discovery, Handshake: true, Unlabelled: !c.transport.Streams()}
 	c.mu.Unlock()
-	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: "notifications/initialized"}); err != nil {
+	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: "notifications/initialized"}, nil); err != nil {
 		return err
 	}
 	if len(c.opts.Roots) > len(rawjson.EmptyArray) {
@@ -119,8 +116,7 @@ func (c *conn) serveLegacy(ctx context.Context, req *core.Request) (rawjson.Obje
 	switch {
 	case core.NameMember(req.Method) == "taskId":
 		return nil, core.Errorf(core.TaskNotFound, "the server has no such task")
-	case req.State != "" || slices.ContainsFunc(req.Answers, answersParkedCall):
-		// Going on would run the tool a second time. Answers under other keys are ignored.
+	case req.State != "": // going on would run the tool a second time
 		return nil, core.Errorf(core.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
 	}
 	if err := c.align(ctx, req); err != nil {
@@ -138,16 +134,10 @@ func (c *conn) serveLegacy(ctx context.Context, req *core.Request) (rawjson.Obje
 	return nil, core.Errorf(core.BadServerReply, "the server asked for a visit to a URL more than %d times", core.MaxRounds).Ran()
 }
 
-// answersParkedCall reports whether an answer has a key of the kind that parked calls use.
-func answersParkedCall(answer rawjson.Member) bool {
-	_, err := strconv.Atoi(answer.Name)
-	return err == nil
-}
-
 func (c *conn) legacyCall(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	asTask := req.Method == core.CallTool && c.legacy.hasTasks && c.runsAsTask(ctx, req)
 	x := c.begin(req)
-	meta := req.Meta.Without(reservedMeta...)
+	meta := req.Meta.Without(core.ReservedMeta...)
 	if req.Progress {
 		meta = meta.With(core.MetaProgressToken, rawjson.Int(x.id))
 	}
@@ -185,7 +175,7 @@ func (c *conn) align(ctx context.Context, req *core.Request) error {
 	case <-s.rootsSent:
 	default:
 	}
-	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: core.NoteRootsChanged}); err != nil {
+	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: core.NoteRootsChanged}, nil); err != nil {
 		return notRun(err)
 	}
 	return c.awaitRoots(ctx)

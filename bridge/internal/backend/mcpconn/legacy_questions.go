@@ -95,7 +95,10 @@ func (c *conn) put(id, asked rawjson.Value, owner *exchange) {
 	ask := owner.req.Ask
 	c.background.Go(func() {
 		defer cancel(nil)
-		given, err := ask(ctx, asked)
+		given, err := func() (_ rawjson.Value, err error) {
+			defer core.Recover(c.log, &err)
+			return ask(ctx, asked)
+		}()
 		c.mu.Lock()
 		if c.questions[string(id)] == q {
 			delete(c.questions, string(id))

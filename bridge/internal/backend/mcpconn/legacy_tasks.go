@@ -12,7 +12,6 @@ import (
 const (
 	noteLegacyTask  = "notifications/tasks/status"
 	metaRelatedTask = "io.modelcontextprotocol/related-task"
-	maxToolPages    = 1000
 )
 
 // legacyTask is a task of revision 2025-11-25. To the layers above it is a call that
@@ -24,29 +23,9 @@ type legacyTask struct {
 }
 
 // runsAsTask reports whether a tool must be called as a task, or can be and the caller
-// wants that. Only the tool list tells.
+// wants that.
 func (c *conn) runsAsTask(ctx context.Context, req *core.Request) bool {
-	known := c.legacy.taskSupport.Load()
-	if known == nil {
-		known = &map[string]string{}
-		var cursor rawjson.Value
-		for range maxToolPages {
-			page, err := c.call(ctx, core.ListTools, rawjson.M("cursor", cursor))
-			if err != nil {
-				return false // and the next call lists them again
-			}
-			for tool := range page.Get("tools").Elements() {
-				if support := tool.Get("execution", "taskSupport").Text(); support != "" {
-					(*known)[tool.Get("name").Text()] = support
-				}
-			}
-			if cursor = page.Get("nextCursor"); cursor.Text() == "" {
-				break
-			}
-		}
-		c.legacy.taskSupport.Store(known)
-	}
-	support := (*known)[req.Name()]
+	support := c.findTool(ctx, req, false).TaskSupport
 	return support == "required" || support == "optional" && req.Capabilities.Tasks
 }
 
@@ -116,13 +95,16 @@ func (c *conn) dropTask(id rawjson.Value) {
 
 // pollTask reports a task's status, which a server need not announce.
 func (c *conn) pollTask(ctx context.Context, req *core.Request, task rawjson.Object) {
-	for core.Sleep(ctx, core.PollInterval(task)) == nil {
+	if core.Sleep(ctx, core.PollInterval(task)) != nil {
+		return
+	}
+	for state, err := range core.PollTask(ctx, func() (core.Result, error) {
 		state, err := c.call(ctx, core.GetTask, rawjson.M("taskId", task.Get("taskId")))
-		if err != nil {
-			return
+		return core.Result{Body: modernTask(state)}, err
+	}) {
+		if err == nil {
+			req.Send(core.NoteTask, state.Body)
 		}
-		task = modernTask(state)
-		req.Send(core.NoteTask, task)
 	}
 }
 

@@ -2,14 +2,16 @@ package mcpconn
 
 import (
 	"context"
+	"maps"
+	"net/http"
+	"slices"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
-
-var modernVersion = rawjson.String(core.Modern)
 
 // serveModern passes a request to a modern server, which needs no conversion.
 func (c *conn) serveModern(ctx context.Context, req *core.Request) (rawjson.Object, error) {
@@ -22,45 +24,45 @@ func (c *conn) serveModern(ctx context.Context, req *core.Request) (rawjson.Obje
 			return nil, core.Errorf(core.Cancelled, "the caller did not answer question %q: %s", a.Name, failure.Get("message").Text()).Ran()
 		}
 	}
-	result, err := c.modernRoundTrip(ctx, req)
-	if core.RPCCode(err) == core.CodeUnsupportedVersion && offers(core.AsError(err).RPC.Data.Get("supported"), core.Modern) {
-		// One replica of the server refused the version that another offers. Nothing ran.
-		return c.modernRoundTrip(ctx, req)
+	// A server asks only for what is declared, and these roots are the bridge's to give.
+	if (req.Roots != nil || c.opts.Roots != nil) && !req.Capabilities.Roots && core.CanAsk(req.Method) {
+		req = req.Clone()
+		req.Capabilities.JSON = req.Capabilities.JSON.Object().With("roots", rawjson.EmptyObject).JSON()
+	}
+	header, err := c.argumentHeaders(ctx, req, false)
+	if err != nil {
+		return nil, err
+	}
+	result, err := c.modernRoundTrip(ctx, req, header)
+	// After either of these refusals nothing ran.
+	switch core.RPCCode(err) {
+	case core.CodeUnsupportedVersion: // one replica of the server may refuse the version that another offers
+		if offers(core.AsError(err).RPC.Data.Get("supported"), core.Modern) {
+			return c.modernRoundTrip(ctx, req, header)
+		}
+	case core.CodeHeaderMismatch: // the tool's schema may have changed
+		if fresh, invalid := c.argumentHeaders(ctx, req, true); invalid == nil && !maps.EqualFunc(fresh, header, slices.Equal) {
+			return c.modernRoundTrip(ctx, req, fresh)
+		}
 	}
 	return result, err
 }
 
-func (c *conn) modernRoundTrip(ctx context.Context, req *core.Request) (rawjson.Object, error) {
+func (c *conn) modernRoundTrip(ctx context.Context, req *core.Request, header http.Header) (rawjson.Object, error) {
 	x := c.begin(req)
-	capabilities := or(req.Capabilities.JSON, rawjson.EmptyObject)
-	// A server asks only for what is declared, and these roots are the bridge's to give.
-	if (req.Roots != nil || c.opts.Roots != nil) && !req.Capabilities.Roots && core.CanAsk(req.Method) {
-		capabilities = capabilities.Object().With("roots", rawjson.EmptyObject).JSON()
-	}
-	meta := append(make(rawjson.Object, 0, len(req.Meta)+5), req.Meta.Without(reservedMeta...)...)
-	meta = append(meta,
-		rawjson.M(core.MetaVersion, modernVersion),
-		rawjson.M(core.MetaCapabilities, capabilities),
-		rawjson.M(core.MetaClientInfo, or(req.ClientInfo, version.Implementation())))
-	if req.LogLevel != "" {
-		meta = append(meta, rawjson.M(core.MetaLogLevel, rawjson.String(req.LogLevel)))
-	}
-	if req.Progress {
-		meta = append(meta, rawjson.M(core.MetaProgressToken, rawjson.Int(x.id)))
-	}
-	params := req.Params.With("_meta", meta.JSON())
-	if req.Answers != nil {
-		params = params.With("inputResponses", req.Answers.JSON())
-	}
-	if req.State != "" {
-		params = params.With("requestState", rawjson.String(req.State))
-	}
-	return c.roundTrip(ctx, x, req.Method, params)
+	x.header = header
+	return c.roundTrip(ctx, x, req.Method, req.ModernParams(rawjson.Int(x.id), version.Implementation()))
 }
 
-// reservedMeta are the keys that the bridge writes itself. A caller's own progress
-// token could otherwise name another caller's call.
-var reservedMeta = []string{core.MetaVersion, core.MetaCapabilities, core.MetaClientInfo, core.MetaLogLevel, core.MetaProgressToken}
+// argumentHeaders returns the headers that mirror a call's arguments.
+func (c *conn) argumentHeaders(ctx context.Context, req *core.Request, fresh bool) (http.Header, error) {
+	if req.Method != core.CallTool || !c.info.ArgumentHeaders {
+		return nil, nil
+	}
+	tool, header := c.findTool(ctx, req, fresh), http.Header{}
+	mcpheader.Set(header, tool.Headers, req.Params.Get("arguments"))
+	return header, tool.Invalid
+}
 
 func or(value, fallback rawjson.Value) rawjson.Value {
 	if value.Stated() {

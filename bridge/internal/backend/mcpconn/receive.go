@@ -78,9 +78,6 @@ func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 		related.req.Send(m.Method, params)
 	case m.Method == core.NoteAcknowledged, core.IsOwn(m.Method):
 	case isChange(m.Method):
-		if m.Method == core.NoteToolsChanged {
-			c.legacy.taskSupport.Store(nil)
-		}
 		c.broadcast(m.Method, params)
 	case related != nil:
 		related.req.Send(m.Method, params)

@@ -58,7 +58,7 @@ type transport struct {
 
 func (t *transport) Streams() bool { return false }
 
-func (t *transport) Send(ctx context.Context, m *jsonrpc.Message) error {
+func (t *transport) Send(ctx context.Context, m *jsonrpc.Message, _ http.Header) error {
 	switch err := t.writer.Write(ctx, m); {
 	case err == nil:
 		return nil

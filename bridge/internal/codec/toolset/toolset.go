@@ -14,54 +14,31 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-const (
-	maxPages = 1000
-	// maxAtOnce is how many servers are listed side by side.
-	maxAtOnce = 64
-)
+// maxAtOnce is how many servers are listed side by side.
+const maxAtOnce = 64
 
 // View is the tools as one caller sees them.
 type View struct {
 	Handler core.Handler
 	Caller  *core.Caller
-	// Aside says that the lookups only serve a call.
-	Aside bool
+	// Internal says that the lookups only serve a call.
+	Internal bool
 	// Timeout is how long to wait for a server's list; 0 for as long as the context lasts.
 	Timeout time.Duration
 }
 
 func (v View) request(server, method string, params ...rawjson.Member) *core.Request {
-	return &core.Request{Caller: v.Caller, Server: server, Method: method, Params: params, Aside: v.Aside}
+	return &core.Request{Caller: v.Caller, Server: server, Method: method, Params: params, Options: core.Options{Internal: v.Internal, AllowStale: v.Internal}}
 }
 
 func (v View) list(ctx context.Context, server, method string) ([]core.Item, error) {
-	var items []core.Item
-	var params rawjson.Object
-	for range maxPages {
-		result, err := v.Handler.Handle(ctx, v.request(server, method, params...))
-		if err != nil {
-			return nil, err
-		}
-		if result.List != nil {
-			items = append(items, result.List.Items...)
-		}
-		cursor := result.Body.Get("nextCursor")
-		if cursor.Text() == "" {
-			return items, nil
-		}
-		params = rawjson.Object{rawjson.M("cursor", cursor)}
-	}
-	return nil, core.Errorf(core.BadServerReply, "the list has more than %d pages", maxPages)
+	return core.Items(ctx, v.Handler, v.request(server, method), core.MaxPages)
 }
 
 // Servers returns the names of the servers. It starts none.
 func (v View) Servers(ctx context.Context) ([]string, error) {
 	items, err := v.list(ctx, "", core.ListServers)
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = item.Name
-	}
-	return names, err
+	return core.Names(items), err
 }
 
 // Tools returns all the tools of one server.
@@ -126,12 +103,13 @@ func Call(ctx context.Context, h core.Handler, caller *core.Caller, server strin
 	asked := false
 	// A server may come back with no question, only to be called again: AnswerInPlace does that.
 	result, err := core.AnswerInPlace(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		req = req.Clone()
 		req.Ask = nil
 		result, err := h.Handle(ctx, req)
 		asked = asked || err == nil && len(result.Body.Get("inputRequests").Object()) > 0
 		return result, err
 	}), refuse).Handle(ctx, &core.Request{
-		Caller: caller, Server: server, Method: core.CallTool, Typed: true,
+		Caller: caller, Server: server, Method: core.CallTool, Options: core.Options{Typed: true},
 		Params: rawjson.Object{rawjson.M("name", name), rawjson.M("arguments", arguments)},
 	})
 	switch {

@@ -45,7 +45,7 @@ func openSession(ctx context.Context, h core.Handler, t target, concurrent bool,
 
 func (s *session) touch(ctx context.Context) error {
 	touch := s.target.request(core.TouchSession)
-	touch.Aside = true
+	touch.Internal = true
 	_, err := s.h.Handle(ctx, touch)
 	return err
 }

@@ -69,7 +69,7 @@ func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*core.Reques
 	}
 	token := meta.Get(core.MetaProgressToken)
 	req.OneWay, req.Progress = m.ID == nil, token.Stated()
-	req.Meta = meta.Without(core.MetaProgressToken, core.MetaVersion, core.MetaCapabilities, core.MetaClientInfo, core.MetaLogLevel)
+	req.Meta = meta.Without(core.ReservedMeta...)
 	return req, token, nil
 }
 

@@ -229,29 +229,30 @@ func (s *stream) prepare(m *jsonrpc.Message) (job, error) {
 		return nil, err
 	}
 	return s.inFlight.job(s.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
-		if err := s.join(ctx, call.req); err != nil {
+		caller, err := s.join(ctx, call.req)
+		if err != nil {
 			return refusal(m.ID, err)
 		}
+		call.req.Caller = caller
 		response, _ := call.serve(ctx, s.front.Handler, s.send)
 		return response
 	})
 }
 
-// join puts a modern request in the stream's session, which the first one opens.
-func (s *stream) join(ctx context.Context, req *core.Request) error {
+// join returns a modern request's caller in the stream's session, which the first one opens.
+func (s *stream) join(ctx context.Context, req *core.Request) (*core.Caller, error) {
 	if s.target.caller.SessionID != "" {
-		return nil // the caller brought its own
+		return req.Caller, nil // the caller brought its own
 	}
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	if s.modern == nil {
 		opened, err := openSession(ctx, s.front.Handler, s.target, false, req.Capabilities, req.ClientInfo)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		s.modern = opened
 		s.keepAlive(opened)
 	}
-	req.Caller = s.modern.target.caller
-	return nil
+	return s.modern.target.caller, nil
 }

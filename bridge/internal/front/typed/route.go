@@ -28,7 +28,7 @@ var errNotTyped = errors.New("not a method of a typed service")
 // find returns the tool of a method. A remembered route spares the listing, but the
 // tool is always looked up again. With an error, the route has as much as is known.
 func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string) (route, core.Item, error) {
-	view := toolset.View{Handler: f.handler, Caller: caller, Aside: true}
+	view := toolset.View{Handler: f.handler, Caller: caller, Internal: true}
 	key := routeKey{caller.Principal, caller.SessionID, fullMethod}
 	if to, known := f.routes.Get(key); known {
 		tool, revision, err := view.Tool(ctx, to.server, to.name)

@@ -131,7 +131,7 @@ func TestCall(t *testing.T) {
 	}
 	var seen []string
 	for _, r := range w.Take() {
-		seen = append(seen, fmt.Sprintln(r.Server, r.Method, "aside", r.Aside, "typed", r.Typed))
+		seen = append(seen, fmt.Sprintln(r.Server, r.Method, "aside", r.Internal, "typed", r.Typed))
 	}
 	if want := "My-Files mcpgrpc/tools/get aside true typed false\nMy-Files tools/call aside false typed true\n"; strings.Join(seen, "") != want {
 		t.Errorf("a second call asked\n%swant\n%s", strings.Join(seen, ""), want)

@@ -12,7 +12,8 @@ import (
 
 // stays are the fields that are not forwarded. Any other that the waist gains fails the test
 // until the codec has it.
-var stays = map[string]bool{"Request.Session": true, "Request.Held": true, "Request.Notify": true, "Request.Ask": true, "Caller.Forwarded": true}
+var stays = map[string]bool{"Options.Session": true, "Options.ReplicaLocal": true, "Options.Notify": true, "Options.Ask": true,
+	"Options.AllowStale": true, "Options.Passive": true, "Caller.Operator": true, "Result.Server": true, "Result.Name": true, "Error.Name": true, "Caller.Forwarded": true}
 
 // fill gives every field a value, with nil and empty among them, and text that is not UTF-8.
 func fill(t *rapid.T, v reflect.Value) {

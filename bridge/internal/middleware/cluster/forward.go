@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
@@ -66,10 +65,9 @@ func (c *Cluster) forward(ctx context.Context, owner, what string, req *core.Req
 			}
 			continue
 		}
-		if req.Server = r.server; r.name != req.Name() {
-			req.Params = req.Params.With(core.NameMember(req.Method), rawjson.String(r.name))
-		}
+		r.result.Server, r.result.Name = r.server, r.name
 		if r.err != nil {
+			r.err.Name = r.name
 			return r.result, r.err
 		}
 		return r.result, nil
@@ -85,7 +83,7 @@ func serveForwarded(ctx context.Context, p *pipe, local core.Handler) error {
 	if r.Caller == nil {
 		return errMalformed
 	}
-	r.Caller.Forwarded = true
+	r.Caller.Forwarded, r.AllowStale = true, r.Internal
 	var result core.Result
 	var err error
 	if r.listens {
@@ -93,5 +91,6 @@ func serveForwarded(ctx context.Context, p *pipe, local core.Handler) error {
 	} else {
 		result, err = local.Handle(ctx, &r.Request)
 	}
-	return p.send(&reply{result: result, err: core.AsError(err), server: r.Server, name: r.Name()})
+	server, name := core.Resolved(&r.Request, result, core.AsError(err))
+	return p.send(&reply{result: result, err: core.AsError(err), server: server, name: name})
 }

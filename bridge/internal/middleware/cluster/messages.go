@@ -25,7 +25,7 @@ func (r *request) fields(c *codec) {
 	for _, v := range []*string{&r.Server, &r.Method, &r.LogLevel, &r.State} {
 		text(c, v)
 	}
-	for _, v := range []*bool{&r.Merged, &r.OneWay, &r.Aside, &r.Typed, &r.Progress, &r.Lenient, &r.Continued, &r.Abandon, &r.listens} {
+	for _, v := range []*bool{&r.Merged, &r.OneWay, &r.Internal, &r.Typed, &r.Progress, &r.Lenient, &r.LaterRound, &r.Abandon, &r.listens} {
 		flag(c, v)
 	}
 	for _, v := range []*rawjson.Object{&r.Params, &r.Meta, &r.Answers} {
@@ -58,7 +58,7 @@ func (r *reply) fields(c *codec) {
 		list(c, &l.Missing, missing)
 		text(c, &l.Revision)
 	})
-	flag(c, &r.result.Held)
+	flag(c, &r.result.ReplicaLocal)
 	optional(c, &r.err, failure)
 	text(c, &r.server)
 	text(c, &r.name)

@@ -68,7 +68,7 @@ func (l *Limits) Close() {
 func (l *Limits) Wrap(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
 		// To refuse a request that frees something would only make matters worse.
-		if req.Aside || req.Abandon || req.Method == core.CloseSession {
+		if req.Internal || req.Abandon || req.Method == core.CloseSession {
 			return next.Handle(ctx, req)
 		}
 		s, principal := l.current.Load(), req.Caller.Principal
@@ -95,7 +95,7 @@ func (l *Limits) Wrap(next core.Handler) core.Handler {
 			}
 			defer l.bytes.give(size)
 		}
-		if s.local != nil && !req.Caller.Forwarded && !req.Continued {
+		if s.local != nil && !req.Caller.Forwarded && !req.LaterRound {
 			if err := l.checkRate(ctx, s.local, principal); err != nil {
 				return core.Result{}, err
 			}

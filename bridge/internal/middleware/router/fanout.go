@@ -60,8 +60,8 @@ type outcome struct {
 }
 
 func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
-	s.withTimeout(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req.Clone()) })
-	if req.Method == core.ListTools && core.Is(o.err, core.ServerUnavailable) && !req.Aside {
+	s.withTimeout(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req) })
+	if req.Method == core.ListTools && core.Is(o.err, core.ServerUnavailable) && !req.AllowStale {
 		// A slow server's list from a moment ago is better than none.
 		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()

@@ -55,17 +55,16 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 	}
 	ask := req.Clone()
 	ask.Params = req.Params.Without("cursor")
-	ask.Aside = req.Aside || at.Server != "" // later pages come from the list that the first did
+	ask.AllowStale = req.AllowStale || at.Server != "" // later pages come from the list that the first did
 	page := core.Result{List: new(core.List)}
 	var fetched []outcome
 	switch {
 	case sole:
-		req.Server = servers[0].Name
 		result, err := servers[0].serve(ctx, ask)
 		if err != nil {
 			return result, err
 		}
-		fetched, page.Body = []outcome{{Result: result}}, result.Body
+		fetched, page.Body, page.Server = []outcome{{Result: result}}, result.Body, result.Server
 	case at.Server == "":
 		fetched = each(servers, func(s *route) outcome { return s.ask(ctx, ask) })
 	}
@@ -120,10 +119,10 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 }
 
 func withCursor(req *core.Request, cursor string) *core.Request {
-	if req = req.Clone(); cursor != "" {
-		req.Params = req.Params.With("cursor", rawjson.String(cursor))
+	if cursor == "" {
+		return req
 	}
-	return req
+	return req.WithParam("cursor", rawjson.String(cursor))
 }
 
 // fill adds one server's items to a page, and reports whether it has more. Then at is

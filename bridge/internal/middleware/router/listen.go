@@ -109,11 +109,11 @@ func (s *subscription) keep(ctx context.Context, server *route, req *core.Reques
 			settle()
 		}
 	}
-	var backoff core.Backoff
+	var backoff core.Retries
+	req = req.Clone()
+	req.Notify = notify
 	for {
-		attempt := req.Clone()
-		attempt.Notify = notify
-		_, err := server.serve(ctx, attempt)
+		_, err := server.serve(ctx, req)
 		s.mu.Lock()
 		begun := s.acknowledged
 		s.mu.Unlock()

@@ -27,19 +27,22 @@ func (r *Router) serveMerged(ctx context.Context, t *table, req *core.Request) (
 		if err != nil {
 			return core.Result{}, err
 		}
-		req.Params = req.Params.With("ref", ref.Object().With("name", name).JSON())
-		return s.serve(ctx, req)
+		return s.serve(ctx, req.WithParam("ref", ref.Object().With("name", name).JSON()))
 	case core.NameMember(req.Method) == "name":
 		s, name, err := t.split(ctx, req, req.Name())
 		if err != nil {
 			return core.Result{}, err
 		}
-		req.Params = req.Params.With("name", name)
-		result, err := s.serve(ctx, req)
-		if result.List != nil {
+		result, err := s.serve(ctx, req.WithParam("name", name))
+		if err != nil {
+			e := *core.AsError(err)
+			e.Name = name.Text()
+			return result, &e
+		}
+		if result.Name = name.Text(); result.List != nil {
 			result.List = &core.List{Items: []core.Item{s.prefixed(result.List.Items[0])}}
 		}
-		return result, err
+		return result, nil
 	}
 	return core.Result{}, core.Errorf(core.Unsupported, "the method %.100q cannot be routed among several servers; send it to one of them", req.Method)
 }
@@ -60,7 +63,7 @@ func (t *table) split(ctx context.Context, req *core.Request, merged string) (*r
 		reason, kind, list = core.PromptNotFound, "prompt", core.ListPrompts
 	}
 	var names []string
-	if !req.Aside {
+	if !req.Internal {
 		if page, err := t.list(ctx, req.Lookup(list)); err == nil {
 			for _, item := range page.List.Items {
 				names = append(names, t.byName[item.Server].prefix+item.Name)

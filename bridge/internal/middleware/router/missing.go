@@ -20,9 +20,10 @@ const maxNotFoundText = 512
 
 // serve passes a request to its server, and tells a name that does not exist from other failures.
 func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, error) {
-	req.Server = s.Name
+	req = s.address(req)
 	method, params, resumed := req.Method, req.Params, req.State != "" || req.Answers != nil
 	result, err := s.Handler.Handle(ctx, req)
+	result.Server = s.Name
 	if err == nil && (method != core.CallTool || !result.Body.Get("isError").IsTrue()) {
 		return result, nil
 	}
@@ -68,7 +69,7 @@ func (s *route) missing(ctx context.Context, req *core.Request, list, name strin
 			return nil
 		}
 	}
-	if req.Aside {
+	if req.Internal {
 		certain, listing = true, nil // nobody reads its message
 	}
 	var names []string
@@ -93,20 +94,15 @@ const maxLookupPages = 20
 
 // names returns the names in one of the server's lists, and whether those are all.
 func (s *route) names(ctx context.Context, req *core.Request) (names []string, complete bool) {
-	req.Server = s.Name
-	for range maxLookupPages {
-		page, err := s.Handler.Handle(ctx, req.Clone())
-		if err != nil {
-			return names, false
-		}
-		for _, item := range page.List.Items {
-			names = append(names, item.Name)
-		}
-		cursor := page.Body.Get("nextCursor")
-		if cursor == nil {
-			return names, true
-		}
-		req.Params = req.Params.With("cursor", cursor)
+	items, err := core.Items(ctx, s.Handler, s.address(req), maxLookupPages)
+	return core.Names(items), err == nil
+}
+
+// address returns req with the server named in it.
+func (s *route) address(req *core.Request) *core.Request {
+	if req.Server != s.Name {
+		req = req.Clone()
+		req.Server = s.Name
 	}
-	return names, false
+	return req
 }

@@ -78,7 +78,7 @@ func candidates(servers []*route, held []resourceList, uri string) (found []*rou
 		func(h resourceList) bool {
 			return slices.ContainsFunc(h.templates, func(t string) bool { return glob.Match(templateVariable.ReplaceAllString(t, "*"), uri) })
 		},
-		func(h resourceList) bool { return h.answered || h.uris != nil },
+		func(h resourceList) bool { return h.answered || len(h.uris) > 0 },
 	} {
 		for i, h := range held {
 			if owns(h) {
@@ -94,11 +94,9 @@ func candidates(servers []*route, held []resourceList, uri string) (found []*rou
 
 // serveResource sends a request about a resource to the first server that has it.
 func (r *Router) serveResource(ctx context.Context, t *table, req *core.Request, uri string) (core.Result, error) {
-	original := *req
 	var result core.Result
 	var err error
 	try := func(s *route) (settled bool) {
-		*req = original
 		result, err = s.serve(ctx, req)
 		if err == nil {
 			r.owners.put(req, uri, s.Name)
@@ -111,7 +109,7 @@ func (r *Router) serveResource(ctx context.Context, t *table, req *core.Request,
 		return result, err
 	}
 	servers := t.visible(req)
-	for _, s := range candidates(servers, resourcesOf(ctx, &original, servers), uri) {
+	for _, s := range candidates(servers, resourcesOf(ctx, req, servers), uri) {
 		if s != last && try(s) {
 			return result, err
 		}

@@ -16,14 +16,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
-// Server is one server as the router knows it.
-type Server struct {
-	Name    string
-	Handler core.Handler
-	// Describe returns the server's item of [core.ListServers].
-	Describe func() rawjson.Value
-}
-
 // Router is the [core.Handler] for a set of servers that can be replaced.
 type Router struct {
 	table  atomic.Pointer[table]
@@ -41,7 +33,7 @@ type table struct {
 }
 
 type route struct {
-	Server
+	core.Server
 	// prefix comes before its tools' and prompts' names on a merged front.
 	prefix string
 	// slowUntil is when, in Unix nanoseconds, a list of all servers waits for it again.
@@ -64,7 +56,7 @@ func New() *Router {
 
 // Set replaces the servers, and what says which of them a caller may see. Watches
 // and subscriptions move over.
-func (r *Router) Set(servers []Server, sees func(*core.Caller, string) bool) {
+func (r *Router) Set(servers []core.Server, sees func(*core.Caller, string) bool) {
 	t := &table{byName: map[string]*route{}, sees: sees}
 	t.life, t.end = context.WithCancelCause(context.Background())
 	spellings := map[string]int{}
@@ -89,6 +81,10 @@ func (r *Router) Set(servers []Server, sees func(*core.Caller, string) bool) {
 func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	if err := validate(req); err != nil {
 		return core.Result{}, err
+	}
+	if params := req.Params.Without(backEndMembers...); len(params) < len(req.Params) && core.IsKnown(req.Method) {
+		req = req.Clone()
+		req.Params = params
 	}
 	t := r.table.Load()
 	switch req.Method {

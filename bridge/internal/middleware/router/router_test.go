@@ -48,7 +48,7 @@ func (f *fake) Handle(ctx context.Context, req *core.Request) (core.Result, erro
 }
 
 func set(r *Router, a, b *fake) {
-	r.Set([]Server{{Name: "a", Handler: a}, {Name: "b", Handler: b}}, func(*core.Caller, string) bool { return true })
+	r.Set([]core.Server{{Name: "a", Handler: a}, {Name: "b", Handler: b}}, func(*core.Caller, string) bool { return true })
 }
 
 func TestAHungServerSlowsOnlyOneListOfASession(t *testing.T) {
@@ -61,7 +61,7 @@ func TestAHungServerSlowsOnlyOneListOfASession(t *testing.T) {
 			want    time.Duration
 		}{{first, startListTimeout}, {first, shortListTimeout}, {second, startListTimeout}, {nil, listTimeout}, {nil, shortListTimeout}} {
 			began := time.Now()
-			page, err := r.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Session: step.session, Merged: true, Method: core.ListPrompts})
+			page, err := r.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Options: core.Options{Session: step.session}, Merged: true, Method: core.ListPrompts})
 			if took := time.Since(began); err != nil || took != step.want || len(page.List.Items) != 1 || len(page.List.Missing) != 1 {
 				t.Fatalf("list %d took %v, want %v: %+v, %v", i, took, step.want, page.List, err)
 			}
@@ -76,7 +76,7 @@ func TestASubscriptionWaitsForAServerThatAReloadRestarts(t *testing.T) {
 		go func() {
 			_, _ = r.Handle(t.Context(), &core.Request{
 				Caller: new(core.Caller), Merged: true, Method: core.Listen,
-				Params: core.Filter{URIs: []string{"test://a"}}.Params(), Notify: func(core.Notification) {},
+				Params: core.Filter{URIs: []string{"test://a"}}.Params(), Options: core.Options{Notify: func(core.Notification) {}},
 			})
 		}()
 		synctest.Wait()
@@ -96,7 +96,7 @@ func TestASnapshotHoldsNothingThatWasReadUnderEarlierRules(t *testing.T) {
 		r, hung, changes := New(), newFake("y", false), make(chan *core.Change, 1)
 		set(r, newFake("denied later", true), hung)
 		go func() {
-			_, _ = r.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Method: core.WatchTools, Notify: func(n core.Notification) { changes <- n.Change }})
+			_, _ = r.Handle(t.Context(), &core.Request{Caller: new(core.Caller), Method: core.WatchTools, Options: core.Options{Notify: func(n core.Notification) { changes <- n.Change }}})
 		}()
 		synctest.Wait()
 		set(r, hung, hung)

@@ -15,6 +15,9 @@ var connectionMethods = []string{
 	"notifications/initialized", core.NoteCancelled, core.NoteProgress,
 }
 
+// backEndMembers are the members that only back ends write.
+var backEndMembers = []string{"_meta", "inputResponses", "requestState", "task"}
+
 // routingMembers are the members that routing and policy go by.
 var routingMembers = []string{
 	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds",
@@ -41,7 +44,6 @@ func validate(req *core.Request) error {
 	if arguments := req.Params.Get("arguments"); arguments.Stated() && !arguments.IsObject() {
 		return core.Violated(core.InvalidRequest, req.Method+" was refused", []core.Violation{{Field: "arguments", Description: "must be an object"}})
 	}
-	req.Params = req.Params.Without("_meta", "inputResponses", "requestState", "task") // back ends write these
 	return validateSpelling(req.Params)
 }
 

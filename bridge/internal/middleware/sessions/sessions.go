@@ -41,8 +41,14 @@ type session struct {
 }
 
 // New returns an empty Table. Limits returns the limits now in force.
-func New(next core.Handler, sealer *seal.Sealer, limits func() config.Limits) *Table {
-	return &Table{next: next, sealer: sealer, limits: limits, sessions: map[string]*session{}}
+func New(sealer *seal.Sealer, limits func() config.Limits) *Table {
+	return &Table{sealer: sealer, limits: limits, sessions: map[string]*session{}}
+}
+
+// Wrap puts t in front of next.
+func (t *Table) Wrap(next core.Handler) core.Handler {
+	t.next = next
+	return t
 }
 
 // Close ends every session.
@@ -126,9 +132,11 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 	}
 	t.mu.Unlock()
 
-	switch {
-	case req.Method == core.TouchSession:
+	if req.Method == core.TouchSession {
 		return core.Result{}, nil
+	}
+	req = req.Clone()
+	switch {
 	case req.Server == "" && s.server != "":
 		req.Server, req.Merged = s.server, false
 	case s.server != "" && req.Server != s.server:

@@ -26,8 +26,8 @@ func (a *audit) write(ctx context.Context, e *ended) {
 	// A record holds five attributes without allocating.
 	record.AddAttrs(
 		slog.String("principal", cmp.Or(e.caller.Principal, "anonymous")),
-		slog.String("server", clip(e.req.Server, maxNameBytes)),
-		slog.String("tool", clip(e.req.Name(), maxNameBytes)),
+		slog.String("server", clip(e.server, maxNameBytes)),
+		slog.String("tool", clip(e.name, maxNameBytes)),
 		slog.String("outcome", e.outcome),
 		slog.Int64("duration_us", e.took.Microseconds()))
 	if e.err != nil {

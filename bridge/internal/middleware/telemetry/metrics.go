@@ -90,7 +90,7 @@ func (t *Telemetry) Handler() http.Handler {
 }
 
 func (m *metrics) count(e *ended) {
-	key := labels{e.caller.Front, e.req.Server, e.method, e.outcome}
+	key := labels{e.caller.Front, e.server, e.method, e.outcome}
 	s, ok := (*m.series.Load())[key]
 	if !ok {
 		s = m.seriesFor(labels{oneOf(fronts, key.front), m.serverLabel(key.server), oneOf(methods, key.method), key.outcome})

@@ -4,22 +4,15 @@ import (
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-)
 
-// ServerStats is what one server has at this moment.
-type ServerStats struct {
-	// Name is the server's name, and State is idle, starting, ready or failed.
-	Name, State string
-	// Connections counts all that are open; Leases and Sessions those held by a call or
-	// a session; Parked the calls that wait for an answer.
-	Connections, Leases, Sessions, Parked int
-	// Restarts counts how often the server was started again.
-	Restarts int64
-}
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
 
 // WatchServers says where the servers' metrics come from. It is called at each
 // scrape, and for a request that names a server which the first config lacks.
-func (t *Telemetry) WatchServers(stats func() []ServerStats) { t.metrics.servers.source.Store(&stats) }
+func (t *Telemetry) WatchServers(stats func() []core.ServerStats) {
+	t.metrics.servers.source.Store(&stats)
+}
 
 func serverDesc(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("mcp_grpc_server_"+name, help, append([]string{"server"}, labels...), nil)
@@ -37,10 +30,10 @@ var (
 )
 
 type serverCollector struct {
-	source atomic.Pointer[func() []ServerStats]
+	source atomic.Pointer[func() []core.ServerStats]
 }
 
-func (c *serverCollector) stats() []ServerStats {
+func (c *serverCollector) stats() []core.ServerStats {
 	if source := c.source.Load(); source != nil {
 		return (*source)()
 	}

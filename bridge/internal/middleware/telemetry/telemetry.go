@@ -44,23 +44,24 @@ func (t *Telemetry) Shutdown(ctx context.Context) error {
 
 // ended is a request that is over.
 type ended struct {
-	// req has the names that the router resolved, which are not known sooner.
-	req     *core.Request
-	caller  *core.Caller
-	method  string
-	outcome string
-	err     *core.Error
-	start   time.Time
-	took    time.Duration
+	req *core.Request
+	// server and name are those that the router resolved.
+	server, name string
+	caller       *core.Caller
+	method       string
+	outcome      string
+	err          *core.Error
+	start        time.Time
+	took         time.Duration
 }
 
 // Wrap returns next, observed. It goes outermost, so that it sees refusals too.
 func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if req.Aside {
+		if req.Internal {
 			return next.Handle(ctx, req)
 		}
-		e := ended{req: req, caller: req.Caller, method: req.Method, start: time.Now()}
+		e := ended{caller: req.Caller, method: req.Method, start: time.Now()}
 		open, longLived := &t.metrics.calls, core.IsLongLived(req.Method)
 		if longLived {
 			open = &t.metrics.streams
@@ -68,16 +69,17 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 		open.Add(1)
 		defer open.Add(-1)
 
-		adoptTrace(req)
+		req = adoptTrace(req)
 		var span trace.Span
 		if t.tracing != nil && !longLived {
-			ctx, span = t.tracing.start(ctx, req)
+			ctx, req, span = t.tracing.start(ctx, req)
 		}
 		result, err := next.Handle(ctx, req)
 		if err != nil {
 			e.err = core.AsError(err)
 		}
-		e.took, e.outcome = time.Since(e.start), outcomeOf(result, e.err)
+		e.server, e.name = core.Resolved(req, result, e.err)
+		e.req, e.took, e.outcome = req, time.Since(e.start), outcomeOf(result, e.err)
 
 		t.metrics.count(&e)
 		if t.audit != nil && e.method == core.CallTool {

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -40,18 +41,16 @@ func open(t testing.TB, cfg config.Config, log io.Writer) *Telemetry {
 
 // router resolves an empty server, and fails as the tool's name says.
 var router = core.HandlerFunc(func(_ context.Context, req *core.Request) (core.Result, error) {
-	if req.Server == "" {
-		req.Server = "demo"
-	}
+	server := cmp.Or(req.Server, "demo")
 	switch name := req.Params.Get("name"); {
 	case name.Is("fails"):
-		return core.Result{Body: rawjson.Object{rawjson.M("isError", rawjson.True)}}, nil
+		return core.Result{Server: server, Body: rawjson.Object{rawjson.M("isError", rawjson.True)}}, nil
 	case name.Is("dies"):
-		return core.Result{}, core.Errorf(core.ServerDied, "died on private").Ran()
+		return core.Result{}, &core.Error{Reason: core.ServerDied, Message: "died on private", Server: server, MayHaveRun: true}
 	case name.Is("odd"):
 		return core.Result{}, core.Errorf(core.Reason(req.Method), "odd")
 	}
-	return core.Result{}, nil
+	return core.Result{Server: server}, nil
 })
 
 func call(tool string) *core.Request {
@@ -59,15 +58,22 @@ func call(tool string) *core.Request {
 		Params: rawjson.Object{rawjson.M("name", rawjson.String(tool)), rawjson.M("arguments", rawjson.Value(`{"a":"private"}`))}}
 }
 
-func (t *Telemetry) run(requests ...*core.Request) {
+// run returns the requests as the router got them.
+func (t *Telemetry) run(requests ...*core.Request) (passed []*core.Request) {
 	for _, req := range requests {
-		_, _ = t.Wrap(router).Handle(context.Background(), req)
+		_, _ = t.Wrap(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+			passed = append(passed, req)
+			return router(ctx, req)
+		})).Handle(context.Background(), req)
 	}
+	return passed
 }
 
 func TestMetrics(t *testing.T) {
 	telemetry := open(t, config.Config{}, io.Discard)
-	telemetry.WatchServers(func() []ServerStats { return []ServerStats{{Name: "added", State: "ready", Parked: 3, Restarts: 2}} })
+	telemetry.WatchServers(func() []core.ServerStats {
+		return []core.ServerStats{{Name: "added", State: "ready", Parked: 3, Restarts: 2}}
+	})
 	added := call("echo")
 	added.Server = "added"
 	telemetry.run(call("echo"), call("echo"), call("fails"), added, added.Lookup(core.GetTool))
@@ -137,7 +143,7 @@ func TestTracePassesThroughWhenOff(t *testing.T) {
 		`{"baggage":"b=2"}`: traced("echo", "rubbish", ""),
 		`{}`:                call("echo"),
 	} {
-		if open(t, config.Config{}, io.Discard).run(req); string(req.Meta.JSON()) != want {
+		if req := open(t, config.Config{}, io.Discard).run(req)[0]; string(req.Meta.JSON()) != want {
 			t.Errorf("got %s, want %s", req.Meta.JSON(), want)
 		}
 	}
@@ -172,7 +178,7 @@ func TestTraceReachesCollectorAndServer(t *testing.T) {
 	var log bytes.Buffer
 	telemetry := open(t, config.Config{Tracing: config.Tracing{Endpoint: "http://" + listener.Addr().String()}}, &log)
 	requests := []*core.Request{traced("echo", headerParent, ""), traced("dies", headerParent, metaParent), call("fails")}
-	telemetry.run(requests...)
+	requests = telemetry.run(requests...)
 	if err := telemetry.Shutdown(t.Context()); err != nil || len(spans) != 3 {
 		t.Fatalf("%d spans, %v", len(spans), err)
 	}

@@ -45,13 +45,14 @@ func spanIn(carrier propagation.TextMapCarrier) trace.SpanContext {
 	return trace.SpanContextFromContext(w3c.Extract(context.Background(), carrier))
 }
 
-// adoptTrace copies the caller's trace headers into _meta. What _meta has already
+// adoptTrace returns req with its caller's trace headers in _meta. What _meta has already
 // wins: it is about this very request, while a header may cover a whole stream.
-func adoptTrace(req *core.Request) {
+func adoptTrace(req *core.Request) *core.Request {
 	header := req.Caller.Header
 	if header == nil {
-		return
+		return req
 	}
+	req = req.Clone()
 	adopt := func(key string) {
 		if value := header.Get(key); value != "" {
 			metaCarrier{req}.Set(key, value)
@@ -64,6 +65,7 @@ func adoptTrace(req *core.Request) {
 	if !req.Meta.Get(baggage).Stated() {
 		adopt(baggage)
 	}
+	return req
 }
 
 func traceID(req *core.Request) string {
@@ -107,11 +109,12 @@ func newTracing(c config.Tracing, log *slog.Logger) (*tracing, error) {
 }
 
 // start begins a span under the caller's, and makes it the parent that the server sees.
-func (t *tracing) start(ctx context.Context, req *core.Request) (context.Context, trace.Span) {
+func (t *tracing) start(ctx context.Context, req *core.Request) (context.Context, *core.Request, trace.Span) {
 	ctx, span := t.tracer.Start(w3c.Extract(ctx, metaCarrier{req}), oneOf(methods, req.Method), trace.WithSpanKind(trace.SpanKindServer))
+	req = req.Clone()
 	req.Meta = req.Meta.Without(tracestate) // it belongs to the old parent, unless the span kept it
 	w3c.Inject(ctx, metaCarrier{req})
-	return ctx, span
+	return ctx, req, span
 }
 
 // finish describes the request, in OpenTelemetry's conventions for MCP where there are any.
@@ -122,14 +125,14 @@ func finish(span trace.Span, e *ended) {
 	}
 	span.SetAttributes(
 		attribute.String("mcp.method.name", clip(e.method, maxNameBytes)),
-		attribute.String("mcp_grpc.server", clip(e.req.Server, maxNameBytes)),
+		attribute.String("mcp_grpc.server", clip(e.server, maxNameBytes)),
 		attribute.String("mcp_grpc.front", e.caller.Front),
 		attribute.String("mcp_grpc.outcome", e.outcome))
 	if e.caller.Principal != "" {
 		span.SetAttributes(attribute.String("enduser.id", e.caller.Principal))
 	}
 	if e.method == core.CallTool || e.method == core.GetPrompt {
-		key, name := "gen_ai.tool.name", clip(e.req.Name(), maxNameBytes)
+		key, name := "gen_ai.tool.name", clip(e.name, maxNameBytes)
 		if e.method == core.GetPrompt {
 			key = "gen_ai.prompt.name"
 		}

@@ -31,7 +31,7 @@ func (r *fetch) finished() bool { return r.list != nil || r.err != nil }
 // tools returns the list for a request's credentials and capabilities. With a maxAge
 // it is no older than that.
 func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Duration) (*list, error) {
-	if !req.Aside && hasOwnMeta(req) {
+	if !req.AllowStale && hasOwnMeta(req) {
 		return c.read(ctx, req, nil) // the server may answer this caller differently
 	}
 	c.mu.Lock()
@@ -55,10 +55,10 @@ func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Dura
 		owner = "principal " + req.Caller.Principal
 	}
 	r := f.fetches[owner]
-	if r != nil && r.before != nil && req.Aside && r.before.generation == f.generation && c.fresh(f, r.before, true, maxAge) {
+	if r != nil && r.before != nil && req.AllowStale && r.before.generation == f.generation && c.fresh(f, r.before, true, maxAge) {
 		r = r.before // a lookup need not wait for another caller's renewal
 	}
-	if r == nil || r.generation != f.generation || r.finished() && !c.fresh(f, r, req.Aside, maxAge) {
+	if r == nil || r.generation != f.generation || r.finished() && !c.fresh(f, r, req.AllowStale, maxAge) {
 		r = c.refetch(f, owner, req, r)
 	}
 	finished := r.finished()
@@ -76,7 +76,7 @@ func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Dura
 
 func (r *fetch) wait(ctx context.Context, req *core.Request) error {
 	var timeout <-chan time.Time
-	if req.Aside && req.Method == core.GetTool {
+	if req.AllowStale && req.Method == core.GetTool {
 		timeout = time.After(time.Until(r.began.Add(lookupTimeout)))
 	}
 	select {
@@ -90,22 +90,22 @@ func (r *fetch) wait(ctx context.Context, req *core.Request) error {
 }
 
 // fresh reports whether a finished fetch, of which no change has been announced, will do.
-func (c *Catalog) fresh(f *feed, r *fetch, aside bool, maxAge time.Duration) bool {
+func (c *Catalog) fresh(f *feed, r *fetch, stale bool, maxAge time.Duration) bool {
 	if r.err != nil {
-		return aside && time.Since(r.began) < recheck
+		return stale && time.Since(r.began) < recheck
 	}
 	age, ttl := time.Since(r.list.readAt), r.list.ttl
 	switch {
 	case maxAge > 0 && age > maxAge:
 		return false
-	case ttl >= 0 && !aside:
+	case ttl >= 0 && !stale:
 		return age < ttl
 	case f.listChanged == listChangedTrue:
 		return true
 	case ttl < 0 && f.listChanged == listChangedFalse:
 		return age < c.staticLifetime()
 	}
-	return aside && age < max(ttl, c.Server.PollInterval)
+	return stale && age < max(ttl, c.Server.PollInterval)
 }
 
 // staticLifetime is the lifetime of a list that states none and is said not to change.

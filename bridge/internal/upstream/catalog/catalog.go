@@ -4,14 +4,17 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -21,19 +24,26 @@ import (
 // recheck is how old a list must be for a miss in it to be worth reading it again.
 const recheck = time.Second
 
+// Pool is what a catalog needs to know of the connections behind it.
+type Pool interface {
+	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
+	Credentials(*core.Caller) (header http.Header, key string)
+	// Info returns what is known of the server, or nil.
+	Info() *backend.Info
+}
+
 // Options describe a catalog.
 type Options struct {
 	Name   string
 	Server config.Server
-	Next   core.Handler
-	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
-	Credentials func(*core.Caller) string
-	Log         *slog.Logger
+	Pool   Pool
+	Log    *slog.Logger
 }
 
 // Catalog is the [core.Handler] for one server's lists.
 type Catalog struct {
 	Options
+	next          core.Handler
 	life          context.Context
 	end           context.CancelFunc
 	workers       sync.WaitGroup
@@ -47,6 +57,12 @@ type Catalog struct {
 func New(opts Options) *Catalog {
 	c := &Catalog{Options: opts, feeds: map[feedKey]*feed{}}
 	c.life, c.end = context.WithCancel(context.Background())
+	return c
+}
+
+// Wrap puts c in front of next.
+func (c *Catalog) Wrap(next core.Handler) core.Handler {
+	c.next = next
 	return c
 }
 
@@ -86,7 +102,29 @@ func (c *Catalog) Handle(ctx context.Context, req *core.Request) (core.Result, e
 	case core.ListPrompts, core.ListResources, core.ListTemplates:
 		return c.forwardList(ctx, req)
 	}
-	return c.Next.Handle(ctx, req)
+	return c.next.Handle(ctx, req)
+}
+
+// FindTool is a [backend.FindTool].
+func (c *Catalog) FindTool(ctx context.Context, call *core.Request, fresh bool) backend.Tool {
+	var maxAge time.Duration
+	if fresh {
+		maxAge = time.Nanosecond
+	}
+	lookups := []*core.Request{call.Lookup(core.GetTool)}
+	if info := c.Pool.Info(); info != nil && info.Handshake && call.Session == nil && call.Capabilities.Key != "" {
+		// The list for no capabilities usually has the tool, and needs no further process.
+		lookups = append(lookups, lookups[0].Clone())
+		lookups[0].Capabilities = core.Capabilities{}
+	}
+	for _, lookup := range lookups {
+		if l, err := c.tools(ctx, lookup, maxAge); err == nil {
+			if t := cmp.Or(l.byName[call.Name()], l.invalid[call.Name()]); t != nil {
+				return t.Tool
+			}
+		}
+	}
+	return backend.Tool{}
 }
 
 func (c *Catalog) offers(tool string) bool {

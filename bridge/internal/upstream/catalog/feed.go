@@ -66,7 +66,8 @@ type feed struct {
 
 // feed returns the feed for a request, and starts it if it is new.
 func (c *Catalog) feed(req *core.Request) (*feed, error) {
-	key := feedKey{req.Session, c.Credentials(req.Caller), req.Capabilities.Key, req.Capabilities.Tasks}
+	_, credentials := c.Pool.Credentials(req.Caller)
+	key := feedKey{req.Session, credentials, req.Capabilities.Key, req.Capabilities.Tasks}
 	f := c.feeds[key]
 	if f == nil {
 		if c.life.Err() != nil {
@@ -119,7 +120,7 @@ func (c *Catalog) run(f *feed) {
 			}
 		})()
 	}
-	var backoff core.Backoff
+	var backoff core.Retries
 	for {
 		err := c.subscribe(f)
 		c.mu.Lock()
@@ -144,12 +145,13 @@ func (c *Catalog) run(f *feed) {
 
 // subscribe listens for notices until the connection ends. Its error is why it could not connect.
 func (c *Catalog) subscribe(f *feed) error {
-	discovery, err := c.Next.Handle(f.life, f.ask.Lookup(core.Discover))
+	discovery, err := c.next.Handle(f.life, f.ask.Lookup(core.Discover))
 	if err != nil {
 		return err
 	}
 	stated := discovery.Body.Get("capabilities").Get("tools", "listChanged")
 	listen := f.ask.Lookup(core.Listen, core.Filter{Tools: true}.Params()...)
+	listen.Passive = true
 	listen.Notify = func(n core.Notification) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -168,7 +170,7 @@ func (c *Catalog) subscribe(f *feed) error {
 	}
 	c.mu.Unlock()
 	defer time.AfterFunc(ackTimeout, f.markReady).Stop()
-	if _, err := c.Next.Handle(f.life, listen); core.RPCCode(err) != 0 {
+	if _, err := c.next.Handle(f.life, listen); core.RPCCode(err) != 0 {
 		// The server refuses subscriptions, so its lists go by their lifetime.
 		f.markReady()
 		_ = core.Sleep(f.life, c.staticLifetime()) // run notices if the feed has ended
@@ -226,7 +228,7 @@ func (c *Catalog) follow(ctx context.Context, req *core.Request) error {
 // keepRunning keeps a followed feed's server from being stopped as idle, by subscribing to nothing.
 func (c *Catalog) keepRunning(f *feed) {
 	for {
-		_, _ = c.Next.Handle(f.life, f.ask.Sibling(core.Listen)) // the feed's own subscription reports failures
+		_, _ = c.next.Handle(f.life, f.ask.Sibling(core.Listen)) // the feed's own subscription reports failures
 		if core.Sleep(f.life, time.Second) != nil {
 			return
 		}

@@ -2,10 +2,13 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -13,7 +16,6 @@ import (
 
 // Bounds of one server's tool list.
 const (
-	maxPages     = 10_000
 	maxTools     = 100_000
 	maxListBytes = 256 << 20
 )
@@ -24,13 +26,16 @@ type list struct {
 	// body is the first page's result, less tools and cursor.
 	body   rawjson.Object
 	byName map[string]*tool
-	readAt time.Time
+	// invalid are the tools that are left out for a wrong definition.
+	invalid map[string]*tool
+	readAt  time.Time
 	// ttl is the shortest ttlMs of its pages, or negative if none stated one.
 	ttl     time.Duration
 	private bool
 }
 
 type tool struct {
+	backend.Tool
 	item [1]core.Item // an array, so that a list of it alone needs no copy
 	// schema returns the compiled input schema, or nil if it does not compile.
 	schema func() *schema.Schema
@@ -47,19 +52,18 @@ func (l *list) result() core.Result {
 
 // read fetches every page of the list. Tools that are as they were in the previous
 // list, which may be nil, keep their hash and compiled schema.
-func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (*list, error) {
-	l := &list{byName: map[string]*tool{}, ttl: -1}
-	var cursor rawjson.Value
+func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (_ *list, err error) {
+	defer core.Recover(c.Log, &err)
+	l := &list{byName: map[string]*tool{}, invalid: map[string]*tool{}, ttl: -1}
 	var names []string
-	seen, size := map[string]bool{}, 0
-	for {
-		ask := req.Clone()
-		ask.Method, ask.Params = core.ListTools, rawjson.Object{}.With("cursor", cursor)
-		page, err := c.page(ctx, ask)
+	size := 0
+	req = req.Clone()
+	req.Method, req.Params = core.ListTools, nil
+	for page, err := range core.Pages(ctx, core.HandlerFunc(c.page), req) {
 		if err != nil {
 			return nil, err
 		}
-		if cursor == nil {
+		if size == 0 {
 			l.body = page.Body.Without("tools", "nextCursor")
 		}
 		if ms, stated := page.Body.Get("ttlMs").Int(); stated {
@@ -76,23 +80,21 @@ func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (
 				l.add(c.entry(name, item, previous))
 			}
 		}
-		cursor = page.Body.Get("nextCursor")
-		// A cursor that comes round again would only repeat the list.
-		if cursor == nil || seen[cursor.Text()] {
-			c.checkPatterns.Do(func() { c.warnOfUnmatchedPatterns(names) })
-			l.Revision, l.readAt = core.Revision(l.Items), time.Now()
-			return l, nil
-		}
-		seen[cursor.Text()] = true
-		if size += page.Body.Size(); len(seen) >= maxPages || len(l.Items) > maxTools || size > maxListBytes {
-			return nil, core.Errorf(core.ReplyTooLarge, "the tool list goes on past %d pages, %d tools or %d MiB", maxPages, maxTools, maxListBytes>>20)
+		if size += page.Body.Size(); len(l.Items) > maxTools || size > maxListBytes {
+			return nil, core.Errorf(core.ReplyTooLarge, "the tool list goes on past %d tools or %d MiB", maxTools, maxListBytes>>20)
 		}
 	}
+	c.checkPatterns.Do(func() { c.warnOfUnmatchedPatterns(names) })
+	l.Revision, l.readAt = core.Revision(l.Items), time.Now()
+	return l, nil
 }
 
 func (l *list) add(t *tool) {
 	item := t.item[0]
 	switch first := l.byName[item.Name]; {
+	case t.Invalid != nil:
+		l.invalid[item.Name] = t
+		return
 	case first == nil:
 		l.byName[item.Name] = t
 	case first.item[0].Hash == item.Hash:
@@ -103,12 +105,13 @@ func (l *list) add(t *tool) {
 
 func (c *Catalog) entry(name string, item rawjson.Value, previous *list) *tool {
 	if previous != nil {
-		if t := previous.byName[name]; t != nil && bytes.Equal(t.item[0].JSON, item) {
+		if t := cmp.Or(previous.byName[name], previous.invalid[name]); t != nil && bytes.Equal(t.item[0].JSON, item) {
 			return t
 		}
 	}
 	item = bytes.Clone(item) // so that a tool which lasts does not keep its whole page
-	return &tool{
+	t := &tool{
+		Tool: backend.Tool{TaskSupport: item.Get("execution", "taskSupport").Text()},
 		item: [1]core.Item{{Server: c.Name, Name: name, JSON: item, Hash: core.HashItem(c.Name, item)}},
 		schema: sync.OnceValue(func() *schema.Schema {
 			compiled, err := schema.Compile(item.Get("inputSchema"), false)
@@ -118,4 +121,12 @@ func (c *Catalog) entry(name string, item rawjson.Value, previous *list) *tool {
 			return compiled
 		}),
 	}
+	if info := c.Pool.Info(); info != nil && info.ArgumentHeaders {
+		var err error
+		if t.Headers, err = mcpheader.Params(item.Get("inputSchema")); err != nil {
+			c.Log.Warn("left out a tool with an invalid definition", "tool", name, "error", err)
+			t.Invalid = core.Errorf(core.ToolNotFound, "the tool %q is defined wrongly, so it is left out: %v", name, err)
+		}
+	}
+	return t
 }

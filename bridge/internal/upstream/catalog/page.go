@@ -33,7 +33,7 @@ func nameOf(method string, item rawjson.Value) string {
 
 // page reads one page of a list. Its nextCursor is absent, or a string that is not empty.
 func (c *Catalog) page(ctx context.Context, req *core.Request) (core.Result, error) {
-	page, err := c.Next.Handle(ctx, req)
+	page, err := c.next.Handle(ctx, req)
 	if err == nil && page.Body.Get("nextCursor").Is("") {
 		page.Body, err = c.pastEmptyCursor(ctx, req, page.Body)
 	}
@@ -49,9 +49,7 @@ func (c *Catalog) page(ctx context.Context, req *core.Request) (core.Result, err
 func (c *Catalog) pastEmptyCursor(ctx context.Context, req *core.Request, page rawjson.Object) (rawjson.Object, error) {
 	member := core.ListMember(req.Method)
 	at := func(cursor rawjson.Value) (rawjson.Object, error) {
-		ask := req.Clone()
-		ask.Params = req.Params.With("cursor", cursor)
-		result, err := c.Next.Handle(ctx, ask)
+		result, err := c.next.Handle(ctx, req.WithParam("cursor", cursor))
 		return result.Body, err
 	}
 	next, err := at(rawjson.String(""))

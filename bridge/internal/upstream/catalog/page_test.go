@@ -9,6 +9,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/catalog"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
 
 func TestAnEmptyCursor(t *testing.T) {
@@ -40,12 +41,12 @@ func TestAnEmptyCursor(t *testing.T) {
 					}}, nil
 				}
 				lists := catalog.New(catalog.Options{
-					Next: core.HandlerFunc(server), Credentials: func(*core.Caller) string { return "" }, Log: slog.New(slog.DiscardHandler),
+					Pool: new(pool.Pool), Log: slog.New(slog.DiscardHandler),
 				})
 				defer lists.Close()
 				got := ""
 				for req := (&core.Request{Method: method, Caller: new(core.Caller)}); len(got) < 10; {
-					page, err := lists.Handle(t.Context(), req)
+					page, err := lists.Wrap(core.HandlerFunc(server)).Handle(t.Context(), req)
 					if err != nil {
 						t.Fatal(err)
 					}

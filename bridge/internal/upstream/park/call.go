@@ -1,6 +1,7 @@
 package park
 
 import (
+	"container/list"
 	"context"
 	"slices"
 	"strconv"
@@ -24,7 +25,12 @@ type call struct {
 	id     string
 	cancel context.CancelCauseFunc
 
-	// changed is closed, and replaced, whenever there is news for those waiters.
+	state state
+	// place is its entry in the table's list for its state, where it counts with bytes.
+	place *list.Element
+	bytes int
+
+	// changed is closed, and replaced, whenever there is news for its waiters.
 	changed chan struct{}
 	waiters int
 	notify  func(core.Notification)
@@ -36,17 +42,15 @@ type call struct {
 	// task is the latest state that the server reported, once the call is a task.
 	task rawjson.Object
 
-	// unfinished counts the call itself and its first request.
-	unfinished int
-
 	done    bool
 	endedAt time.Time
-	result  core.Result
-	err     error
+	// collectBy is when a caller that is still there will have come for the outcome.
+	collectBy time.Time
+	result    core.Result
+	err       error
 
 	expiry  *time.Timer
 	expires time.Time
-	kept    bool
 }
 
 // question is open until it is answered or its context ends.
@@ -67,14 +71,9 @@ func (c *call) finish(result core.Result, err error) {
 	defer c.table.mu.Unlock()
 	c.done, c.endedAt, c.result, c.err = true, time.Now(), result, err
 	c.wake()
-	c.countOut()
-}
-
-// countOut stops counting the call as running once it has ended and its first request
-// has left, with its outcome or a token.
-func (c *call) countOut() {
-	if c.unfinished--; c.unfinished == 0 {
-		c.table.running--
+	c.collectBy = c.endedAt.Add(2*core.PollInterval(c.task) + time.Second)
+	if c.state == parked {
+		c.moveTo(finished)
 	}
 }
 
@@ -143,17 +142,15 @@ func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
 }
 
 // wait waits until the call has questions, is a task or has ended. If ctx ends first
-// the call is cancelled, unless another request is waiters it too.
-func (c *call) wait(ctx context.Context, first bool) (core.Result, error) {
+// the call is cancelled, unless another request is waiting on it too.
+func (c *call) wait(ctx context.Context) (core.Result, error) {
 	l := c.table
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c.waiters++
 	defer func() {
 		c.waiters--
-		if c.notify, c.inPlace = nil, nil; first {
-			c.countOut()
-		}
+		c.notify, c.inPlace = nil, nil
 	}()
 	var batching <-chan time.Time
 	batched := len(c.open()) > 0
@@ -161,12 +158,12 @@ func (c *call) wait(ctx context.Context, first bool) (core.Result, error) {
 		questions := c.open()
 		switch {
 		case c.task != nil:
-			l.hold(c, l.limits.SessionIdleTimeout)
+			c.hold(l.Limits().SessionIdleTimeout)
 			created := c.taskState().Without("result", "error", "inputRequests")
-			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), Held: true}, nil
+			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), ReplicaLocal: true}, nil
 		case questions != nil && batched:
-			l.hold(c, l.limits.AnswerTimeout)
-			return core.Result{Held: true, Body: rawjson.Object{
+			c.hold(l.Limits().AnswerTimeout)
+			return core.Result{ReplicaLocal: true, Body: rawjson.Object{
 				rawjson.M("resultType", rawjson.String(core.InputRequired)),
 				rawjson.M("inputRequests", questions.JSON()),
 				rawjson.M("requestState", rawjson.String(c.id)),
@@ -174,10 +171,11 @@ func (c *call) wait(ctx context.Context, first bool) (core.Result, error) {
 		case questions != nil && batching == nil:
 			batching = time.After(batchDelay)
 		case questions == nil && c.done:
-			if !first && l.calls[c.id] != nil {
-				l.hold(c, l.limits.AnswerTimeout)
-				l.keep(c)
+			if c.state == attached {
+				c.moveTo(forgotten)
 			}
+			c.moveTo(collected)
+			c.hold(l.Limits().AnswerTimeout)
 			return c.result, c.err
 		}
 		changed := c.changed
@@ -211,10 +209,10 @@ func (c *call) stop(cause error) {
 	c.questions = nil
 }
 
-// abandon cancels a held call. Its token then yields the cause.
+// abandon cancels a parked call. Its token then yields the cause.
 func (c *call) abandon(cause error) {
 	c.table.mu.Lock()
 	defer c.table.mu.Unlock()
 	c.stop(cause)
-	c.table.keep(c)
+	c.moveTo(collected)
 }

@@ -2,6 +2,7 @@ package park
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -9,38 +10,46 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// timed gives a request the default timeout, unless it has a deadline. For a caller that
-// answers in place the clock stands still while a question is open, and starts afresh
-// after it, as it does for one that comes back with a token.
-func (l *Calls) timed(ctx context.Context, req *core.Request) (context.Context, func()) {
-	if _, has := ctx.Deadline(); has {
-		return ctx, func() {}
-	}
+// timed gives a request the default timeout, unless it has a deadline, and each question that is
+// answered in place the answer timeout. The default timeout stands still while such a question is
+// open, and starts afresh after it, as it does for a caller that comes back with a token.
+func (l *Calls) timed(ctx context.Context, req *core.Request) (context.Context, *core.Request, func()) {
+	_, hasDeadline := ctx.Deadline()
 	ask := req.Ask
-	if ask == nil {
-		return context.WithTimeoutCause(ctx, l.timeout, l.timedOut)
+	switch {
+	case ask == nil && hasDeadline:
+		return ctx, req, func() {}
+	case ask == nil:
+		ctx, cancel := context.WithTimeoutCause(ctx, l.Timeout, l.timedOut)
+		return ctx, req, cancel
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	clock := time.AfterFunc(l.timeout, func() { cancel(l.timedOut) })
+	timeout := l.Timeout
+	if hasDeadline {
+		timeout = math.MaxInt64
+	}
+	timed, cancel := context.WithCancelCause(ctx)
+	clock := time.AfterFunc(timeout, func() { cancel(l.timedOut) })
 	var mu sync.Mutex
 	open := 0
 	count := func(change int) {
 		mu.Lock()
 		defer mu.Unlock()
-		if open += change; open == 0 && ctx.Err() == nil {
-			clock.Reset(l.timeout)
+		if open += change; open == 0 && timed.Err() == nil {
+			clock.Reset(timeout)
 		} else {
 			clock.Stop()
 		}
 	}
+	req = req.Clone()
 	req.Ask = func(asking context.Context, question rawjson.Value) (rawjson.Value, error) {
 		count(+1)
 		defer count(-1)
-		unanswered := time.AfterFunc(l.limits.AnswerTimeout, func() {
-			cancel(core.Errorf(core.DeadlineExceeded, "a question went unanswered for %s (limits.answerTimeout)", l.limits.AnswerTimeout))
+		limit := l.Limits().AnswerTimeout
+		unanswered := time.AfterFunc(limit, func() {
+			cancel(core.Errorf(core.DeadlineExceeded, "a question went unanswered for %s (limits.answerTimeout)", limit))
 		})
 		defer unanswered.Stop()
 		return ask(asking, question)
 	}
-	return ctx, func() { cancel(nil); clock.Stop() }
+	return timed, req, func() { cancel(nil); clock.Stop() }
 }

@@ -7,57 +7,68 @@ package park
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"crypto/rand"
+	"log/slog"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// Bounds for one server.
-const (
-	// maxRunning bounds the calls that go on with no caller waiters.
-	maxRunning = 10_000
-	// Outcomes are kept so that an answer that is sent twice gets the same reply. Past
-	// these bounds the oldest that has been delivered is forgotten.
-	maxKept      = 4096
-	maxKeptBytes = 64 << 20
-)
-
-// Server is what a Calls stands in front of.
+// Server tells what kind of server the calls go to.
 type Server interface {
-	core.Handler
-	// MayAsk reports whether the server may ask questions in the middle of a call.
-	MayAsk() bool
+	// Info returns what is known of it, or nil.
+	Info() *backend.Info
+	// Discover is Info, but connects if need be.
+	Discover(context.Context, *core.Request) (*backend.Info, error)
+}
+
+// Options describe one server's [Calls].
+type Options struct {
+	Server Server
+	// Timeout bounds a request that has no deadline of its own.
+	Timeout time.Duration
+	// Limits returns the limits now in force.
+	Limits func() config.Limits
+	Log    *slog.Logger
 }
 
 // Calls is the [core.Handler] that holds one server's parked calls.
 type Calls struct {
-	next     Server
-	timeout  time.Duration
+	Options
+	next     core.Handler
 	timedOut *core.Error
-	limits   config.Limits
 	life     context.Context
 	end      context.CancelCauseFunc
 	workers  sync.WaitGroup
 
-	mu        sync.Mutex
-	calls     map[string]*call
-	draining  bool
-	running   int
-	parked    int
-	kept      []*call // oldest first
-	keptBytes int
+	mu sync.Mutex
+	// calls are those that a token names.
+	calls map[string]*call
+	// in has the calls in each state, oldest first.
+	in           [forgotten]list.List
+	outcomeBytes int
+	draining     bool
 }
 
-// New returns a Calls. Timeout bounds a request that has no deadline of its own.
-func New(next Server, timeout time.Duration, limits config.Limits) *Calls {
-	l := &Calls{next: next, timeout: timeout, limits: limits, calls: map[string]*call{}}
-	l.timedOut = core.Errorf(core.DeadlineExceeded, "the server did not finish within %s; set a deadline, or the server's timeout", timeout)
+// New returns a Calls that holds none.
+func New(opts Options) *Calls {
+	l := &Calls{Options: opts, calls: map[string]*call{}}
+	l.timedOut = core.Errorf(core.DeadlineExceeded, "the server did not finish within %s; set a deadline, or the server's timeout", opts.Timeout)
 	l.life, l.end = context.WithCancelCause(context.Background())
+	return l
+}
+
+// Wrap puts l in front of next.
+func (l *Calls) Wrap(next core.Handler) core.Handler {
+	l.next = next
 	return l
 }
 
@@ -66,9 +77,7 @@ func (l *Calls) Close() {
 	l.mu.Lock()
 	l.end(core.Errorf(core.ServerDied, "the bridge stopped the server during the call"))
 	for _, c := range l.calls {
-		if c.expiry != nil {
-			c.expiry.Stop()
-		}
+		c.expiry.Stop()
 	}
 	l.mu.Unlock()
 	l.workers.Wait()
@@ -81,16 +90,24 @@ func (l *Calls) Drain() {
 	l.draining = true
 }
 
-// Busy reports whether any call is parked, or is running and may yet be.
+// Busy reports whether any call is parked or may yet be, or has finished so recently that its
+// caller is likely to come for the outcome.
 func (l *Calls) Busy() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.parked+l.running > 0
+	for e := l.in[finished].Front(); e != nil; e = e.Next() {
+		if time.Now().Before(e.Value.(*call).collectBy) {
+			return true
+		}
+	}
+	return l.running() > 0
 }
+
+func (l *Calls) running() int { return l.in[attached].Len() + l.in[parked].Len() }
 
 // Holds reports whether a request is about a call or task that l holds.
 func (l *Calls) Holds(req *core.Request) bool {
-	return req.Held && l.find(cmp.Or(req.State, req.Name())) != nil
+	return req.ReplicaLocal && l.find(cmp.Or(req.State, req.Name())) != nil
 }
 
 // Parked returns how many calls have left their caller with a token, and have yet to
@@ -98,7 +115,7 @@ func (l *Calls) Holds(req *core.Request) bool {
 func (l *Calls) Parked() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.parked
+	return l.in[parked].Len() + l.in[finished].Len()
 }
 
 // Handle implements [core.Handler].
@@ -106,30 +123,50 @@ func (l *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, err
 	switch {
 	case core.IsLongLived(req.Method):
 		return l.next.Handle(ctx, req)
-	case req.Held && req.State != "":
+	case req.ReplicaLocal && req.State != "":
 		return l.resume(ctx, req)
-	case req.Held:
+	case req.ReplicaLocal:
 		if c := l.find(req.Name()); c != nil {
 			return c.serveTask(req)
 		}
 	}
-	wants := req.Capabilities
-	if core.CanAsk(req.Method) && !req.OneWay && (wants.Tasks || req.Ask == nil && (wants.Askable() || wants.Roots)) && l.next.MayAsk() {
-		return l.start(ctx, req, l.serve)
-	}
-	timed, stop := l.timed(ctx, req)
+	ctx, req, stop := l.timed(ctx, req)
 	defer stop()
-	again := *req
-	result, err := l.next.Handle(timed, req)
-	if needsTask(&again, err) {
-		return l.start(timed, &again, l.followTask)
+	if err := l.checkStrayAnswers(ctx, req); err != nil {
+		return core.Result{}, err
+	}
+	wants := req.Capabilities
+	if core.CanAsk(req.Method) && !req.OneWay && (wants.Tasks || req.Ask == nil && (wants.Askable() || wants.Roots)) {
+		if info := l.Server.Info(); info == nil || info.Handshake {
+			return l.start(ctx, req, l.serve)
+		}
+	}
+	result, err := l.next.Handle(ctx, req)
+	if needsTask(req, err) {
+		return l.start(ctx, req, l.followTask)
 	}
 	return result, err
 }
 
+// checkStrayAnswers refuses answers to a parked call's questions that come without its token:
+// going on would run the tool a second time. Answers under other keys are the server's to ignore.
+func (l *Calls) checkStrayAnswers(ctx context.Context, req *core.Request) error {
+	if !core.CanAsk(req.Method) || !slices.ContainsFunc(req.Answers, func(a rawjson.Member) bool {
+		_, err := strconv.Atoi(a.Name)
+		return err == nil
+	}) {
+		return nil
+	}
+	info, err := l.Server.Discover(ctx, req)
+	if err == nil && info.Handshake {
+		return core.Errorf(core.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
+	}
+	return err
+}
+
 // serve makes a call, as a task if the server will have it no other way.
 func (l *Calls) serve(ctx context.Context, req *core.Request) (core.Result, error) {
-	result, err := l.next.Handle(ctx, req.Clone())
+	result, err := l.next.Handle(ctx, req)
 	if needsTask(req, err) {
 		return l.followTask(ctx, req)
 	}
@@ -145,9 +182,7 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 	} else { // nobody can come back to a call of a session that has ended
 		running, cancel = core.WithLifetime(l.life, req.Session.Life)
 	}
-	c := &call{table: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{}), unfinished: 2}
-	ctx, stop := l.timed(ctx, req)
-	defer stop()
+	c := &call{table: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{})}
 	c.notify, c.inPlace = req.Notify, req.Ask
 	inner := req.Clone()
 	inner.Notify, inner.Ask = c.receive, c.ask
@@ -159,7 +194,7 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 		refusal = core.Errorf(core.ServerUnavailable, "the server has been stopped")
 	case l.draining:
 		refusal = core.Errorf(core.ShuttingDown, "the bridge is shutting down and takes no call that may ask questions; send it again")
-	case l.running >= maxRunning:
+	case l.running() >= maxRunning:
 		refusal = core.Errorf(core.ServerBusy, "the server has %d calls and tasks in progress", maxRunning)
 	}
 	if refusal != nil {
@@ -167,13 +202,13 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 		cancel(nil)
 		return core.Result{}, refusal
 	}
-	l.running++
+	c.place = l.in[attached].PushBack(c)
 	l.workers.Go(func() {
 		defer cancel(nil)
-		c.finish(serve(running, inner))
+		c.finish(core.Recovering(l.Log)(serve).Handle(running, inner))
 	})
 	l.mu.Unlock()
-	return c.wait(ctx, true)
+	return c.wait(ctx)
 }
 
 func (l *Calls) find(id string) *call {
@@ -193,60 +228,8 @@ func (l *Calls) resume(ctx context.Context, req *core.Request) (core.Result, err
 		c.abandon(abandoned)
 		return core.Result{}, abandoned
 	}
-	ctx, stop := l.timed(ctx, req)
+	ctx, req, stop := l.timed(ctx, req)
 	defer stop()
 	c.deliver(req.Answers, req.Notify)
-	return c.wait(ctx, false)
-}
-
-// hold registers a call whose caller is leaving with a token, or renews it. The call is
-// cancelled and forgotten if nobody comes back within limit. The caller holds l.mu.
-func (l *Calls) hold(c *call, limit time.Duration) {
-	if l.calls[c.id] == nil {
-		l.calls[c.id] = c
-		l.parked++
-	}
-	c.expires = time.Now().Add(limit)
-	if c.expiry != nil {
-		c.expiry.Reset(limit)
-		return
-	}
-	c.expiry = time.AfterFunc(limit, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if c.waiters == 0 && !time.Now().Before(c.expires) {
-			c.cancel(core.Errorf(core.RequestStateExpired, "nobody came back to the call within %s", limit))
-			l.forget(c)
-		}
-	})
-}
-
-// keep remembers the outcome of a held call that has been delivered. The caller holds l.mu.
-func (l *Calls) keep(c *call) {
-	if l.calls[c.id] == nil || c.kept {
-		return
-	}
-	c.kept = true
-	l.parked--
-	l.kept = append(l.kept, c)
-	l.keptBytes += c.result.Body.Size()
-	for len(l.kept) > maxKept || l.keptBytes > maxKeptBytes && len(l.kept) > 1 {
-		l.forget(l.kept[0])
-	}
-}
-
-func (l *Calls) forget(c *call) {
-	if l.calls[c.id] == nil {
-		return
-	}
-	delete(l.calls, c.id)
-	c.expiry.Stop()
-	if !c.kept {
-		l.parked--
-		return
-	}
-	c.kept = false // a request that found it just now may hold it again
-	i := slices.Index(l.kept, c)
-	l.kept = slices.Delete(l.kept, i, i+1)
-	l.keptBytes -= c.result.Body.Size()
+	return c.wait(ctx)
 }

@@ -22,14 +22,12 @@ func (c *call) serveTask(req *core.Request) (core.Result, error) {
 	l := c.table
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.calls[c.id] != nil {
-		l.hold(c, l.limits.SessionIdleTimeout)
-	}
+	c.hold(l.Limits().SessionIdleTimeout)
 	if req.Method != core.GetTask {
 		return core.Result{Body: rawjson.Object{}}, nil
 	}
 	if c.done {
-		l.keep(c)
+		c.moveTo(collected)
 	}
 	return core.Result{Body: c.taskState()}, nil
 }
@@ -64,17 +62,18 @@ func needsTask(req *core.Request, err error) bool {
 // followTask makes a call as a task and follows it to its end, for a caller that just
 // wants the result.
 func (l *Calls) followTask(ctx context.Context, req *core.Request) (core.Result, error) {
+	req = req.Clone()
 	req.Capabilities = req.Capabilities.WithTasks()
-	created, err := l.next.Handle(ctx, req.Clone())
+	created, err := l.next.Handle(ctx, req)
 	if err != nil || created.Type() != core.TaskCreated {
 		return created, err
 	}
 	about := func(ctx context.Context, method string, answers rawjson.Object) (core.Result, error) {
 		r := req.Sibling(method, rawjson.M("taskId", created.Body.Get("taskId")))
-		r.Held, r.Answers = created.Held, answers
+		r.ReplicaLocal, r.Answers = created.ReplicaLocal, answers
 		return l.next.Handle(ctx, r)
 	}
-	result, err := pollTask(ctx, req, about)
+	result, err := awaitTask(ctx, req, about)
 	if err != nil {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 		defer cancel()
@@ -84,21 +83,15 @@ func (l *Calls) followTask(ctx context.Context, req *core.Request) (core.Result,
 	return result, nil
 }
 
-func pollTask(ctx context.Context, req *core.Request, about func(context.Context, string, rawjson.Object) (core.Result, error)) (core.Result, error) {
+func awaitTask(ctx context.Context, req *core.Request, about func(context.Context, string, rawjson.Object) (core.Result, error)) (core.Result, error) {
 	var answered []string
-	for {
-		state, err := about(ctx, core.GetTask, nil)
+	var task rawjson.Object
+	for state, err := range core.PollTask(ctx, func() (core.Result, error) { return about(ctx, core.GetTask, nil) }) {
 		if err != nil {
 			return core.Result{}, err
 		}
-		task := state.Body
-		switch task.Get("status").Text() {
-		case "completed":
-			return core.Result{Body: task.Get("result").Object()}, nil
-		case "failed":
-			return core.Result{}, core.FromServer(task.Get("error"), core.Modern)
-		case "cancelled":
-			return core.Result{}, core.Errorf(core.Cancelled, "the server cancelled the task that ran the call")
+		if task = state.Body; core.TaskEnded(task) {
+			break
 		}
 		questions := task.Get("inputRequests").Object().Without(answered...)
 		for _, q := range questions {
@@ -111,12 +104,20 @@ func pollTask(ctx context.Context, req *core.Request, about func(context.Context
 			return core.Result{}, core.Errorf(core.BadServerReply, "the task asked more than %d questions", core.MaxRounds)
 		}
 		if len(questions) == 0 {
-			err = core.Sleep(ctx, core.PollInterval(task))
-		} else if questions, err = core.AskAll(ctx, req.Ask, questions); err == nil {
+			continue
+		}
+		if questions, err = core.AskAll(ctx, req.Ask, questions); err == nil {
 			_, err = about(ctx, core.UpdateTask, questions)
 		}
 		if err != nil {
 			return core.Result{}, err
 		}
 	}
+	switch task.Get("status").Text() {
+	case "completed":
+		return core.Result{Body: task.Get("result").Object()}, nil
+	case "failed":
+		return core.Result{}, core.FromServer(task.Get("error"), core.Modern)
+	}
+	return core.Result{}, core.Errorf(core.Cancelled, "the server cancelled the task that ran the call")
 }

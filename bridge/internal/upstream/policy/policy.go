@@ -6,6 +6,7 @@ package policy
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -31,7 +32,7 @@ func New(rules []config.Rule) *Policy {
 
 // Sees reports whether c may know that server exists.
 func (p *Policy) Sees(c *core.Caller, server string) bool {
-	return len(p.rules) == 0 || c == core.Operator || p.access(c, server).sees()
+	return len(p.rules) == 0 || c.Operator || p.access(c, server).sees()
 }
 
 func (p *Policy) access(c *core.Caller, server string) (a access) {
@@ -43,13 +44,14 @@ func (p *Policy) access(c *core.Caller, server string) (a access) {
 	return a
 }
 
+// Current holds the policy in force, which a reload replaces.
+type Current struct{ atomic.Pointer[Policy] }
+
 // Wrap returns next behind the rules.
-func (p *Policy) Wrap(next core.Handler) core.Handler {
-	if len(p.rules) == 0 {
-		return next
-	}
+func (c *Current) Wrap(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if req.Caller == core.Operator {
+		p := c.Load()
+		if len(p.rules) == 0 || req.Caller.Operator {
 			return next.Handle(ctx, req)
 		}
 		g := guard{p.access(req.Caller, req.Server), next}
@@ -76,7 +78,7 @@ func (g guard) handle(ctx context.Context, req *core.Request) (core.Result, erro
 	if g.everything() {
 		return g.next.Handle(ctx, req)
 	}
-	g.hideUpdates(req)
+	req = g.hideUpdates(req)
 	var err error
 	switch req.Method {
 	case core.ListTools:
@@ -96,7 +98,7 @@ func (g guard) handle(ctx context.Context, req *core.Request) (core.Result, erro
 	case core.GetPrompt:
 		err = g.check(ctx, req, prompts, req.Name())
 	case core.Listen:
-		g.narrowListen(req)
+		req = g.narrowListen(req)
 	case core.Discover, core.ListServers, core.FollowTools, core.NoteRootsChanged,
 		core.CreateSession, core.TouchSession, core.CloseSession, core.WatchSession,
 		core.GetTask, core.UpdateTask, core.CancelTask, core.WatchTask:
@@ -157,21 +159,16 @@ func (g guard) check(ctx context.Context, req *core.Request, k kind, name string
 	if k == tools {
 		lookup = req.Lookup(core.GetTool, rawjson.M("name", rawjson.String(name)))
 	}
-	for page := 1; ; page++ {
-		result, err := g.next.Handle(ctx, lookup)
-		cursor := result.Body.Get("nextCursor")
-		switch {
-		case err != nil && !core.Is(err, core.ToolNotFound):
-			failure := *core.AsError(err)
-			failure.MayHaveRun = false // only the lookup did
-			return &failure
-		case err == nil && g.finds(result, k, name):
-			return nil
-		case err != nil, cursor == nil, page == maxLookupPages:
-			return notFound(req, k, name)
-		}
-		lookup = req.Lookup(core.ListPrompts, rawjson.M("cursor", cursor)) // only prompts come in pages
+	items, err := core.Items(ctx, g.next, lookup, maxLookupPages)
+	switch {
+	case g.finds(core.Result{List: &core.List{Items: items}}, k, name):
+		return nil
+	case err == nil, core.Is(err, core.ToolNotFound), core.Is(err, core.ReplyTooLarge) && k == prompts:
+		return notFound(req, k, name)
 	}
+	failure := *core.AsError(err)
+	failure.MayHaveRun = false // only the lookup did
+	return &failure
 }
 
 // finds reports whether result lists name, and everything of that name is allowed.

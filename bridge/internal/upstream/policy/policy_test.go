@@ -69,7 +69,7 @@ func request(method, params string) *core.Request {
 
 func (s *server) do(rules []config.Rule, req *core.Request) (core.Result, error) {
 	s.got = nil
-	return New(rules).Wrap(s).Handle(context.Background(), req)
+	return inForce(New(rules)).Wrap(s).Handle(context.Background(), req)
 }
 
 var denials = []config.Rule{{}, {Deny: true, Tools: []string{"write"}, Prompts: []string{"inner"}, Resources: []string{"file:///secret/*"}}}
@@ -147,7 +147,7 @@ func TestReadOnlyFailsClosed(t *testing.T) {
 		ran = ran || req.Method == core.CallTool
 		return core.Result{}, core.Errorf(core.ServerDied, "died").Ran()
 	})
-	_, err := New([]config.Rule{{ReadOnly: true}}).Wrap(next).Handle(context.Background(), request(core.CallTool, `{"name":"read"}`))
+	_, err := inForce(New([]config.Rule{{ReadOnly: true}})).Wrap(next).Handle(context.Background(), request(core.CallTool, `{"name":"read"}`))
 	if ran || !core.Is(err, core.ServerDied) || core.AsError(err).MayHaveRun {
 		t.Errorf("ran: %v, error: %+v", ran, err)
 	}
@@ -169,7 +169,7 @@ func TestOtherMethods(t *testing.T) {
 	if _, err := s.do([]config.Rule{{Servers: []string{"other"}}}, request(core.Discover, `{}`)); !core.Is(err, core.ServerNotFound) {
 		t.Error(err)
 	}
-	if New(nil).Wrap(s) != core.Handler(s) || !New(nil).Sees(&core.Caller{}, "s") {
+	if !New(nil).Sees(&core.Caller{}, "s") {
 		t.Error("no rules must mean no layer")
 	}
 }
@@ -219,7 +219,7 @@ func TestWhomRulesMatch(t *testing.T) {
 }
 
 func TestAPatternGrantsAPromptOnALaterPage(t *testing.T) {
-	h := New([]config.Rule{{Prompts: []string{"p*"}}}).Wrap(core.HandlerFunc(func(_ context.Context, req *core.Request) (core.Result, error) {
+	h := inForce(New([]config.Rule{{Prompts: []string{"p*"}}})).Wrap(core.HandlerFunc(func(_ context.Context, req *core.Request) (core.Result, error) {
 		cursor := req.Params.Get("cursor").Text() // the list never ends
 		return core.Result{
 			List: &core.List{Items: []core.Item{item("p"+cursor, `{}`)}},
@@ -232,4 +232,10 @@ func TestAPatternGrantsAPromptOnALaterPage(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+}
+
+func inForce(p *Policy) *Current {
+	c := new(Current)
+	c.Store(p)
+	return c
 }

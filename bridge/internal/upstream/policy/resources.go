@@ -51,10 +51,10 @@ func keep(array rawjson.Value, wanted func(rawjson.Value) bool) (kept []rawjson.
 }
 
 // narrowListen takes the denied URIs out of a subscription, under any spelling of their member.
-func (g guard) narrowListen(req *core.Request) {
+func (g guard) narrowListen(req *core.Request) *core.Request {
 	const member = "resourceSubscriptions"
 	if g.all(resources) {
-		return
+		return req
 	}
 	var narrowed rawjson.Object
 	for _, m := range req.Params.Get("notifications").Object() {
@@ -64,38 +64,40 @@ func (g guard) narrowListen(req *core.Request) {
 			narrowed = append(narrowed, rawjson.M(member, rawjson.Array(kept...)))
 		}
 	}
-	req.Params = req.Params.With("notifications", narrowed.JSON())
+	return req.WithParam("notifications", narrowed.JSON())
 }
 
 // hideUpdates drops notices about denied resources, which a subscription to their parent may bring.
-func (g guard) hideUpdates(req *core.Request) {
+func (g guard) hideUpdates(req *core.Request) *core.Request {
 	notify := req.Notify
 	if notify == nil || g.all(resources) {
-		return
+		return req
 	}
+	req = req.Clone()
 	req.Notify = func(n core.Notification) {
 		if n.Method != core.NoteResourceUpdated || g.allowsURI(n.Params.Get("uri").Text()) {
 			notify(n)
 		}
 	}
+	return req
 }
 
 // complete writes the ref anew, so that the server reads the one that was checked.
 func (g guard) complete(ctx context.Context, req *core.Request) (core.Result, error) {
 	ref := req.Params.Get("ref")
-	only := func(member string) string {
-		req.Params = req.Params.With("ref", rawjson.Obj(rawjson.M("type", ref.Get("type")), rawjson.M(member, ref.Get(member))))
-		return ref.Get(member).Text()
+	only := func(member string) *core.Request {
+		return req.WithParam("ref", rawjson.Obj(rawjson.M("type", ref.Get("type")), rawjson.M(member, ref.Get(member))))
 	}
 	switch {
 	case ref.Get("type").Is("ref/prompt"):
-		if err := g.check(ctx, req, prompts, only("name")); err != nil {
+		if err := g.check(ctx, req, prompts, ref.Get("name").Text()); err != nil {
 			return core.Result{}, err
 		}
+		req = only("name")
 	case !ref.Get("type").Is("ref/resource"):
 		return core.Result{}, core.Errorf(core.InvalidRequest, `ref.type must be "ref/prompt" or "ref/resource"`)
 	case !g.all(resources):
-		return g.completeURI(ctx, req, only("uri"))
+		return g.completeURI(ctx, only("uri"), ref.Get("uri").Text())
 	}
 	return g.next.Handle(ctx, req)
 }
@@ -106,6 +108,7 @@ func (g guard) completeURI(ctx context.Context, req *core.Request, template stri
 		return core.Result{}, notFound(req, resources, template)
 	}
 	argument, known := req.Params.Get("argument").Get("name"), req.Params.Get("context").Get("arguments").Object()
+	req = req.Clone()
 	req.Params = req.Params.
 		With("argument", rawjson.Obj(rawjson.M("name", argument), rawjson.M("value", req.Params.Get("argument").Get("value")))).
 		Without("context")

@@ -25,7 +25,7 @@ func TestNoCallWaitsOutALongBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := New(Options{
 			Name: "s", Dialer: absent{}, Log: slog.New(slog.DiscardHandler),
-			Server: config.Server{Processes: 1, StartTimeout: time.Minute}, Limits: config.Limits{SessionIdleTimeout: time.Hour},
+			Server: config.Server{Processes: 1, StartTimeout: time.Minute}, Limits: func() config.Limits { return config.Limits{SessionIdleTimeout: time.Hour} },
 		})
 		defer p.Close()
 		var callers sync.WaitGroup

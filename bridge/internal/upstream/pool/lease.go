@@ -35,9 +35,10 @@ func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Cap
 		return claim{}, err
 	}
 	if conn.Info().Handshake {
+		req = req.Clone()
 		req.Roots = nil // the connection has them
 	}
-	return claim{conn, func(abandoned bool) { p.returnLease(l, abandoned) }}, nil
+	return claim{conn, req, func(abandoned bool) { p.returnLease(l, abandoned) }}, nil
 }
 
 // takeLease returns the most recently used idle lease for key, or a new one.

@@ -19,18 +19,18 @@ func (p *Pool) listen(ctx context.Context, req *core.Request) error {
 			req.Send(n.Method, n.Params)
 		}
 	}
-	var backoff core.Backoff
+	attempt := req.Clone()
+	attempt.Notify = notify
+	var backoff core.Retries
 	for {
 		began := time.Now()
-		attempt := req.Clone()
-		attempt.Notify = notify
 		err := p.listenOnce(ctx, attempt)
 		switch {
 		case ctx.Err() != nil:
 			return core.Ended(ctx)
 		case p.life.Err() != nil:
 			return p.stopped()
-		case req.Aside, err != nil && !acknowledged.Load(), core.Is(err, core.SessionLost), core.Is(err, core.SessionNotFound):
+		case req.Passive, err != nil && !acknowledged.Load(), core.Is(err, core.SessionLost), core.Is(err, core.SessionNotFound):
 			return err
 		case time.Since(began) > stableUptime:
 			backoff.Reset()
@@ -46,13 +46,14 @@ func (p *Pool) listenOnce(ctx context.Context, req *core.Request) error {
 	if err != nil {
 		return err
 	}
-	if req.Aside {
+	if req.Passive {
 		c.release(false)
 	} else {
 		defer c.release(false)
 	}
-	if req.Method == core.WatchSession && p.single != nil {
+	if req = c.req; req.Method == core.WatchSession && p.single != nil {
 		// The process is everyone's, so its idle logs are not this session's.
+		req = req.Clone()
 		req.Method, req.Params = core.Listen, core.AllLists.Params()
 	}
 	if req.Method == core.WatchSession || req.Params != nil {

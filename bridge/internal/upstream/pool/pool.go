@@ -31,9 +31,12 @@ import (
 type Options struct {
 	Name   string
 	Server config.Server
-	Limits config.Limits
-	Dialer backend.Dialer
-	Roots  answer.Roots
+	// Limits returns the limits now in force.
+	Limits func() config.Limits
+	// Bindings is shared by the pools that a reload puts in one another's place.
+	Bindings *Bindings
+	Dialer   backend.Dialer
+	Roots    answer.Roots
 	// After holds back every connection until its channels are closed.
 	After []<-chan struct{}
 	Log   *slog.Logger
@@ -113,14 +116,8 @@ func (p *Pool) Close() {
 	p.markStarted()
 }
 
-// MayAsk reports whether the server may ask questions in the middle of a call, as far
-// as is known yet.
-func (p *Pool) MayAsk() bool {
-	info := p.known()
-	return info == nil || info.Handshake
-}
-
-func (p *Pool) known() *backend.Info {
+// Info returns what the newest connection learnt of the server, or nil if there has been none.
+func (p *Pool) Info() *backend.Info {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.info
@@ -147,6 +144,8 @@ func (p *Pool) Credentials(c *core.Caller) (http.Header, string) {
 // claim is the right to use a connection for one request.
 type claim struct {
 	conn backend.Conn
+	// req is the request less whatever the connection must not act on.
+	req *core.Request
 	// release gives it up. Abandoned says that the server may still be at work.
 	release func(abandoned bool)
 }
@@ -163,7 +162,7 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 	switch {
 	case req.Method == core.Listen, req.Method == core.WatchSession:
 		return core.Result{}, p.listen(ctx, req)
-	case req.Held:
+	case req.ReplicaLocal:
 		return p.servePinned(ctx, req)
 	case req.OneWay && req.Session != nil && !p.sessionWants(req):
 		return core.Result{}, nil
@@ -184,9 +183,7 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 }
 
 func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result, abandoned bool, err error) {
-	ask, logLevel, roots := req.Ask, req.LogLevel, req.Roots
 	for attempt := 0; ; attempt++ {
-		req.Ask, req.LogLevel, req.Roots = ask, logLevel, roots // an earlier claim may have taken them
 		c, err := p.claim(ctx, req)
 		if err != nil {
 			return core.Result{}, false, err
@@ -195,7 +192,7 @@ func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result
 			c.release(false)
 			return core.Result{Body: c.conn.Info().Discovery}, false, nil
 		}
-		result, err = c.conn.Handle(ctx, req)
+		result, err = c.conn.Handle(ctx, c.req)
 		if err == nil && c.conn.Info().Unlabelled && result.Type() == core.TaskCreated {
 			return p.pin(c, result), false, nil
 		}
@@ -212,8 +209,7 @@ func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result
 	}
 }
 
-// claim picks the connection for a request, and takes from the request whatever that
-// connection must not act on.
+// claim picks the connection for a request.
 func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 	if req.Session != nil && p.single == nil {
 		return p.claimSession(ctx, req)
@@ -222,7 +218,7 @@ func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 	if plain && p.single == nil {
 		return p.claimShared(ctx, req, core.Capabilities{})
 	}
-	info, err := p.discover(ctx, req)
+	info, err := p.Discover(ctx, req)
 	if err != nil {
 		return claim{}, err
 	}
@@ -235,6 +231,7 @@ func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 			return claim{}, err
 		}
 		alone = alone || core.CanAsk(req.Method) && (fixed.Askable() || own != nil)
+		req = req.Clone()
 		req.Roots = own
 	}
 	switch {
@@ -246,12 +243,12 @@ func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
 	return p.claimShared(ctx, req, fixed)
 }
 
-// discover returns what is known of the server, and connects if nothing is.
-func (p *Pool) discover(ctx context.Context, req *core.Request) (*backend.Info, error) {
-	if info := p.known(); info != nil {
+// Discover returns what is known of the server, and connects if nothing is.
+func (p *Pool) Discover(ctx context.Context, req *core.Request) (*backend.Info, error) {
+	if info := p.Info(); info != nil {
 		return info, nil
 	}
-	c, err := p.claimShared(ctx, req.Clone(), core.Capabilities{})
+	c, err := p.claimShared(ctx, req, core.Capabilities{})
 	if err != nil {
 		return nil, err
 	}
@@ -264,7 +261,8 @@ func (p *Pool) queue(ctx context.Context, room *semaphore.Weighted, what string,
 	if room.TryAcquire(1) {
 		return nil
 	}
-	waiting, cancel := context.WithTimeout(ctx, p.Limits.QueueTimeout)
+	timeout := p.Limits().QueueTimeout
+	waiting, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	switch {
 	case room.Acquire(waiting, 1) == nil:
@@ -272,7 +270,7 @@ func (p *Pool) queue(ctx context.Context, room *semaphore.Weighted, what string,
 	case ctx.Err() != nil:
 		return core.Ended(ctx)
 	}
-	busy := core.Errorf(core.ServerBusy, "all %d %s of server %q stayed in use for %s (%s)", bound, what, p.Name, p.Limits.QueueTimeout, key)
-	busy.RetryAfter = p.Limits.QueueTimeout
+	busy := core.Errorf(core.ServerBusy, "all %d %s of server %q stayed in use for %s (%s)", bound, what, p.Name, timeout, key)
+	busy.RetryAfter = timeout
 	return busy
 }

@@ -4,23 +4,21 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 // warmIdle is how long an unused lease, or a shared connection for some callers'
 // credentials or capabilities, is kept warm.
 const warmIdle = 5 * time.Minute
 
+// maxSweepInterval bounds how long a reloaded limit takes to have effect.
+const maxSweepInterval = 10 * time.Second
+
 // reap frees what has been unused for too long.
 func (p *Pool) reap() {
 	warm := min(cmp.Or(p.Server.IdleTimeout, warmIdle), warmIdle)
-	ticker := time.NewTicker(max(min(warm, p.Limits.SessionIdleTimeout)/4, time.Millisecond))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-p.life.Done():
-			return
-		case <-ticker.C:
-		}
+	for core.Sleep(p.life, max(min(warm/4, p.Limits().SessionIdleTimeout/4, maxSweepInterval), time.Millisecond)) == nil {
 		for _, task := range p.sweep(warm) {
 			task.release(true)
 		}
@@ -49,7 +47,7 @@ func (p *Pool) sweep(warm time.Duration) (forgotten []*pinnedTask) {
 		}
 	}
 	for id, task := range p.tasks {
-		if time.Since(task.lastUsed) > p.Limits.SessionIdleTimeout || task.conn.Life().Err() != nil {
+		if time.Since(task.lastUsed) > p.Limits().SessionIdleTimeout || task.conn.Life().Err() != nil {
 			delete(p.tasks, id)
 			forgotten = append(forgotten, task)
 		}

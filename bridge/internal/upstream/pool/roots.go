@@ -35,7 +35,7 @@ func (p *Pool) rootsOr(own rawjson.Value) rawjson.Value {
 // they reach neither a caller nor the bridge's own following of the task.
 func (p *Pool) getTask(ctx context.Context, req *core.Request) (core.Result, error) {
 	update := req.Lookup(core.UpdateTask, rawjson.M("taskId", req.Params.Get("taskId")))
-	update.Held = req.Held
+	update.ReplicaLocal = req.ReplicaLocal
 	state, err := p.route(ctx, req)
 	open, given := p.Roots.Give(update, state.Body.Get("inputRequests").Object())
 	if given == nil {

@@ -66,11 +66,8 @@ var errReplaced = errors.New("a reload changed the server's config")
 
 // bind notes the connection that holds a session's state, or that none does.
 func (p *Pool) bind(session *core.Session, s *sessionLink, conn backend.Conn) {
-	if s.conn = conn; conn == nil {
-		session.Homes.Delete(p.Name)
-	} else {
-		session.Homes.Store(p.Name, p)
-	}
+	s.conn = conn
+	p.Bindings.set(session, p, conn != nil)
 }
 
 // checkSession reports a session's lost state. The loss is final unless the session
@@ -80,7 +77,7 @@ func (p *Pool) checkSession(s *sessionLink, req *core.Request) error {
 		return core.Ended(req.Session.Life)
 	}
 	var cause error
-	if home, bound := req.Session.Homes.Load(p.Name); bound && home != p {
+	if p.Bindings.elsewhere(req.Session, p) {
 		cause = errReplaced
 	} else if s.conn != nil {
 		cause = context.Cause(s.conn.Life())
@@ -129,7 +126,8 @@ func (p *Pool) claimSession(ctx context.Context, req *core.Request) (claim, erro
 	}
 	known := s.roots
 	p.mu.Unlock()
-	free := claim{conn, func(bool) {}}
+	req = req.Clone()
+	free := claim{conn, req, func(bool) {}}
 	if !conn.Info().Handshake {
 		return free, nil
 	}
@@ -154,7 +152,7 @@ func (p *Pool) claimSession(ctx context.Context, req *core.Request) (claim, erro
 	if s.turn.Acquire(ctx, 1) != nil {
 		return claim{}, core.Ended(ctx)
 	}
-	return claim{conn, func(abandoned bool) { releaseTurn(s.turn, 1, abandoned && conn.Life().Err() == nil) }}, nil
+	return claim{conn, req, func(abandoned bool) { releaseTurn(s.turn, 1, abandoned && conn.Life().Err() == nil) }}, nil
 }
 
 func (p *Pool) connectSession(req *core.Request) (*sessionLink, *link, error) {
@@ -162,7 +160,7 @@ func (p *Pool) connectSession(req *core.Request) (*sessionLink, *link, error) {
 	defer p.mu.Unlock()
 	session := req.Session
 	s := p.sessionLink(session)
-	dead := s.link == nil || s.link.dead() // read first, so that no death is mended unreported
+	dead := s.link == nil || s.link.dead() // read first, so that no crash goes unreported
 	if err := p.checkSession(s, req); err != nil {
 		return nil, nil, err
 	}
@@ -186,7 +184,7 @@ func (p *Pool) connectSession(req *core.Request) (*sessionLink, *link, error) {
 
 // joinSingle ties a session to the one process, so that it learns if that dies.
 func (p *Pool) joinSingle(ctx context.Context, req *core.Request, conn backend.Conn) error {
-	pin, err := p.claimShared(ctx, req.Clone(), core.Capabilities{})
+	pin, err := p.claimShared(ctx, req, core.Capabilities{})
 	if err != nil {
 		return err
 	}

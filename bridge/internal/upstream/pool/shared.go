@@ -16,10 +16,9 @@ const (
 	maxSharedProcesses = 8
 	maxSharedRemote    = 1024
 
-	// A server that fails to start is tried again after firstBackoff, doubling up to
+	// A server that fails to start is tried again after a backoff of up to
 	// maxBackoff. One that started and then died waits at most maxRestartWait, which is also
 	// how long a request waits for the next try instead of failing.
-	firstBackoff   = 100 * time.Millisecond
 	maxBackoff     = 30 * time.Second
 	maxRestartWait = time.Second
 	// stableUptime is how long a process must live for its death not to count as a crash loop.
@@ -125,12 +124,14 @@ func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Ca
 		s.release(false)
 		return claim{}, err
 	}
-	if info := conn.Info(); info.Handshake {
+	if info := conn.Info(); info.Handshake && (req.Ask != nil || req.LogLevel != "" || req.Roots != nil) {
+		req = req.Clone()
 		req.Ask, req.LogLevel, req.Roots = nil, "", nil
-	} else if info.Unlabelled {
+	} else if info.Unlabelled && req.LogLevel != "" {
+		req = req.Clone()
 		req.LogLevel = ""
 	}
-	return claim{conn, s.release}, nil
+	return claim{conn, req, s.release}, nil
 }
 
 // connect returns a slot's link, and opens one unless the next try is further off than maxRestartWait.
@@ -158,12 +159,11 @@ func (p *Pool) clearDead(s *slot) {
 		return
 	}
 	s.link, s.previous = nil, l
-	backoff := func(count int, most time.Duration) time.Duration { return min(firstBackoff<<min(count, 16), most) }
 	switch {
 	case l.life.Err() != nil: // it was stopped on purpose
 		s.failures, s.crashes, s.err = 0, 0, nil
 	case l.err != nil:
-		s.err, s.retryAt = l.err, l.readyAt.Add(backoff(s.failures, maxBackoff))
+		s.err, s.retryAt = l.err, l.readyAt.Add(core.Backoff(s.failures, maxBackoff))
 		s.failures++
 	default:
 		p.restarts++
@@ -171,7 +171,7 @@ func (p *Pool) clearDead(s *slot) {
 			s.crashes = 0
 		}
 		s.err = core.Errorf(core.ServerUnavailable, "server %q was lost: %v", p.Name, context.Cause(l.conn.Life()))
-		s.retryAt = time.Now().Add(backoff(s.crashes, maxRestartWait))
+		s.retryAt = time.Now().Add(core.Backoff(s.crashes, maxRestartWait))
 		s.crashes++
 	}
 }

@@ -33,7 +33,6 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 	if weight > 0 && p.single.Acquire(ctx, weight) != nil {
 		return claim{}, core.Ended(ctx)
 	}
-	before := *req
 	c, err := p.claimShared(ctx, req, core.Capabilities{})
 	if err == nil && req.Session != nil {
 		if err = p.joinSingle(ctx, req, c.conn); err != nil {
@@ -44,16 +43,17 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 		p.single.Release(weight)
 		return claim{}, err
 	}
+	sent := c.req.Clone()
 	if alone {
-		req.Ask, req.LogLevel = before.Ask, before.LogLevel
+		sent.Ask, sent.LogLevel = req.Ask, req.LogLevel
 	}
 	if weight > 0 && c.conn.Info().Handshake {
 		// Each call sets the roots, so that none inherits another caller's.
-		if req.Roots = p.rootsOr(before.Roots); req.Roots == nil {
-			req.Roots = rawjson.EmptyArray
+		if sent.Roots = p.rootsOr(req.Roots); sent.Roots == nil {
+			sent.Roots = rawjson.EmptyArray
 		}
 	}
-	return claim{c.conn, func(abandoned bool) {
+	return claim{c.conn, sent, func(abandoned bool) {
 		c.release(abandoned)
 		releaseTurn(p.single, weight, abandoned && c.conn.Life().Err() == nil)
 	}}, nil

@@ -35,7 +35,7 @@ func (t *pinnedTask) release(abandoned bool) {
 func (p *Pool) Holds(req *core.Request) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return req.Held && req.State == "" && p.tasks[req.Name()] != nil
+	return req.ReplicaLocal && req.State == "" && p.tasks[req.Name()] != nil
 }
 
 // HasTasks reports whether a task in one of p's processes has yet to be seen to end.
@@ -70,7 +70,8 @@ func (p *Pool) pin(c claim, created core.Result) core.Result {
 	if oldest != nil {
 		oldest.release(true)
 	}
-	return core.Result{Body: created.Body.With("taskId", rawjson.String(id)), Held: true}
+	created.ReplicaLocal = true
+	return created.WithTaskID(id)
 }
 
 func (p *Pool) servePinned(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -83,8 +84,9 @@ func (p *Pool) servePinned(ctx context.Context, req *core.Request) (core.Result,
 	if task == nil || task.conn.Life().Err() != nil {
 		return core.Result{}, core.Errorf(core.TaskNotFound, "the task has expired, or the process that held it has ended")
 	}
-	req.Params, req.LogLevel = req.Params.With("taskId", task.id), ""
-	result, err := task.conn.Handle(ctx, req)
+	req = req.Clone()
+	req.LogLevel = ""
+	result, err := core.HandleTask(ctx, task.conn, req, task.id)
 	state, stateErr := result, err
 	if err == nil && req.Method == core.CancelTask {
 		// The reply does not say whether the task has ended, and nobody may ask again.

@@ -11,75 +11,80 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
-// Handler serves one server's calls that may ask questions.
-type Handler struct {
-	Next   core.Handler
-	Sealer *seal.Sealer
-	// Lifetime is how long a request state is good for.
-	Lifetime time.Duration
-	Roots    answer.Roots
+type handler struct {
+	next   core.Handler
+	sealer *seal.Sealer
+	limits func() config.Limits
+	roots  answer.Roots
 }
 
-// Handle implements [core.Handler].
-func (k *Handler) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+// New returns the layer for one server's questions. Limits returns the limits now in force.
+func New(sealer *seal.Sealer, limits func() config.Limits, roots answer.Roots) core.Middleware {
+	return func(next core.Handler) core.Handler { return &handler{next, sealer, limits, roots} }
+}
+
+func (h *handler) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	if !core.CanAsk(req.Method) {
-		return k.Next.Handle(ctx, req)
+		return h.next.Handle(ctx, req)
 	}
-	original := *req
-	if req.State != "" {
-		if err := k.unseal(req); err != nil {
+	switch {
+	case req.State != "":
+		var err error
+		if req, err = h.unseal(req); err != nil {
 			return core.Result{}, err
 		}
 		if req.Abandon && req.State == "" {
 			return core.Result{}, core.Errorf(core.Cancelled, "the call was given up").Ran() // the server holds nothing
 		}
-	} else if req.Abandon {
+	case req.Abandon:
 		return core.Result{}, core.Errorf(core.InvalidRequest, "abandon needs the request_state of the call to give up")
-	} else if k.Roots.Fixed() {
+	case req.Answers != nil && h.roots.Fixed():
 		// Answers with no token go unchecked, but cannot replace the config's roots.
+		req = req.Clone()
 		req.Answers = slices.DeleteFunc(slices.Clone(req.Answers), func(a rawjson.Member) bool { return a.Value.Get("roots") != nil })
 	}
 	for range core.MaxRounds {
-		result, err := k.Next.Handle(ctx, req)
+		result, err := h.next.Handle(ctx, req)
 		if err != nil || result.Type() != core.InputRequired {
 			return result, err
 		}
-		*req = original
-		req.State, req.Held = result.Body.Get("requestState").Text(), result.Held
-		open, given := k.Roots.Give(req, result.Body.Get("inputRequests").Object())
+		req = req.Clone()
+		req.State, req.ReplicaLocal = result.Body.Get("requestState").Text(), result.ReplicaLocal
+		open, given := h.roots.Give(req, result.Body.Get("inputRequests").Object())
 		for _, q := range open {
 			if !req.MayBeAsked(q.Value) {
-				core.Abandon(ctx, k.Next, req)
+				core.Abandon(ctx, h.next, req)
 				return core.Result{}, core.MissingCapability(req.Capabilities.Lacks(q.Value))
 			}
 		}
 		if len(open) > 0 || len(given) == 0 {
-			return k.seal(req, result, open, given), nil
+			return h.seal(req, result, open, given), nil
 		}
 		req.Answers = given // the bridge had every answer itself
 	}
 	return core.Result{}, core.Errorf(core.BadServerReply, "the server asked for roots more than %d times in one call", core.MaxRounds).Ran()
 }
 
-func (k *Handler) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
+func (h *handler) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
 	summaries := make(rawjson.Object, len(open))
 	for i, q := range open {
 		summaries[i] = rawjson.M(q.Name, answer.Summary(q.Value))
 	}
-	token := k.Sealer.Seal(seal.Token{
-		Kind: seal.State, Principal: req.Caller.Principal, Held: result.Held,
+	token := h.sealer.Seal(seal.Token{
+		Kind: seal.State, Principal: req.Caller.Principal, Held: result.ReplicaLocal,
 		// A whole second, so that a reply that is made twice is usually the same to the byte.
-		Expires: time.Now().Add(k.Lifetime + time.Second).Truncate(time.Second),
+		Expires: time.Now().Add(h.limits().AnswerTimeout + time.Second).Truncate(time.Second),
 		Payload: rawjson.Obj(
 			rawjson.M("request", rawjson.String(digest(req))),
 			rawjson.M("state", result.Body.Get("requestState")),
-			rawjson.M("held", rawjson.Bool(result.Held)),
+			rawjson.M("held", rawjson.Bool(result.ReplicaLocal)),
 			rawjson.M("open", summaries.OrNil()),
 			rawjson.M("given", given.OrNil())),
 	})
@@ -89,26 +94,27 @@ func (k *Handler) seal(req *core.Request, result core.Result, open, given rawjso
 	return core.Result{Body: result.Body.With("requestState", rawjson.String(token))}
 }
 
-// unseal checks a request's token and answers, and puts the server's own state back.
-func (k *Handler) unseal(req *core.Request) error {
-	payload, _, err := k.Sealer.Open(seal.State, req.Caller.Principal, req.State)
+// unseal checks a request's token and answers, and returns it with the server's own state.
+func (h *handler) unseal(req *core.Request) (*core.Request, error) {
+	payload, _, err := h.sealer.Open(seal.State, req.Caller.Principal, req.State)
 	switch {
 	case errors.Is(err, seal.ErrExpired):
-		return core.Errorf(core.RequestStateExpired, "request_state %v: answers must come within %s", err, k.Lifetime)
+		return nil, core.Errorf(core.RequestStateExpired, "request_state %v: answers must come within %s", err, h.limits().AnswerTimeout)
 	case err != nil:
-		return core.Errorf(core.InvalidRequestState, "request_state %v", err)
+		return nil, core.Errorf(core.InvalidRequestState, "request_state %v", err)
 	}
 	token := rawjson.Value(payload).Object()
 	if !token.Get("request").Is(digest(req)) {
-		return core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
+		return nil, core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
 	}
 	answers, err := answer.CheckAll(token.Get("open").Object(), req)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	req = req.Clone()
 	req.Answers = append(answers, token.Get("given").Object()...)
-	req.State, req.Held = token.Get("state").Text(), token.Get("held").IsTrue()
-	return nil
+	req.State, req.ReplicaLocal = token.Get("state").Text(), token.Get("held").IsTrue()
+	return req, nil
 }
 
 // Parked reports whether a request comes back to a call that the bridge holds.
