@@ -84,6 +84,7 @@ func streamCall[T any, P message[T]](s *service, method string, m mcpproto.Reque
 // streamResult handles req, and sends its notifications and then its outcome.
 func streamResult[T any, P message[T]](ctx context.Context, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
 	c := m.GetContext()
+	req = req.Clone()
 	req.Progress = c == nil || c.Progress == nil || *c.Progress
 	result, err := core.Stream(ctx, h, req, func(n core.Notification) error {
 		event := new(T)

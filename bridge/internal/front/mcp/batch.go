@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
@@ -21,7 +22,15 @@ func (f *inFlight) job(ctx context.Context, id rawjson.Value, serve func(context
 		return nil, err
 	}
 	return func() *jsonrpc.Message {
-		if response := serve(ctx); end() {
+		var response *jsonrpc.Message
+		if err := func() (err error) {
+			defer core.Recover(slog.Default(), &err)
+			response = serve(ctx)
+			return nil
+		}(); err != nil {
+			response = refusal(id, err)
+		}
+		if end() {
 			return response
 		}
 		return nil

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -180,7 +181,8 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 }
 
 // forward passes a request on, and has its questions answered on the way.
-func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message, out sink, ask core.AskFunc) (rawjson.Object, error) {
+func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message, out sink, ask core.AskFunc) (_ rawjson.Object, err error) {
+	defer core.Recover(slog.Default(), &err) // a task has no job around it
 	req, token, err := t.translate(m, m.Params.Get("_meta").Object())
 	if err != nil {
 		return nil, err

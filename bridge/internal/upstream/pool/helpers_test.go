@@ -1,0 +1,144 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+var (
+	legacyStdio = backend.Info{Handshake: true, Unlabelled: true}
+	modernStdio = backend.Info{Unlabelled: true}
+	askable     = core.ParseCapabilities(rawjson.Value(`{"elicitation":{}}`))
+)
+
+// rig is a pool of fake connections. Each answers with its number, and its tools do what they are named for.
+type rig struct {
+	*Pool
+	t      *testing.T
+	info   backend.Info
+	limits config.Limits
+
+	lock  sync.Mutex
+	conns []*fakeConn
+}
+
+type fakeConn struct {
+	rig    *rig
+	number int64
+	opts   backend.Options
+	life   context.Context
+	end    context.CancelCauseFunc
+}
+
+func (c *fakeConn) Info() *backend.Info   { return &c.rig.info }
+func (c *fakeConn) Life() context.Context { return c.life }
+func (c *fakeConn) Close()                { c.end(errors.New("closed")) }
+
+func (c *fakeConn) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
+	body := rawjson.Object{rawjson.M("conn", rawjson.Int(c.number)), rawjson.M("mayAsk", rawjson.Bool(req.Ask != nil))}
+	switch {
+	case req.Name() == "die":
+		c.end(errors.New("exit status 3"))
+	case req.Name() == "task":
+		return core.Result{Body: body.With("resultType", rawjson.String(core.TaskCreated)).With("taskId", rawjson.String("1"))}, nil
+	case core.IsLongLived(req.Method):
+		req.Send(core.NoteAcknowledged, core.AllLists.Params())
+	case req.Name() != "hang":
+		return core.Result{Body: body}, nil
+	}
+	select {
+	case <-ctx.Done():
+		return core.Result{}, core.Ended(ctx).Ran()
+	case <-c.life.Done():
+		return core.Result{}, core.Errorf(core.ServerDied, "died").Ran()
+	}
+}
+
+func (r *rig) Dial(_ context.Context, opts backend.Options) (backend.Conn, error) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	c := &fakeConn{rig: r, number: int64(len(r.conns)), opts: opts}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	r.conns = append(r.conns, c)
+	return c, nil
+}
+
+func test(t *testing.T, info backend.Info, server config.Server, check func(*rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		if server.URL == "" {
+			server.Command = "server"
+		}
+		cfg := config.Config{Servers: map[string]config.Server{"s": server}}.WithDefaults()
+		r := &rig{t: t, info: info, limits: cfg.Limits}
+		r.Pool = New(Options{Name: "s", Server: cfg.Servers["s"], Dialer: r, Bindings: new(Bindings), Log: slog.New(slog.DiscardHandler), Limits: func() config.Limits {
+			r.lock.Lock()
+			defer r.lock.Unlock()
+			return r.limits
+		}})
+		defer r.Close()
+		<-r.Started()
+		check(r)
+	})
+}
+
+func call(tool string, capabilities core.Capabilities, session *core.Session) *core.Request {
+	return &core.Request{
+		Caller: new(core.Caller), Method: core.CallTool, Params: rawjson.Object{rawjson.M("name", rawjson.String(tool))}, Capabilities: capabilities,
+		Options: core.Options{Session: session, Ask: func(context.Context, rawjson.Value) (rawjson.Value, error) { return nil, nil }},
+	}
+}
+
+func (r *rig) must(req *core.Request) rawjson.Object {
+	r.t.Helper()
+	result, err := r.Handle(r.t.Context(), req)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return result.Body
+}
+
+// runsOn checks which connection serves a request.
+func (r *rig) runsOn(req *core.Request, want int64) {
+	r.t.Helper()
+	if got, _ := r.must(req).Get("conn").Int(); got != want {
+		r.t.Fatalf("%s ran on connection %d, want %d", cmp.Or(req.Name(), req.Method), got, want)
+	}
+}
+
+func (r *rig) fails(req *core.Request, reason core.Reason) *core.Error {
+	r.t.Helper()
+	_, err := r.Handle(r.t.Context(), req)
+	if !core.Is(err, reason) {
+		r.t.Fatalf("got %v, want %s", err, reason)
+	}
+	return core.AsError(err)
+}
+
+// begin starts a request that lasts until it is cancelled.
+func (r *rig) begin(req *core.Request) (cancel func()) {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	go func() { _, _ = r.Handle(ctx, req) }()
+	synctest.Wait()
+	return cancel
+}
+
+// wantOpen checks how many connections are open, after a wait.
+func (r *rig) wantOpen(after time.Duration, want int) {
+	r.t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	if got := r.Status().Connections; got != want {
+		r.t.Fatalf("%d connections are open, want %d", got, want)
+	}
+}
