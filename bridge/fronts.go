@@ -18,7 +18,6 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
 
@@ -115,11 +114,7 @@ func (b *Bridge) Register(s *grpc.Server) {
 	}
 	_, hasV1 := existing["grpc.reflection.v1.ServerReflection"]
 	if _, hasAlpha := existing["grpc.reflection.v1alpha.ServerReflection"]; !hasV1 && !hasAlpha {
-		b.typed.RegisterReflection(s, func() map[string]grpc.ServiceInfo {
-			services := s.GetServiceInfo()
-			delete(services, cluster.Service)
-			return services
-		})
+		b.typed.RegisterReflection(s, s.GetServiceInfo)
 	}
 }
 

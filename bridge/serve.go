@@ -64,10 +64,13 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 	closeListeners := sync.OnceFunc(func() {
 		servers.Go(func() {
 			defer close(closed)
-			var both sync.WaitGroup
-			both.Go(grpcServer.GracefulStop)
+			var stopping sync.WaitGroup
+			stopping.Go(grpcServer.GracefulStop)
+			if b.cluster != nil {
+				stopping.Go(b.cluster.GracefulStop)
+			}
 			_ = httpServer.Shutdown(context.Background()) // Close, below, ends the wait
-			both.Wait()
+			stopping.Wait()
 		})
 	})
 	b.shutdown(context.WithoutCancel(ctx), func(grace context.Context) {

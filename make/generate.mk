@@ -1,4 +1,4 @@
-# Generates gen/ from proto/. Tools are built into .bin/ on first use.
+# Generates gen/ from proto/, and the code of the replicas' own proto. Tools are built into .bin/ on first use.
 
 # A plugin's version is that of the runtime which the product links, so that the
 # two cannot drift apart. The gRPC plugin is a module of its own.
@@ -6,6 +6,7 @@ module_version = $(shell go list -m -f '{{.Version}}' $(1))
 PROTOC_GEN_GO_GRPC_VERSION := v1.6.2
 GATEWAY := github.com/grpc-ecosystem/grpc-gateway/v2
 PROTOC_PLUGINS := $(addprefix .bin/protoc-gen-,go go-grpc grpc-gateway openapiv2)
+CLUSTER := bridge/internal/middleware/cluster
 
 .PHONY: generate lint-proto
 
@@ -13,10 +14,13 @@ generate: .bin/buf $(PROTOC_PLUGINS) ## Regenerate gen/ from proto/
 	.bin/buf build # stops here, with gen/ whole, if the contract does not compile
 	rm -rf gen/mcpgrpc gen/gateway gen/openapi/*.json
 	.bin/buf generate
+	.bin/buf generate $(CLUSTER)/proto --template $(CLUSTER)/proto/buf.gen.yaml
 
 lint-proto: .bin/buf ## Lint the contract and check its formatting
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
+	.bin/buf lint $(CLUSTER)/proto
+	.bin/buf format $(CLUSTER)/proto --diff --exit-code
 
 .bin/buf: tools/go.mod
 	go -C tools build -o $(CURDIR)/$@ github.com/bufbuild/buf/cmd/buf

@@ -1,10 +1,12 @@
 # Archives, and the checks that guard what has been released.
 
-.PHONY: dist compatible vulncheck test-release
+.PHONY: dist compatible vulncheck test-release test-compatible
 
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 MODULE := github.com/mcp-grpc/mcp-grpc
+# The commit of the last release.
+RELEASED = $(shell git log -1 --format=%H -- .ci/released)
 
 dist: ## Build archives and checksums into dist/ (needs zip)
 	rm -rf dist
@@ -26,11 +28,18 @@ test-release: ## Install from an archive and with go install, and run the main j
 
 compatible: .bin/buf .bin/apidiff ## Check the proto and the Go API against the last release
 	set -e; old=$$(mktemp -d); trap 'rm -rf $$old' EXIT; \
-	git archive "$$(git log -1 --format=%H -- .ci/released)" | tar -x -C $$old; \
+	git archive $(RELEASED) | tar -x -C $$old; \
 	.bin/buf breaking --against $$old; \
+	test ! -d $$old/$(CLUSTER)/proto || .bin/buf breaking $(CLUSTER)/proto --against $$old/$(CLUSTER)/proto; \
 	(cd $$old && $(CURDIR)/.bin/apidiff -m -w api $(MODULE) 2>/dev/null); \
 	breaks=$$(.bin/apidiff -m -incompatible $$old/api $(MODULE) 2>/dev/null); \
 	test -z "$$breaks" || { echo "$$breaks"; exit 1; }
+
+test-compatible: ## Run the last release's binary against this one: as a client, a back end and a replica
+	set -e; old=$$(mktemp -d); trap 'rm -rf $$old' EXIT; \
+	git archive $(RELEASED) | tar -x -C $$old; \
+	go -C $$old build -o mcp-grpc ./cmd/mcp-grpc; \
+	MCPGRPC_RELEASED_BINARY=$$old/mcp-grpc go -C test test -count=1 ./compatible
 
 vulncheck: ## Look for known vulnerabilities, if their database can be reached
 	@if curl -fsS --max-time 10 -o /dev/null https://vuln.go.dev/index/db.json 2>/dev/null; then \

@@ -3,6 +3,7 @@ package typed
 import (
 	"context"
 	"maps"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -75,6 +76,7 @@ type resolver struct {
 func (r *resolver) GetServiceInfo() map[string]grpc.ServiceInfo {
 	services := map[string]grpc.ServiceInfo{}
 	maps.Copy(services, r.static())
+	maps.DeleteFunc(services, func(name string, _ grpc.ServiceInfo) bool { return isInternal(name) })
 	listings, _ := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: listTimeout}.All(r.ctx) // the static services are there regardless
 	for _, listing := range listings {
 		if len(listing.Tools) > 0 {
@@ -84,7 +86,15 @@ func (r *resolver) GetServiceInfo() map[string]grpc.ServiceInfo {
 	return services
 }
 
+// isInternal reports whether a symbol or file is for replicas alone.
+func isInternal(name string) bool {
+	return strings.HasPrefix(name, "mcpgrpc.internal.") || strings.HasPrefix(name, "mcpgrpc/internal/")
+}
+
 func (r *resolver) FindFileByPath(path string) (protoreflect.FileDescriptor, error) {
+	if isInternal(path) {
+		return nil, protoregistry.NotFound
+	}
 	if id, ok := toolproto.SplitPath(path); ok {
 		return r.file(id)
 	}
@@ -92,6 +102,9 @@ func (r *resolver) FindFileByPath(path string) (protoreflect.FileDescriptor, err
 }
 
 func (r *resolver) FindDescriptorByName(name protoreflect.FullName) (protoreflect.Descriptor, error) {
+	if isInternal(string(name)) {
+		return nil, protoregistry.NotFound
+	}
 	id, _, ok := toolproto.SplitSymbol(string(name))
 	if !ok {
 		return protoregistry.GlobalFiles.FindDescriptorByName(name)

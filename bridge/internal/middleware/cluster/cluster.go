@@ -2,16 +2,19 @@
 // task. There is no membership: the only addresses known are those that come out of sealed
 // tokens.
 //
-// Each forwarded request has one stream of an internal gRPC service, which a [pipe]
-// authenticates and encrypts. A waist request travels as such, and an HTTP request of a
-// legacy MCP client is tunnelled.
+// Replicas call each other's ReplicaService (see proto/) over mutual TLS, with certificates
+// that come from the cluster key. The gRPC port may be plaintext, or have TLS of its own, or
+// belong to a program that embeds the bridge. So each such connection runs inside one stream
+// on that port, which is called a channel.
 package cluster
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -19,76 +22,119 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	pb "github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/clusterpb"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/v010"
 )
 
-// Service is the name of the internal gRPC service, which is no part of the contract.
-const Service = "mcpgrpc.internal.Cluster1"
-
-// The service's methods.
 const (
-	methodForward = "Forward"
-	methodTunnel  = "Tunnel"
+	// acceptTimeout is how long an owner has to accept a request, connecting included.
+	acceptTimeout = 5 * time.Second
+	// channelIdleTimeout is short, since an open channel holds up a GracefulStop of the port.
+	channelIdleTimeout = 10 * time.Second
+	// closeTimeout is how long the last replies get to leave.
+	closeTimeout = time.Second
+	// A message may exceed limits.maxMessageBytes, since JSON spells a byte in up to six and
+	// the caller's headers come on top.
+	growth, headroom = 6, 8 << 20
 )
 
 // Cluster is one replica's side of forwarding. It is safe for concurrent use.
 type Cluster struct {
 	sealer          *seal.Sealer
-	address         string
 	maxMessageBytes int
-	draining        context.Context
-	patience        time.Duration
-	peers           *peers
-	log             *slog.Logger
-	complain        rate.Sometimes
+	acceptTimeout   time.Duration
+	// portCreds are for other replicas' gRPC ports, and channelCreds for what runs inside.
+	portCreds, channelCreds credentials.TransportCredentials
+	peers                   *peers
+	v010                    v010.Channel
+
+	server   *grpc.Server
+	listener *bufconn.Listener
+	start    sync.Once
+	running  sync.WaitGroup
+
+	draining, closed context.Context
+	close            context.CancelFunc
+	log              *slog.Logger
+	warnings         rate.Sometimes
 }
 
 // New returns the Cluster of a config that has its defaults and a cluster key. Draining ends
 // when the replica's streams should.
 func New(draining context.Context, cfg config.Config, sealer *seal.Sealer, log *slog.Logger) (*Cluster, error) {
-	creds := insecure.NewCredentials()
+	mutual, err := mutualTLS(cfg.Cluster.Keys, cfg.Cluster.Advertise)
+	if err != nil {
+		return nil, fmt.Errorf("cluster: %w", err)
+	}
+	c := &Cluster{
+		sealer: sealer, maxMessageBytes: cfg.Limits.MaxMessageBytes, acceptTimeout: acceptTimeout,
+		portCreds: insecure.NewCredentials(), channelCreds: credentials.NewTLS(mutual), listener: bufconn.Listen(maxChunk),
+		v010:     v010.Channel{Sealer: sealer, Address: cfg.Cluster.Advertise, MaxMessageBytes: cfg.Limits.MaxMessageBytes},
+		draining: draining, log: log, warnings: rate.Sometimes{Interval: time.Second},
+	}
 	if cfg.TLS.CertFile != "" {
 		tls, err := outbound.TLS(cfg.Cluster.TLS)
 		if err != nil {
 			return nil, fmt.Errorf("cluster: %w", err)
 		}
-		creds = credentials.NewTLS(tls)
+		c.portCreds = credentials.NewTLS(tls)
 	}
-	return &Cluster{
-		sealer: sealer, address: cfg.Cluster.Advertise, maxMessageBytes: cfg.Limits.MaxMessageBytes,
-		draining: draining, patience: greetingTimeout, peers: newPeers(creds),
-		log: log, complain: rate.Sometimes{Interval: time.Second},
-	}, nil
+	c.peers = newPeers(c.connect)
+	c.closed, c.close = context.WithCancel(context.Background())
+	c.server = grpc.NewServer(grpc.Creds(c.channelCreds), grpc.ConnectionTimeout(acceptTimeout), grpc.MaxRecvMsgSize(c.maxForwardedBytes()),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: channelIdleTimeout}),
+		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
+			_ = stream.SendHeader(nil) // see accepted; if this fails, so does serve
+			return serve(service, stream)
+		}))
+	return c, nil
 }
 
-// Register adds the service through which other replicas reach this one. Their requests go to
-// local, and their tunnelled HTTP requests to routes; neither may forward them again.
-func (c *Cluster) Register(s grpc.ServiceRegistrar, local core.Handler, routes http.Handler) {
-	method := func(name string, serve func(context.Context, *pipe) error) grpc.StreamDesc {
-		return grpc.StreamDesc{StreamName: name, ServerStreams: true, ClientStreams: true, Handler: func(_ any, stream grpc.ServerStream) error {
-			p, err := c.accept(stream)
-			if err != nil {
-				return err
-			}
-			return serve(stream.Context(), p)
-		}}
-	}
-	s.RegisterService(&grpc.ServiceDesc{ServiceName: Service, Streams: []grpc.StreamDesc{
-		method(methodForward, func(ctx context.Context, p *pipe) error { return serveForwarded(ctx, p, local) }),
-		method(methodTunnel, func(ctx context.Context, p *pipe) error { return c.serveTunnelled(ctx, p, routes) }),
-	}}, nil)
+func (c *Cluster) maxForwardedBytes() int {
+	return int(min(growth*int64(c.maxMessageBytes)+headroom, math.MaxInt32))
 }
+
+// service is the owner's side of forwarding.
+type service struct {
+	pb.UnimplementedReplicaServiceServer
+	local  core.Handler
+	routes http.Handler
+	log    *slog.Logger
+}
+
+// Register adds the services through which other replicas reach this one. Their requests go to
+// local, and their tunnelled HTTP requests to routes; neither may forward them again.
+func (c *Cluster) Register(port grpc.ServiceRegistrar, local core.Handler, routes http.Handler) {
+	s := &service{local: local, routes: routes, log: c.log}
+	c.start.Do(func() {
+		pb.RegisterReplicaServiceServer(c.server, s)
+		c.running.Go(func() { _ = c.server.Serve(c.listener) }) // which fails only by being stopped
+	})
+	pb.RegisterChannelServiceServer(port, channels{Cluster: c})
+	c.v010.Register(port, s)
+}
+
+// GracefulStop takes no more requests from other replicas, and returns when their channels have closed.
+func (c *Cluster) GracefulStop() { c.server.GracefulStop() }
 
 // Await waits until no request is being forwarded from here, or ctx ends.
 func (c *Cluster) Await(ctx context.Context) { c.peers.await(ctx) }
 
-// Close ends the connections to other replicas, and the requests on them.
-func (c *Cluster) Close() { c.peers.close() }
+// Close ends the connections to and from other replicas, and the requests on them.
+func (c *Cluster) Close() {
+	c.peers.close()
+	defer time.AfterFunc(closeTimeout, c.close).Stop()
+	c.GracefulStop()
+	c.running.Wait()
+}
 
 // failure says why a request got no outcome from its owner. The address is for the log alone.
 func (c *Cluster) failure(ctx context.Context, owner, what string, cause error) *core.Error {
@@ -107,6 +153,8 @@ func (c *Cluster) failure(ctx context.Context, owner, what string, cause error) 
 	if c.peers.isClosed() {
 		return core.Errorf(core.ServerDied, "the bridge stopped during the call")
 	}
-	c.complain.Do(func() { c.log.Warn("a request could not be forwarded", "replica", owner, "error", cause) })
+	c.warnings.Do(func() {
+		c.log.Warn("a request could not be forwarded; if that replica is up, check cluster.keys and cluster.advertise", "replica", owner, "error", cause)
+	})
 	return core.Errorf(core.OwnerGone, "the replica that held the %s is gone or cannot be reached; start again", what)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	pb "github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/clusterpb"
 )
 
 // Wrap returns a handler that forwards what another replica holds, and gives next the rest.
@@ -49,48 +50,46 @@ func (c *Cluster) forward(ctx context.Context, owner, what string, req *core.Req
 		}
 		return core.Result{}, err
 	}
-	p, hangUp, err := c.open(ctx, owner, methodForward, &request{Request: *req, listens: req.Notify != nil})
+	stream, done, err := c.send(ctx, owner, pb.ReplicaService_Forward_FullMethodName, encodeRequest(req))
 	if err != nil {
 		return fail(err, false)
 	}
-	defer hangUp()
+	defer done()
 	for {
-		var r reply
-		if err := p.receive(&r); err != nil {
+		var r pb.ForwardResponse
+		switch err := stream.RecvMsg(&r); {
+		case err != nil:
 			return fail(err, true)
+		case r.Error != nil:
+			return core.Result{}, decodeError(r.Error)
+		case r.Result != nil:
+			return decodeResult(r.Result), nil
+		case r.Notification != nil && req.Notify != nil:
+			req.Notify(decodeNotification(r.Notification))
 		}
-		if r.note != nil {
-			if req.Notify != nil {
-				req.Notify(*r.note)
-			}
-			continue
-		}
-		r.result.Server, r.result.Name = r.server, r.name
-		if r.err != nil {
-			r.err.Name = r.name
-			return r.result, r.err
-		}
-		return r.result, nil
 	}
 }
 
-// serveForwarded is the owner's side of forward.
-func serveForwarded(ctx context.Context, p *pipe, local core.Handler) error {
-	var r request
-	if err := p.receive(&r); err != nil {
+func (s *service) Forward(stream pb.ReplicaService_ForwardServer) error {
+	in, err := stream.Recv()
+	if err != nil {
 		return err
 	}
-	if r.Caller == nil {
-		return errMalformed
+	req, err := decodeRequest(in)
+	if err != nil {
+		return err
 	}
-	r.Caller.Forwarded, r.AllowStale = true, r.Internal
+	req.Caller.Forwarded = true
 	var result core.Result
-	var err error
-	if r.listens {
-		result, err = core.Stream(ctx, local, &r.Request, func(n core.Notification) error { return p.send(&reply{note: &n}) })
+	if in.Notify {
+		result, err = core.Stream(stream.Context(), s.local, req, func(n core.Notification) error {
+			return stream.Send(&pb.ForwardResponse{Notification: encodeNotification(n)})
+		})
 	} else {
-		result, err = local.Handle(ctx, &r.Request)
+		result, err = s.local.Handle(stream.Context(), req)
 	}
-	server, name := core.Resolved(&r.Request, result, core.AsError(err))
-	return p.send(&reply{result: result, err: core.AsError(err), server: server, name: name})
+	if err != nil {
+		return stream.Send(&pb.ForwardResponse{Error: encodeError(core.AsError(err))})
+	}
+	return stream.Send(&pb.ForwardResponse{Result: encodeResult(result)})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,8 +15,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
@@ -175,9 +176,37 @@ func TestReflectionLeavesTheServiceOut(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = stream.Send(&reflectionv1.ServerReflectionRequest{MessageRequest: &reflectionv1.ServerReflectionRequest_ListServices{}}) // Recv has the error
-	if got, err := stream.Recv(); err != nil || !strings.Contains(got.String(), "ToolService") || strings.Contains(got.String(), cluster.Service) {
+	if got, err := stream.Recv(); err != nil || !strings.Contains(got.String(), "ToolService") || strings.Contains(got.String(), "internal") {
 		t.Fatal(got, err)
 	}
+	for _, ask := range []*reflectionv1.ServerReflectionRequest{
+		{MessageRequest: &reflectionv1.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: "mcpgrpc.internal.cluster.v1.ChannelService"}},
+		{MessageRequest: &reflectionv1.ServerReflectionRequest_FileByFilename{FileByFilename: "mcpgrpc/internal/cluster/v1/replica.proto"}},
+	} {
+		_ = stream.Send(ask)
+		if got, err := stream.Recv(); err != nil || got.GetErrorResponse() == nil {
+			t.Errorf("%v: %v", ask, err)
+		}
+	}
+}
+
+func TestAnEmbeddedBridgeIsAReplica(t *testing.T) {
+	cfg, port := replica(harness.Legacy, oldKey), harness.Listen(t)
+	other := harness.Start(t, cfg)
+	cfg.Cluster.Advertise = port.Addr().String()
+	b, err := bridge.New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, web := grpc.NewServer(b.ServerOptions()...), httptest.NewServer(b.Handler())
+	b.Register(server)
+	go func() { _ = server.Serve(port) }() // GracefulStop ends it
+	defer web.Close()
+	defer server.GracefulStop()
+	defer func() { _ = b.Shutdown(t.Context()) }() // which fails only if hurried
+	embedded := &harness.Bridge{Endpoint: harness.Endpoint{HTTP: web.URL}}
+	expect(t, other, 200, "Ada", "POST", tools+"ask:call", ask(t, embedded))
+	expect(t, embedded, 200, "Ada", "POST", tools+"ask:call", ask(t, other))
 }
 
 func TestClientsAreAskedToReconnect(t *testing.T) {

@@ -3,30 +3,23 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/keepalive"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 const (
 	// maxPeers bounds the connections to other replicas.
-	maxPeers = 256
-	// peerIdleTimeout is when an unused connection hangs up.
-	peerIdleTimeout = 5 * time.Minute
-	// An owner that falls silent in a request is given up after both of these. gRPC allows no
-	// shorter interval.
-	pingInterval = 10 * time.Second
-	pingTimeout  = 5 * time.Second
-	awaitPoll    = 10 * time.Millisecond
+	maxPeers  = 256
+	awaitPoll = 10 * time.Millisecond
 )
 
 // peers are the connections to other replicas, by address.
 type peers struct {
-	creds credentials.TransportCredentials
+	connect func(*peer) error
 
 	mu     sync.Mutex
 	all    map[*peer]struct{}
@@ -35,18 +28,20 @@ type peers struct {
 }
 
 type peer struct {
-	*grpc.ClientConn
-	address  string
-	users    int
-	lastUsed time.Time
+	address string
+	// port is the connection to the gRPC port, and channel the one inside it.
+	port, channel *grpc.ClientConn
+	isV010        atomic.Bool
+	users         int
+	lastUsed      time.Time
 }
 
-func newPeers(creds credentials.TransportCredentials) *peers {
-	return &peers{creds: creds, all: map[*peer]struct{}{}, usable: map[string]*peer{}}
+func newPeers(connect func(*peer) error) *peers {
+	return &peers{connect: connect, all: map[*peer]struct{}{}, usable: map[string]*peer{}}
 }
 
-// take returns the connection to an address, which the caller must give back.
-func (ps *peers) take(address string) (*peer, error) {
+// acquire returns the connection to an address, which the caller must release.
+func (ps *peers) acquire(address string) (*peer, error) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.closed {
@@ -59,23 +54,19 @@ func (ps *peers) take(address string) (*peer, error) {
 			full.RetryAfter = time.Second
 			return nil, full
 		}
-		// No resolver and no proxy: the address is dialled as it was sealed.
-		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(),
-			grpc.WithTransportCredentials(ps.creds), grpc.WithIdleTimeout(peerIdleTimeout),
-			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingInterval, Timeout: pingTimeout}))
-		if err != nil {
+		p = &peer{address: address}
+		if err := ps.connect(p); err != nil {
 			return nil, err
 		}
-		p = &peer{ClientConn: conn, address: address}
 		ps.usable[address], ps.all[p] = p, struct{}{}
 	}
 	p.users++
 	return p, nil
 }
 
-// give returns a connection. One that failed is not handed out again: it would go on
+// release returns a connection. One that failed is not handed out again: it would go on
 // failing for as long as gRPC backs off, though the replica may be back.
-func (ps *peers) give(p *peer, failed bool) {
+func (ps *peers) release(p *peer, failed bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p.users--
@@ -105,7 +96,7 @@ func (ps *peers) evict() bool {
 
 func (ps *peers) remove(p *peer) {
 	delete(ps.all, p)
-	_ = p.Close() // fails only if closed before
+	_, _ = p.channel.Close(), p.port.Close() // which fail only if closed before
 }
 
 func (ps *peers) inUse() bool {

@@ -3,18 +3,22 @@ package cluster
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"net/http"
-	"runtime/debug"
+
+	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	pb "github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/clusterpb"
 )
+
+// maxPart is how much of a tunnelled response goes in one message.
+const maxPart = 256 << 10
 
 // tunnelledKey marks the context of a tunnelled request. Its caller is not marked Forwarded,
 // which would spare it the rate limit: the first replica has not counted it.
@@ -22,7 +26,7 @@ type tunnelledKey struct{}
 
 // HTTP returns the MCP routes behind a tunnel to the replica that holds a legacy client's
 // state. StreamParameter is the query parameter that names an HTTP+SSE stream. It belongs
-// inside the edge and the limits, which admit the caller and bound the body.
+// inside authentication and the limits, which admit the caller and bound the body.
 func (c *Cluster) HTTP(next http.Handler, streamParameter string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, owner := core.CallerFrom(r.Context()), ""
@@ -55,13 +59,15 @@ func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request, who *core.Calle
 	header := r.Header.Clone()
 	header.Del("Authorization") // the caller has what the owner needs of these
 	header.Del("Cookie")
-	p, hangUp, err := c.open(ctx, owner, methodTunnel, &httpRequest{who, r.Method, r.URL.RequestURI(), header, body})
+	stream, done, err := c.send(ctx, owner, pb.ReplicaService_Tunnel_FullMethodName, &pb.TunnelRequest{
+		Caller: encodeCaller(who), Method: r.Method, Uri: r.URL.RequestURI(), Header: encodeHeader(header), Body: body,
+	})
 	if err != nil {
 		refuse(w, c.failure(ctx, owner, "session", err))
 		return
 	}
-	defer hangUp()
-	switch started, err := relay(httpio.Writer{ResponseWriter: w}, p); {
+	defer done()
+	switch started, err := relay(httpio.Writer{ResponseWriter: w}, stream); {
 	case err == nil:
 	case !started && r.Method == http.MethodPost:
 		refuse(w, c.failure(ctx, owner, "session", err).Ran())
@@ -73,21 +79,21 @@ func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request, who *core.Calle
 }
 
 // relay copies a response from the owner to the client.
-func relay(w httpio.Writer, p *pipe) (started bool, err error) {
+func relay(w httpio.Writer, stream grpc.ClientStream) (started bool, err error) {
 	for {
-		var part httpPart
-		if err := p.receive(&part); err != nil {
+		var part pb.TunnelResponse
+		if err := stream.RecvMsg(&part); err != nil {
 			return started, err
 		}
 		if !started {
-			maps.Copy(w.Header(), part.header)
-			w.WriteHeader(part.status)
+			maps.Copy(w.Header(), decodeHeader(part.Header))
+			w.WriteHeader(int(part.Status))
 			started = true
 		}
-		if _, err = w.Write(part.body); err == nil && part.flush {
+		if _, err = w.Write(part.Body); err == nil && part.Flush {
 			err = w.FlushError()
 		}
-		if err != nil || part.last {
+		if err != nil || part.Last {
 			return true, err
 		}
 	}
@@ -103,53 +109,51 @@ func refuse(w http.ResponseWriter, e *core.Error) {
 	httpio.WriteJSON(w, status, (&jsonrpc.Message{Error: e.RPCError().JSON()}).JSON())
 }
 
-// serveTunnelled is the owner's side of tunnel.
-func (c *Cluster) serveTunnelled(ctx context.Context, p *pipe, routes http.Handler) (err error) {
-	defer func() {
-		if fault := recover(); fault != nil { // as net/http would have, and gRPC does not
-			c.log.Error("a tunnelled request panicked", "panic", fault, "stack", string(debug.Stack()))
-			err = errors.New("the bridge failed; its log has the details")
-		}
-	}()
-	var in httpRequest
-	if err := p.receive(&in); err != nil {
+func (s *service) Tunnel(stream pb.ReplicaService_TunnelServer) (err error) {
+	defer core.Recover(s.log, &err) // as net/http would, and gRPC does not
+	in, err := stream.Recv()
+	if err != nil {
 		return err
 	}
-	ctx = core.WithCaller(context.WithValue(ctx, tunnelledKey{}, true), in.caller)
-	r, err := http.NewRequestWithContext(ctx, in.method, in.uri, bytes.NewReader(in.body))
-	if err != nil || in.caller == nil {
+	caller, err := decodeCaller(in.Caller)
+	if err != nil {
+		return err
+	}
+	ctx := core.WithCaller(context.WithValue(stream.Context(), tunnelledKey{}, true), caller)
+	r, err := http.NewRequestWithContext(ctx, in.Method, in.Uri, bytes.NewReader(in.Body))
+	if err != nil {
 		return errMalformed
 	}
-	r.Header = in.header
-	w := &response{pipe: p, header: http.Header{}}
-	routes.ServeHTTP(w, r)
-	w.next.last = true
+	r.Header = decodeHeader(in.Header)
+	w := &response{stream: stream, header: http.Header{}, next: new(pb.TunnelResponse)}
+	s.routes.ServeHTTP(w, r)
+	w.next.Last = true
 	return w.send()
 }
 
-// response is the [http.ResponseWriter] of a tunnelled request. It holds up to a chunk back
+// response is the [http.ResponseWriter] of a tunnelled request. It holds up to maxPart back
 // until it is flushed.
 type response struct {
-	pipe    *pipe
+	stream  pb.ReplicaService_TunnelServer
 	header  http.Header
 	started bool
-	next    httpPart
+	next    *pb.TunnelResponse
 }
 
 func (w *response) Header() http.Header { return w.header }
 
 func (w *response) WriteHeader(status int) {
 	if !w.started {
-		w.started, w.next.status, w.next.header = true, status, w.header.Clone()
+		w.started, w.next.Status, w.next.Header = true, int32(status), encodeHeader(w.header.Clone())
 	}
 }
 
 func (w *response) Write(data []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
 	for rest := data; len(rest) > 0; {
-		size := min(len(rest), maxChunk-len(w.next.body))
-		w.next.body, rest = append(w.next.body, rest[:size]...), rest[size:]
-		if len(w.next.body) == maxChunk {
+		size := min(len(rest), maxPart-len(w.next.Body))
+		w.next.Body, rest = append(w.next.Body, rest[:size]...), rest[size:]
+		if len(w.next.Body) == maxPart {
 			if err := w.send(); err != nil {
 				return 0, err
 			}
@@ -160,13 +164,13 @@ func (w *response) Write(data []byte) (int, error) {
 
 // FlushError is for [http.ResponseController].
 func (w *response) FlushError() error {
-	w.next.flush = true
+	w.next.Flush = true
 	return w.send()
 }
 
 func (w *response) send() error {
 	w.WriteHeader(http.StatusOK)
 	part := w.next
-	w.next = httpPart{}
-	return w.pipe.send(&part)
+	w.next = new(pb.TunnelResponse)
+	return w.stream.Send(part)
 }

@@ -1,13 +1,11 @@
-package cluster
+package v010
 
 import (
 	"encoding/binary"
 	"errors"
 )
 
-// The encoding keeps every byte, and the difference between nil and empty, which the waist
-// gives a meaning and neither gob nor protobuf keeps. Fields come in a fixed order, so a change
-// to any message needs a new number in [Service].
+// The encoding keeps every byte, and the difference between nil and empty. Fields come in a fixed order.
 
 var errMalformed = errors.New("a message from another replica is malformed")
 

@@ -1,4 +1,4 @@
-package cluster
+package v010
 
 import (
 	"crypto/aes"
