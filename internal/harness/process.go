@@ -76,8 +76,14 @@ var addresses = regexp.MustCompile(`gRPC +(\S+)\n +REST +(\S+)/v1\n`)
 // test ends. It returns once the bridge listens.
 func Serve(t testing.TB, env []string, args ...string) *Process {
 	t.Helper()
+	return ServeBinary(t, Binary(t), env, args...)
+}
+
+// ServeBinary is [Serve] with another build of the command.
+func ServeBinary(t testing.TB, binary string, env []string, args ...string) *Process {
+	t.Helper()
 	p := &Process{Endpoint: Endpoint{Log: newLog(t)}, Exited: make(chan struct{})}
-	p.Cmd = exec.Command(Binary(t), append([]string{"serve", "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"}, args...)...)
+	p.Cmd = exec.Command(binary, append([]string{"serve", "--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"}, args...)...)
 	p.Cmd.Env, p.Cmd.Stdout, p.Cmd.Stderr = append(os.Environ(), env...), p.Log, p.Log
 	if err := p.Cmd.Start(); err != nil {
 		t.Fatal(err)
