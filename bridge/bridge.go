@@ -48,7 +48,7 @@ type Bridge struct {
 	config    atomic.Pointer[Config]
 	secrets   atomic.Pointer[[]string]
 
-	edge      *inbound.Edge
+	auth      *inbound.Authenticator
 	telemetry *telemetry.Telemetry
 	limits    *limits.Limits
 	cluster   *cluster.Cluster // nil without a cluster key
@@ -91,7 +91,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 			b.release(context.Background())
 		}
 	}()
-	if b.edge, err = inbound.New(cfg, b.log); err != nil {
+	if b.auth, err = inbound.New(cfg, b.log); err != nil {
 		return nil, err
 	}
 	if b.telemetry, err = telemetry.New(cfg, b.log); err != nil {
@@ -115,7 +115,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	b.buildChains(sealer)
 
 	b.mcp = mcp.New(mcp.Options{
-		Handler: b.chain, Admit: b.edge.Admit, Sealer: sealer,
+		Handler: b.chain, Admit: b.auth.Admit, Sealer: sealer,
 		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving,
 	})
 	b.buildFronts(cfg)

@@ -41,7 +41,7 @@ type fronts struct {
 }
 
 func (b *Bridge) buildFronts(cfg Config) {
-	admit, maxBytes := b.edge.Admit, cfg.Limits.MaxMessageBytes
+	admit, maxBytes := b.auth.Admit, cfg.Limits.MaxMessageBytes
 	b.typed = typed.New(b.chain, admit, b.refuse)
 	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
 		state := b.servers.State(name)
@@ -65,7 +65,7 @@ func (b *Bridge) buildFronts(cfg Config) {
 	mux.Handle("GET /metrics", b.telemetry.Handler())
 	mux.Handle("/", gateway) // for its error
 	// The two REST fronts come before the mux, which would clean names such as ".." out of their paths.
-	b.http = b.edge.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	b.http = b.auth.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/v1/servers"):
 			gateway.ServeHTTP(w, r)
@@ -104,7 +104,7 @@ func (b *Bridge) Handler() http.Handler { return b.http }
 // Create s with [Bridge.ServerOptions] to get the typed tool methods and large messages too.
 func (b *Bridge) Register(s *grpc.Server) {
 	existing := s.GetServiceInfo()
-	grpcapi.Register(s, b.chain, b.edge.Admit)
+	grpcapi.Register(s, b.chain, b.auth.Admit)
 	b.mcp.Register(s)
 	if b.cluster != nil {
 		b.cluster.Register(s, b.forwarded, mcpRoutes(b.mcp))
@@ -132,7 +132,7 @@ func (b *Bridge) ServerOptions() []grpc.ServerOption {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, MaxConnectionAge: cfg.Cluster.MaxConnectionAge}),
 	}
-	if tls := b.edge.TLSConfig(); tls != nil {
+	if tls := b.auth.TLSConfig(); tls != nil {
 		opts = append(opts, grpc.Creds(credentials.NewTLS(tls)))
 	}
 	return opts

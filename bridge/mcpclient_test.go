@@ -136,7 +136,7 @@ func (h *host) post(life, ctx context.Context, message any, headers []string) {
 		}
 		body, _ := io.ReadAll(resp.Body)
 		_ = resp.Body.Close()
-		if reason := str(decode(string(body)), "details", 0, "reason"); reason != "" { // the edge refused it
+		if reason := str(decode(string(body)), "details", 0, "reason"); reason != "" { // authentication refused it
 			h.failAll(strings.TrimPrefix(reason, "ERROR_REASON_"))
 		} else if len(body) > 0 {
 			h.receive(string(body))

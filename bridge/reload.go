@@ -21,7 +21,7 @@ func (b *Bridge) Reload(cfg Config) error {
 	if err := b.checkAddresses(after); err != nil {
 		return err
 	}
-	if err := b.edge.Update(after); err != nil {
+	if err := b.auth.Update(after); err != nil {
 		return err
 	}
 	for _, fixed := range []struct {

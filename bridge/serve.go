@@ -41,7 +41,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 	grpcServer := grpc.NewServer(b.ServerOptions()...)
 	b.Register(grpcServer)
 	httpServer := &http.Server{
-		Handler: b.Handler(), TLSConfig: b.edge.TLSConfig(),
+		Handler: b.Handler(), TLSConfig: b.auth.TLSConfig(),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelDebug),
 	}

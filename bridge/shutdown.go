@@ -68,7 +68,7 @@ func (b *Bridge) release(ctx context.Context) {
 			b.log.Warn("the last traces were not sent", "error", err)
 		}
 	}
-	if b.edge != nil {
-		b.edge.Close()
+	if b.auth != nil {
+		b.auth.Close()
 	}
 }

@@ -19,9 +19,9 @@ import (
 const maxTraceBytes = 8192
 
 var (
-	authorization = named("Authorization")
-	session       = named(core.SessionHeader)
-	traceHeaders  = []header{named("traceparent"), named("tracestate"), named("baggage")}
+	authorization = newHeader("Authorization")
+	session       = newHeader(core.SessionHeader)
+	traceHeaders  = []header{newHeader("traceparent"), newHeader("tracestate"), newHeader("baggage")}
 )
 
 // Each front has one caller that stands for every plain anonymous request.
@@ -33,20 +33,20 @@ var (
 	viaMCP       = &core.Caller{Front: "mcp"}
 )
 
-// arrival is a request on either port.
-type arrival struct {
+// incoming is a request that came in on either port.
+type incoming struct {
 	ctx  context.Context
 	http *http.Request // nil for gRPC
 }
 
-func (a arrival) values(h header) []string {
+func (a incoming) values(h header) []string {
 	if a.http != nil {
 		return a.http.Header[h.http]
 	}
 	return metadata.ValueFromIncomingContext(a.ctx, h.grpc)
 }
 
-func (a arrival) from() string {
+func (a incoming) from() string {
 	if a.http != nil {
 		return a.http.RemoteAddr
 	}
@@ -56,7 +56,7 @@ func (a arrival) from() string {
 	return ""
 }
 
-func (a arrival) tls() *tls.ConnectionState {
+func (a incoming) tls() *tls.ConnectionState {
 	if a.http != nil {
 		return a.http.TLS
 	}
@@ -70,7 +70,7 @@ func (a arrival) tls() *tls.ConnectionState {
 
 // Admit is the bridge's [core.Admit]. It returns the caller that ctx already
 // carries, or else authenticates the gRPC request that ctx belongs to.
-func (e *Edge) Admit(ctx context.Context) (*core.Caller, error) {
+func (auth *Authenticator) Admit(ctx context.Context) (*core.Caller, error) {
 	if caller := core.CallerFrom(ctx); caller != nil {
 		return caller, nil
 	}
@@ -81,13 +81,13 @@ func (e *Edge) Admit(ctx context.Context) (*core.Caller, error) {
 	case strings.HasPrefix(method, "/mcpgrpc.v1.TransportService/"):
 		front = viaTransport
 	}
-	return e.admit(e.current.Load(), arrival{ctx: ctx}, front)
+	return auth.admit(auth.current.Load(), incoming{ctx: ctx}, front)
 }
 
-func (e *Edge) admit(s *settings, a arrival, front *core.Caller) (*core.Caller, error) {
+func (auth *Authenticator) admit(s *settings, a incoming, front *core.Caller) (*core.Caller, error) {
 	who, err := s.identify(a)
 	if err != nil {
-		e.logRefusal(a, err)
+		auth.logRefusal(a, err)
 		return nil, err
 	}
 	var sessionID string
@@ -96,7 +96,7 @@ func (e *Edge) admit(s *settings, a arrival, front *core.Caller) (*core.Caller, 
 	} else if len(ids) == 1 {
 		sessionID = ids[0]
 	}
-	kept := s.keptHeaders(a, who)
+	kept := s.headersToForward(a, who)
 	if who.principal == "" && sessionID == "" && kept == nil {
 		return front, nil
 	}
@@ -104,14 +104,14 @@ func (e *Edge) admit(s *settings, a arrival, front *core.Caller) (*core.Caller, 
 }
 
 // logRefusal passes over a request with no token, since that is how an MCP client begins.
-func (e *Edge) logRefusal(a arrival, err error) {
+func (auth *Authenticator) logRefusal(a incoming, err error) {
 	if _, sent := bearer(a.values(authorization)); sent && core.Is(err, core.Unauthenticated) {
-		total := e.refused.Add(1)
-		e.complain.Do(func() { e.log.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", total) })
+		total := auth.refused.Add(1)
+		auth.refusalLog.Do(func() { auth.log.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", total) })
 	}
 }
 
-func (s *settings) keptHeaders(a arrival, who identity) (kept http.Header) {
+func (s *settings) headersToForward(a incoming, who identity) (kept http.Header) {
 	keep := func(h header, values []string) {
 		if kept == nil {
 			kept = http.Header{}

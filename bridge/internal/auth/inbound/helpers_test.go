@@ -30,27 +30,27 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// ports is an edge in front of two servers that answer with the caller.
+// ports is an authenticator in front of two servers that answer with the caller.
 type ports struct {
-	*Edge
+	*Authenticator
 	http, grpc string
 	client     *tls.Config
 }
 
 func serve(t *testing.T, cfg config.Config) *ports {
-	e := must(New(cfg.WithDefaults(), slog.New(slog.DiscardHandler)))
-	t.Cleanup(e.Close)
+	auth := must(New(cfg.WithDefaults(), slog.New(slog.DiscardHandler)))
+	t.Cleanup(auth.Close)
 	web, rpc := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
 
-	httpServer := &http.Server{ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0), Handler: e.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	httpServer := &http.Server{ErrorLog: slog.NewLogLogger(slog.DiscardHandler, 0), Handler: auth.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(core.CallerFrom(r.Context()))
 	}))}
 	creds := insecure.NewCredentials()
-	if c := e.TLSConfig(); c != nil {
+	if c := auth.TLSConfig(); c != nil {
 		creds, web = credentials.NewTLS(c), tls.NewListener(web, c)
 	}
 	grpcServer := grpc.NewServer(grpc.Creds(creds), grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		caller, err := e.Admit(stream.Context())
+		caller, err := auth.Admit(stream.Context())
 		if err != nil {
 			return status.Error(core.AsError(err).Status().GRPC, err.Error())
 		}
@@ -59,7 +59,7 @@ func serve(t *testing.T, cfg config.Config) *ports {
 	go func() { _ = httpServer.Serve(web) }()
 	go func() { _ = grpcServer.Serve(rpc) }()
 	t.Cleanup(func() { _ = httpServer.Close(); grpcServer.Stop() })
-	return &ports{Edge: e, http: web.Addr().String(), grpc: rpc.Addr().String()}
+	return &ports{Authenticator: auth, http: web.Addr().String(), grpc: rpc.Addr().String()}
 }
 
 type reply struct {

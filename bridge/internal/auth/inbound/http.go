@@ -23,9 +23,9 @@ const (
 
 // HTTP guards the whole HTTP port. What reaches next has its [core.Caller] in its
 // context, unless it is for a health check or the explorer's static files.
-func (e *Edge) HTTP(next http.Handler) http.Handler {
+func (auth *Authenticator) HTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if admitted := e.guard(w, r); admitted != nil {
+		if admitted := auth.check(w, r); admitted != nil {
 			next.ServeHTTP(w, admitted)
 		} else if r.ContentLength != 0 {
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardTimeout)) // not every writer has one
@@ -33,20 +33,20 @@ func (e *Edge) HTTP(next http.Handler) http.Handler {
 	})
 }
 
-// guard returns the request to go on with, or nil if it has answered.
-func (e *Edge) guard(w http.ResponseWriter, r *http.Request) *http.Request {
-	s := e.current.Load()
+// check returns the request to go on with, or nil if it has answered.
+func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.Request {
+	s := auth.current.Load()
 	switch {
-	case !e.openHTTP && onLoopback(r) && !s.site.knows(hostname(r.Host)):
+	case !auth.exposedHTTP && onLoopback(r) && !s.site.isKnownHost(hostname(r.Host)):
 		rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
 			"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
 	case !s.checkOrigin(w, r):
-	case under(r.URL.Path, metadataPath):
+	case hasPathPrefix(r.URL.Path, metadataPath):
 		s.serveMetadata(w, r)
-	case isOpen(r):
+	case isPublicPath(r):
 		return r
 	default:
-		caller, err := e.admit(s, arrival{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
+		caller, err := auth.admit(s, incoming{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
 		if err == nil {
 			return r.WithContext(core.WithCaller(r.Context(), caller))
 		}
@@ -55,40 +55,40 @@ func (e *Edge) guard(w http.ResponseWriter, r *http.Request) *http.Request {
 	return nil
 }
 
-func under(name, dir string) bool {
+func hasPathPrefix(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && (rest == "" || rest[0] == '/')
 }
 
 func frontOf(name string) *core.Caller {
 	switch {
-	case under(name, "/mcp"):
+	case hasPathPrefix(name, "/mcp"):
 		return viaMCP
-	case under(name, "/tools"):
+	case hasPathPrefix(name, "/tools"):
 		return viaTyped
 	}
 	return viaREST
 }
 
-// isOpen accepts only the plain spelling of a path, which no router reads as another.
-func isOpen(r *http.Request) bool {
+// isPublicPath accepts only the plain spelling of a path, which no router reads as another.
+func isPublicPath(r *http.Request) bool {
 	name := r.URL.Path
 	if r.Method != http.MethodGet && r.Method != http.MethodHead || r.URL.RawPath != "" {
 		return false
 	}
-	return name == "/healthz" || name == "/readyz" || name == "/docs/" || under(name, "/docs") && path.Clean(name) == name
+	return name == "/healthz" || name == "/readyz" || name == "/docs/" || hasPathPrefix(name, "/docs") && path.Clean(name) == name
 }
 
 // refuse adds the challenge of RFC 6750, which leads an MCP client to the metadata.
 func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	if core.Is(err, core.Unauthenticated) && s.takesTokens() {
+	if core.Is(err, core.Unauthenticated) && s.acceptsTokens() {
 		challenge := `Bearer realm="mcp-grpc"`
 		if _, sent := bearer(r.Header[authorization.http]); sent {
 			challenge += `, error="invalid_token"`
 		}
 		if s.issuer != nil {
 			metadata := url.URL{Path: metadataPath}
-			if under(r.URL.Path, "/mcp") {
+			if hasPathPrefix(r.URL.Path, "/mcp") {
 				metadata.Path += r.URL.Path
 			}
 			challenge += fmt.Sprintf(", resource_metadata=%q", s.site.address(r)+metadata.EscapedPath())
@@ -107,7 +107,7 @@ func (s *settings) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.issuer == nil:
 		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "this bridge has no OAuth authorization server"))
-	case r.Method != http.MethodGet && r.Method != http.MethodHead, resource.Path != "" && !under(resource.Path, "/mcp"):
+	case r.Method != http.MethodGet && r.Method != http.MethodHead, resource.Path != "" && !hasPathPrefix(resource.Path, "/mcp"):
 		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "the metadata is at GET %s/mcp", metadataPath))
 	default:
 		w.Header().Set("Content-Type", "application/json")

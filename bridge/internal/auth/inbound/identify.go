@@ -19,8 +19,8 @@ type identity struct {
 
 // identify prefers a bearer token to a certificate, which may be a proxy's. A wrong
 // token is refused even where none was needed: its sender expects to be someone.
-func (s *settings) identify(a arrival) (identity, error) {
-	if s.takesTokens() {
+func (s *settings) identify(a incoming) (identity, error) {
+	if s.acceptsTokens() {
 		values := a.values(authorization)
 		if len(values) > 1 {
 			return identity{}, unauthenticated("the request has more than one Authorization header")
@@ -30,23 +30,23 @@ func (s *settings) identify(a arrival) (identity, error) {
 				return identity{principal: principal, byToken: true}, nil
 			}
 			if s.issuer != nil && strings.Count(token, ".") == 2 {
-				return s.byJWT(a, token)
+				return s.identifyJWT(a, token)
 			}
 			return identity{}, unauthenticated("the bearer token is not one that this bridge accepts")
 		}
 	}
-	takesCerts := s.certs != nil && s.certs.files.ClientCAFile != ""
-	if takesCerts {
+	acceptsCerts := s.certs != nil && s.certs.files.ClientCAFile != ""
+	if acceptsCerts {
 		if state := a.tls(); state != nil && len(state.VerifiedChains) > 0 {
-			return certified(state.VerifiedChains[0][0])
+			return certIdentity(state.VerifiedChains[0][0])
 		}
 	}
 	switch {
 	case s.anonymous:
 		return identity{}, nil
-	case !s.takesTokens():
+	case !s.acceptsTokens():
 		return identity{}, unauthenticated("this bridge needs a client certificate")
-	case takesCerts:
+	case acceptsCerts:
 		return identity{}, unauthenticated(`this bridge needs a client certificate or "Authorization: Bearer TOKEN"`)
 	}
 	return identity{}, unauthenticated(`this bridge needs credentials: send "Authorization: Bearer TOKEN"`)
@@ -64,8 +64,8 @@ func bearer(values []string) (token string, ok bool) {
 	return strings.TrimSpace(token), strings.EqualFold(scheme, "Bearer")
 }
 
-// certified names a certificate by its common name, else its first URI, DNS name or email address.
-func certified(cert *x509.Certificate) (identity, error) {
+// certIdentity names a certificate by its common name, else its first URI, DNS name or email address.
+func certIdentity(cert *x509.Certificate) (identity, error) {
 	names := []string{cert.Subject.CommonName}
 	for _, uri := range cert.URIs {
 		names = append(names, uri.String())

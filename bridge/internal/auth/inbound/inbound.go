@@ -28,20 +28,20 @@ const (
 	refusalInterval = 10 * time.Second
 )
 
-// Edge admits requests. It is safe for concurrent use.
-type Edge struct {
+// Authenticator authenticates requests. It is safe for concurrent use.
+type Authenticator struct {
 	log *slog.Logger
 	// These come from the first config, since a reload does not move a listener.
-	openHTTP, openGRPC bool
+	exposedHTTP, exposedGRPC bool
 
 	updating sync.Mutex
 	current  atomic.Pointer[settings]
 
-	refused  atomic.Int64 // tokens, since the start
-	complain rate.Sometimes
+	refused    atomic.Int64 // tokens, since the start
+	refusalLog rate.Sometimes
 }
 
-// settings is one config's worth of the edge. It is not changed once made.
+// settings is one config's worth of authentication. It is not changed once made.
 type settings struct {
 	keys      []apiKey
 	jwt       config.JWT
@@ -52,38 +52,38 @@ type settings struct {
 	forwarded []header
 }
 
-// New returns the edge that a valid config describes. It makes no request to the JWT issuer.
-func New(cfg config.Config, log *slog.Logger) (*Edge, error) {
-	e := &Edge{log: log, openHTTP: beyondLoopback(cfg.HTTP), openGRPC: beyondLoopback(cfg.GRPC)}
-	e.complain.Interval = refusalInterval
-	s, err := e.read(cfg, nil)
+// New returns the authenticator that a valid config describes. It makes no request to the JWT issuer.
+func New(cfg config.Config, log *slog.Logger) (*Authenticator, error) {
+	auth := &Authenticator{log: log, exposedHTTP: beyondLoopback(cfg.HTTP), exposedGRPC: beyondLoopback(cfg.GRPC)}
+	auth.refusalLog.Interval = refusalInterval
+	s, err := auth.read(cfg, nil)
 	if err != nil {
 		return nil, err
 	}
-	e.current.Store(s)
-	return e, nil
+	auth.current.Store(s)
+	return auth, nil
 }
 
 // Update applies a valid config to the requests that come after it. On an error the old
 // settings stay in force.
-func (e *Edge) Update(cfg config.Config) error {
-	e.updating.Lock()
-	defer e.updating.Unlock()
-	old := e.current.Load()
+func (auth *Authenticator) Update(cfg config.Config) error {
+	auth.updating.Lock()
+	defer auth.updating.Unlock()
+	old := auth.current.Load()
 	if (old.certs != nil) != (cfg.TLS.CertFile != "") {
 		return errors.New("tls: turning TLS on or off needs a restart")
 	}
 	losesAuth := !old.anonymous && !hasAuth(cfg) && !cfg.Auth.AllowAnonymous
-	if losesAuth && (e.openHTTP || e.openGRPC) {
+	if losesAuth && (auth.exposedHTTP || auth.exposedGRPC) {
 		return errors.New("auth: the bridge listens beyond loopback, and the new config has no auth; set auth.allowAnonymous if that is meant")
 	}
-	s, err := e.read(cfg, old.issuer)
+	s, err := auth.read(cfg, old.issuer)
 	if err != nil {
 		return err
 	}
-	e.current.Store(s)
+	auth.current.Store(s)
 	if losesAuth { // whoever removes the last key may mean to shut its holder out
-		e.log.Warn("the config no longer has any auth, so every caller is now admitted as anonymous")
+		auth.log.Warn("the config no longer has any auth, so every caller is now admitted as anonymous")
 	}
 	if old.issuer != nil && old.issuer != s.issuer {
 		old.issuer.keys.close()
@@ -92,46 +92,46 @@ func (e *Edge) Update(cfg config.Config) error {
 }
 
 // Close stops any fetch of the issuer's keys.
-func (e *Edge) Close() {
-	e.updating.Lock()
-	defer e.updating.Unlock()
-	if s := e.current.Load(); s.issuer != nil {
+func (auth *Authenticator) Close() {
+	auth.updating.Lock()
+	defer auth.updating.Unlock()
+	if s := auth.current.Load(); s.issuer != nil {
 		s.issuer.keys.close()
 	}
 }
 
-func (e *Edge) read(cfg config.Config, known *issuer) (s *settings, err error) {
+func (auth *Authenticator) read(cfg config.Config, known *issuer) (s *settings, err error) {
 	s = &settings{
 		keys: hashKeys(cfg.Auth.APIKeys), jwt: cfg.Auth.JWT, anonymous: cfg.Auth.AllowAnonymous || !hasAuth(cfg),
-		site: siteOf(cfg), forwarded: forwardedHeaders(cfg),
+		site: newSite(cfg), forwarded: forwardedHeaders(cfg),
 	}
 	if cfg.TLS.CertFile != "" {
-		if s.certs, err = newCertificates(cfg.TLS, e.log); err != nil {
+		if s.certs, err = newCertificates(cfg.TLS, auth.log); err != nil {
 			return nil, err
 		}
 	}
 	if known != nil && known.keys.issuer == s.jwt.Issuer && known.keys.address == s.jwt.JWKSURL {
 		s.issuer = known
 	} else if s.jwt.Issuer != "" {
-		s.issuer = newIssuer(s.jwt, e.log)
+		s.issuer = newIssuer(s.jwt, auth.log)
 	}
 	for name, key := range cfg.Auth.APIKeys {
 		if len(key) < shortKey {
-			e.log.Warn("this API key is short enough to be guessed; make one with: openssl rand -hex 32", "name", name)
+			auth.log.Warn("this API key is short enough to be guessed; make one with: openssl rand -hex 32", "name", name)
 		}
 	}
-	if s.takesTokens() && slices.Contains(s.forwarded, authorization) {
-		e.log.Warn("forwardHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
+	if s.acceptsTokens() && slices.Contains(s.forwarded, authorization) {
+		auth.log.Warn("forwardHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
 	}
 	return s, nil
 }
 
-func (s *settings) takesTokens() bool { return len(s.keys) > 0 || s.issuer != nil }
+func (s *settings) acceptsTokens() bool { return len(s.keys) > 0 || s.issuer != nil }
 
 func forwardedHeaders(cfg config.Config) (headers []header) {
 	for _, server := range cfg.Servers {
 		for _, name := range server.ForwardHeaders {
-			if h := named(name); !slices.Contains(headers, h) {
+			if h := newHeader(name); !slices.Contains(headers, h) {
 				headers = append(headers, h)
 			}
 		}
@@ -142,7 +142,7 @@ func forwardedHeaders(cfg config.Config) (headers []header) {
 // header is one name, as HTTP and as gRPC spell it.
 type header struct{ http, grpc string }
 
-func named(name string) header {
+func newHeader(name string) header {
 	return header{http: http.CanonicalHeaderKey(name), grpc: strings.ToLower(name)}
 }
 

@@ -51,10 +51,10 @@ func TestARefusalDoesNotWaitForTheBody(t *testing.T) {
 func TestWeakKeysAndWrongTokensAreLogged(t *testing.T) {
 	var log strings.Builder
 	cfg := config.Config{Auth: keyed.Auth, Servers: map[string]config.Server{"a": {ForwardHeaders: []string{"authorization"}}}}
-	e := must(New(cfg.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
-	e.complain.Interval = time.Hour
+	auth := must(New(cfg.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
+	auth.refusalLog.Interval = time.Hour
 	for _, value := range []string{"", "Bearer secret-one", "Bearer secret-wrong", "Bearer secret-worse"} {
-		_, _ = e.Admit(metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", value)))
+		_, _ = auth.Admit(metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", value)))
 	}
 	for text, want := range map[string]int{"short enough": 2, "never passed on": 1, "was refused": 1, "not one that": 1, "secret-": 0} {
 		if got := strings.Count(log.String(), text); got != want {
@@ -65,9 +65,9 @@ func TestWeakKeysAndWrongTokensAreLogged(t *testing.T) {
 
 func TestLosingTheLastKeyIsLogged(t *testing.T) {
 	var log strings.Builder
-	e := must(New(keyed.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
+	auth := must(New(keyed.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
 	for range 2 {
-		if err := e.Update(config.Config{}.WithDefaults()); err != nil {
+		if err := auth.Update(config.Config{}.WithDefaults()); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -122,9 +122,9 @@ func TestCaller(t *testing.T) {
 }
 
 func TestAnonymousCallAllocatesNothing(t *testing.T) {
-	e := must(New(config.Config{}.WithDefaults(), slog.Default()))
+	auth := must(New(config.Config{}.WithDefaults(), slog.Default()))
 	ctx := metadata.NewIncomingContext(context.Background(), metadata.Pairs("user-agent", "x"))
-	if n := testing.AllocsPerRun(100, func() { must(e.Admit(ctx)) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { must(auth.Admit(ctx)) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -18,9 +18,9 @@ import (
 
 const (
 	maxTokenBytes = 16 << 10
-	// Checking a signature costs several calls' worth of time, so a good token is remembered.
-	maxRemembered = 4096
-	rememberFor   = time.Minute
+	// Checking a signature costs several calls' worth of time, so a good token is cached.
+	maxCachedTokens = 4096
+	tokenCacheTTL   = time.Minute
 	// maxSkew is how far the issuer's clock may be ahead. It does not put off an expiry.
 	maxSkew = 5 * time.Minute
 )
@@ -46,15 +46,15 @@ type verified struct {
 
 func newIssuer(c config.JWT, log *slog.Logger) *issuer {
 	i := &issuer{now: time.Now}
-	i.verified, _ = lru.New[[sha256.Size]byte, verified](maxRemembered) // fails only for a size below one
+	i.verified, _ = lru.New[[sha256.Size]byte, verified](maxCachedTokens) // fails only for a size below one
 	i.keys = newKeySet(c, func() time.Time { return i.now() }, log)
 	return i
 }
 
-// byJWT identifies the sender of a token that was issued for this bridge: for the configured
+// identifyJWT identifies the sender of a token that was issued for this bridge: for the configured
 // audience, or for a resource that the metadata names, which is what MCP clients ask for
 // (RFC 8707). The Host header has no say in that.
-func (s *settings) byJWT(a arrival, raw string) (identity, error) {
+func (s *settings) identifyJWT(a incoming, raw string) (identity, error) {
 	token, err := s.issuer.verify(a.ctx, raw)
 	if err != nil {
 		return identity{}, err
@@ -62,7 +62,7 @@ func (s *settings) byJWT(a arrival, raw string) (identity, error) {
 	switch public := s.site.publicURL; {
 	case token.audience.Contains(s.jwt.Audience):
 	case public != "" && (token.audience.Contains(public) || token.audience.Contains(public+"/")): // as a URL parser spells an origin
-	case public != "" && a.http != nil && under(a.http.URL.Path, "/mcp") && token.audience.Contains(public+a.http.URL.EscapedPath()):
+	case public != "" && a.http != nil && hasPathPrefix(a.http.URL.Path, "/mcp") && token.audience.Contains(public+a.http.URL.EscapedPath()):
 	default:
 		return identity{}, unauthenticated("the bearer token is for the audience %.100q, not %q", token.audience[:min(len(token.audience), 3)], s.jwt.Audience)
 	}
@@ -114,7 +114,7 @@ func (i *issuer) read(payload []byte) (verified, error) {
 	default:
 		return verified{
 			identity: identity{principal: "jwt:" + standard.Subject, claims: all, byToken: true},
-			audience: standard.Audience, until: now.Add(min(rememberFor, standard.Expiry.Time().Sub(now))),
+			audience: standard.Audience, until: now.Add(min(tokenCacheTTL, standard.Expiry.Time().Sub(now))),
 		}, nil
 	}
 }

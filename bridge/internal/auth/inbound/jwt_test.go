@@ -169,11 +169,11 @@ func TestJWTKeysRotate(t *testing.T) {
 	p.expect(t, refused, o.bearer(first, nil)...)
 
 	o.key.Store(first) // withdraws the second, with no new token to show it
-	o.pass(keysFreshFor + time.Second)
+	o.pass(keysTTL + time.Second)
 	p.expect(t, refused, token...)
 
 	o.key.Store(nil)
-	o.pass(keysFreshFor + time.Second)
+	o.pass(keysTTL + time.Second)
 	p.expect(t, "jwt:ada", o.bearer(first, nil)...)
 }
 

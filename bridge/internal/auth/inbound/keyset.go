@@ -22,7 +22,7 @@ import (
 const (
 	fetchTimeout  = 10 * time.Second
 	fetchInterval = 5 * time.Second // the least time between fetches, whatever callers send
-	keysFreshFor  = 5 * time.Minute
+	keysTTL       = 5 * time.Minute
 	maxFetchBytes = 1 << 20
 )
 
@@ -64,7 +64,7 @@ func (k *keySet) close() {
 func (k *keySet) verify(ctx context.Context, signed *jose.JSONWebSignature) ([]byte, error) {
 	k.mu.Lock()
 	// Old keys may have been withdrawn, so they count only once a fetch has failed.
-	keys, stale, failed := k.keys, k.now().Sub(k.fetched) > keysFreshFor, k.failed
+	keys, stale, failed := k.keys, k.now().Sub(k.fetched) > keysTTL, k.failed
 	if stale {
 		k.refresh()
 	}
@@ -137,7 +137,7 @@ func (k *keySet) refresh() <-chan struct{} {
 func (k *keySet) fetch() ([]jose.JSONWebKey, error) {
 	ctx, cancel := context.WithTimeout(k.life, fetchTimeout)
 	defer cancel()
-	address, err := k.locate(ctx)
+	address, err := k.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -161,9 +161,9 @@ func (k *keySet) fetch() ([]jose.JSONWebKey, error) {
 	return keys, nil
 }
 
-// locate returns the address of the keys. MCP lets an authorization server offer either OIDC
+// discover returns the address of the keys. MCP lets an authorization server offer either OIDC
 // discovery or RFC 8414, which puts the well-known name before the issuer's path.
-func (k *keySet) locate(ctx context.Context) (string, error) {
+func (k *keySet) discover(ctx context.Context) (string, error) {
 	if k.address != "" {
 		return k.address, nil
 	}

@@ -22,23 +22,23 @@ type site struct {
 	hosts     []string // patterns
 }
 
-func siteOf(cfg config.Config) site {
+func newSite(cfg config.Config) site {
 	s := site{publicURL: strings.TrimRight(cfg.Auth.PublicURL, "/")}
 	for _, origin := range cfg.AllowedOrigins {
-		s.origins = append(s.origins, plainOrigin(origin))
+		s.origins = append(s.origins, normalizeOrigin(origin))
 	}
 	for _, host := range cfg.AllowedHosts {
 		s.hosts = append(s.hosts, hostname(host))
 	}
 	if u, err := url.Parse(s.publicURL); err == nil && u.Host != "" {
 		s.hosts = append(s.hosts, hostname(u.Host))
-		s.origins = append(s.origins, plainOrigin(u.Scheme+"://"+u.Host))
+		s.origins = append(s.origins, normalizeOrigin(u.Scheme+"://"+u.Host))
 	}
 	return s
 }
 
-// plainOrigin spells an origin as browsers do.
-func plainOrigin(origin string) string {
+// normalizeOrigin spells an origin as browsers do.
+func normalizeOrigin(origin string) string {
 	origin = strings.TrimSuffix(strings.ToLower(origin), "/")
 	switch {
 	case strings.HasPrefix(origin, "https://"):
@@ -49,9 +49,9 @@ func plainOrigin(origin string) string {
 	return origin
 }
 
-// knows reports whether host is surely the bridge's. Any other name may be a web
+// isKnownHost reports whether host is surely the bridge's. Any other name may be a web
 // page's own, which its DNS has been made to point here.
-func (s site) knows(host string) bool { return isLoopback(host) || glob.MatchAny(s.hosts, host) }
+func (s site) isKnownHost(host string) bool { return isLoopback(host) || glob.MatchAny(s.hosts, host) }
 
 // address returns the HTTP port's URL as r's sender sees it.
 func (s site) address(r *http.Request) string {
@@ -78,11 +78,11 @@ func (s *settings) checkOrigin(w http.ResponseWriter, r *http.Request) bool {
 	if len(origins) == 0 {
 		return true
 	}
-	origin := plainOrigin(origins[0])
+	origin := normalizeOrigin(origins[0])
 	switch {
 	case len(origins) == 1 && glob.MatchAny(s.site.origins, origin):
 		return allowCrossOrigin(w, r)
-	case len(origins) == 1 && s.isOwn(origin, r):
+	case len(origins) == 1 && s.isSameOrigin(origin, r):
 		return true
 	}
 	rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
@@ -90,19 +90,19 @@ func (s *settings) checkOrigin(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-// isOwn reports whether origin is a page that the bridge served. A page that rebinds
+// isSameOrigin reports whether origin is a page that the bridge served. A page that rebinds
 // its DNS name also matches the Host, but it has no credentials and cannot pass TLS.
-func (s *settings) isOwn(origin string, r *http.Request) bool {
-	if origin != plainOrigin("https://"+r.Host) && (r.TLS != nil || origin != plainOrigin("http://"+r.Host)) {
+func (s *settings) isSameOrigin(origin string, r *http.Request) bool {
+	if origin != normalizeOrigin("https://"+r.Host) && (r.TLS != nil || origin != normalizeOrigin("http://"+r.Host)) {
 		return false
 	}
 	host := hostname(r.Host)
 	_, err := netip.ParseAddr(host)
-	return err == nil || s.site.knows(host) || !s.anonymous || r.TLS != nil
+	return err == nil || s.site.isKnownHost(host) || !s.anonymous || r.TLS != nil
 }
 
 // allowCrossOrigin adds the CORS headers, and answers a preflight, which never has credentials.
-func allowCrossOrigin(w http.ResponseWriter, r *http.Request) (goOn bool) {
+func allowCrossOrigin(w http.ResponseWriter, r *http.Request) (proceed bool) {
 	h := w.Header()
 	h.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {

@@ -15,12 +15,12 @@ import (
 
 // TLSConfig returns the TLS configuration for a listener, or nil without TLS. Each
 // handshake uses the files as they are then. A client certificate is checked if one
-// is shown but not demanded, so that health probes need none; [Edge.Admit] demands it.
-func (e *Edge) TLSConfig() *tls.Config {
-	if e.current.Load().certs == nil {
+// is shown but not demanded, so that health probes need none; [Authenticator.Admit] demands it.
+func (auth *Authenticator) TLSConfig() *tls.Config {
+	if auth.current.Load().certs == nil {
 		return nil
 	}
-	current := func(*tls.ClientHelloInfo) (*tls.Config, error) { return e.current.Load().certs.get(), nil }
+	current := func(*tls.ClientHelloInfo) (*tls.Config, error) { return auth.current.Load().certs.get(), nil }
 	c := baseTLS()
 	c.GetConfigForClient = current
 	return c

@@ -27,10 +27,10 @@ const tokenTimeout = 30 * time.Second
 type Credentials struct {
 	static http.Header
 
-	oauth  *clientcredentials.Config // nil without OAuth
-	client *http.Client
-	turn   chan struct{} // held while a token is fetched
-	token  atomic.Pointer[token]
+	oauth    *clientcredentials.Config // nil without OAuth
+	client   *http.Client
+	fetching chan struct{} // held while a token is fetched
+	token    atomic.Pointer[token]
 }
 
 type token struct {
@@ -39,7 +39,7 @@ type token struct {
 	expiry  time.Time
 }
 
-func before(t time.Time) bool { return t.IsZero() || time.Now().Before(t) }
+func notReached(t time.Time) bool { return t.IsZero() || time.Now().Before(t) }
 
 // NewCredentials returns the credentials in a valid entry. It makes no request.
 func NewCredentials(s config.Server) (*Credentials, error) {
@@ -61,7 +61,7 @@ func NewCredentials(s config.Server) (*Credentials, error) {
 		return nil, err
 	}
 	transport.DisableKeepAlives = true // tokens are rare, and so nothing is left to close
-	c.turn = make(chan struct{}, 1)
+	c.fetching = make(chan struct{}, 1)
 	c.client = &http.Client{
 		Transport: transport,
 		// A redirect would carry the client's secret along.
@@ -106,17 +106,17 @@ func (c *Credentials) Refused(sent http.Header) {
 
 func (c *Credentials) current(ctx context.Context) (*token, error) {
 	// While another call renews it, a token that is still good will do.
-	if t := c.token.Load(); t != nil && (before(t.renewAt) || len(c.turn) > 0 && before(t.expiry)) {
+	if t := c.token.Load(); t != nil && (notReached(t.renewAt) || len(c.fetching) > 0 && notReached(t.expiry)) {
 		return t, nil
 	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.fetching <- struct{}{}:
+		defer func() { <-c.fetching }()
 	case <-ctx.Done():
 		return nil, core.Ended(ctx)
 	}
 	old := c.token.Load()
-	if old != nil && before(old.renewAt) {
+	if old != nil && notReached(old.renewAt) {
 		return old, nil
 	}
 	fetchCtx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, c.client), tokenTimeout)
@@ -126,11 +126,11 @@ func (c *Credentials) current(ctx context.Context) (*token, error) {
 	case err == nil:
 	case ctx.Err() != nil:
 		return nil, core.Ended(ctx)
-	case old != nil && before(old.expiry):
+	case old != nil && notReached(old.expiry):
 		c.token.CompareAndSwap(old, &token{header: old.header, renewAt: old.expiry, expiry: old.expiry})
 		return old, nil
 	default:
-		return nil, core.Errorf(core.ServerUnavailable, "cannot get an OAuth token: %s", describe(err))
+		return nil, core.Errorf(core.ServerUnavailable, "cannot get an OAuth token: %s", tokenErrorText(err))
 	}
 	t := &token{header: got.Type() + " " + got.AccessToken, expiry: got.Expiry}
 	if !got.Expiry.IsZero() {
@@ -142,8 +142,8 @@ func (c *Credentials) current(ctx context.Context) (*token, error) {
 
 var errorCode = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,4}$`)
 
-// describe leaves out the token endpoint's own words, which may repeat the secret.
-func describe(err error) string {
+// tokenErrorText leaves out the token endpoint's own words, which may repeat the secret.
+func tokenErrorText(err error) string {
 	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
 		return Cause(err).Error()

@@ -74,9 +74,9 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 		expect(nil, "Bearer t2")
 	}
 	age()
-	c.turn <- struct{}{} // as a renewal that hangs does
+	c.fetching <- struct{}{} // as a renewal that hangs does
 	expect(nil, "Bearer t2")
-	<-c.turn
+	<-c.fetching
 	expect(nil, "Bearer t3")
 	age()
 	down.Store(true)

@@ -255,7 +255,7 @@ func TestATunnelledRequestThatMayHaveRunGetsNo404(t *testing.T) {
 	}
 }
 
-func TestASilentOwnerIsGivenUp(t *testing.T) {
+func TestAnUnresponsiveOwnerIsGivenUp(t *testing.T) {
 	c, h := forwarder(t)
 	c.acceptTimeout = 20 * time.Millisecond
 	_, err := h.Handle(t.Context(), heldBy(listen(t, "127.0.0.1:0").Addr().String()))

@@ -26,17 +26,17 @@ func (c *Cluster) ownerOf(req *core.Request) (owner, what string) {
 	case req.Method == core.CreateSession:
 		return "", ""
 	case req.Caller.SessionID != "":
-		return c.holder(seal.Session, req.Caller, req.Caller.SessionID), "session"
+		return c.tokenOwner(seal.Session, req.Caller, req.Caller.SessionID), "session"
 	case core.NameMember(req.Method) == "taskId":
-		return c.holder(seal.Task, req.Caller, req.Name()), "task"
+		return c.tokenOwner(seal.Task, req.Caller, req.Name()), "task"
 	case req.State != "" && core.CanAsk(req.Method):
-		return c.holder(seal.State, req.Caller, req.State), "call"
+		return c.tokenOwner(seal.State, req.Caller, req.State), "call"
 	}
 	return "", ""
 }
 
-// holder leaves a token that does not open to the layer that it is meant for, which says why.
-func (c *Cluster) holder(kind seal.Kind, who *core.Caller, token string) string {
+// tokenOwner leaves a token that does not open to the layer that it is meant for, which says why.
+func (c *Cluster) tokenOwner(kind seal.Kind, who *core.Caller, token string) string {
 	_, owner, _ := c.sealer.Open(kind, who.Principal, token)
 	return owner
 }

@@ -118,7 +118,7 @@ func TestATaskIsFoundFromAnyReplica(t *testing.T) {
 	}
 }
 
-func TestHangingUpCancelsTheCallOnItsOwner(t *testing.T) {
+func TestDisconnectingCancelsTheCallOnItsOwner(t *testing.T) {
 	journal := harness.NewJournal(t)
 	cfg := harness.One(harness.Server(harness.Legacy, "-journal", string(journal)))
 	cfg.Cluster.Keys = []string{oldKey}

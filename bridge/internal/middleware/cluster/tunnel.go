@@ -31,9 +31,9 @@ func (c *Cluster) HTTP(next http.Handler, streamParameter string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, owner := core.CallerFrom(r.Context()), ""
 		if r.URL.RawQuery != "" && r.URL.Query().Has(streamParameter) {
-			owner = c.holder(seal.Stream, who, r.URL.Query().Get(streamParameter))
+			owner = c.tokenOwner(seal.Stream, who, r.URL.Query().Get(streamParameter))
 		} else if id := r.Header.Get(mcpheader.Session); id != "" {
-			owner = c.holder(seal.Session, who, id)
+			owner = c.tokenOwner(seal.Session, who, id)
 		}
 		if owner == "" {
 			next.ServeHTTP(w, r)
@@ -100,7 +100,7 @@ func relay(w httpio.Writer, stream grpc.ClientStream) (started bool, err error) 
 }
 
 // refuse says 404 for a lost session, so that the client initializes again. It does not if the
-// request may have run, since clients take a 404 as leave to send it once more.
+// request may have run, since clients take a 404 as permission to send it once more.
 func refuse(w http.ResponseWriter, e *core.Error) {
 	status := e.Status().HTTP
 	if e.Reason == core.OwnerGone && !e.MayHaveRun {

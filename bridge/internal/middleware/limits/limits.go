@@ -13,7 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
-// busyRetry is the advice where nobody knows when room will be free.
+// busyRetry is the retry delay where it is not known when a slot will be free.
 const busyRetry = time.Second
 
 // Limits holds one replica's counts. It is safe for concurrent use.
@@ -73,27 +73,27 @@ func (l *Limits) Wrap(next core.Handler) core.Handler {
 		}
 		s, principal := l.current.Load(), req.Caller.Principal
 		if core.IsLongLived(req.Method) {
-			if !l.streams.take(1, s.MaxStreams) {
+			if !l.streams.tryAcquire(1, s.MaxStreams) {
 				return core.Result{}, busy("the bridge has %d streams open, which is its limit (limits.maxStreams)", s.MaxStreams)
 			}
-			defer l.streams.give(1)
+			defer l.streams.release(1)
 		} else {
 			if s.CallsPerPrincipal > 0 {
-				if !l.enter(principal, s.CallsPerPrincipal) {
+				if !l.acquireFor(principal, s.CallsPerPrincipal) {
 					return core.Result{}, busy("the caller has %d requests in progress, which is its limit (limits.callsPerPrincipal)", s.CallsPerPrincipal)
 				}
-				defer l.leave(principal)
+				defer l.releaseFor(principal)
 			}
-			if !l.calls.take(1, s.MaxCalls) {
+			if !l.calls.tryAcquire(1, s.MaxCalls) {
 				return core.Result{}, busy("the bridge has %d requests in progress, which is its limit (limits.maxCalls)", s.MaxCalls)
 			}
-			defer l.calls.give(1)
+			defer l.calls.release(1)
 		}
-		if size := unheldSize(ctx, req); size > 0 {
+		if size := unreservedSize(ctx, req); size > 0 {
 			if err := l.reserve(s, size, size); err != nil {
 				return core.Result{}, err
 			}
-			defer l.bytes.give(size)
+			defer l.bytes.release(size)
 		}
 		if s.local != nil && !req.Caller.Forwarded && !req.LaterRound {
 			if err := l.checkRate(ctx, s.local, principal); err != nil {
@@ -104,7 +104,7 @@ func (l *Limits) Wrap(next core.Handler) core.Handler {
 	})
 }
 
-func (l *Limits) enter(principal string, limit int) bool {
+func (l *Limits) acquireFor(principal string, limit int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byPrincipal[principal] >= limit {
@@ -114,7 +114,7 @@ func (l *Limits) enter(principal string, limit int) bool {
 	return true
 }
 
-func (l *Limits) leave(principal string) {
+func (l *Limits) releaseFor(principal string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.byPrincipal[principal]--; l.byPrincipal[principal] == 0 {
@@ -131,7 +131,7 @@ func busy(format string, args ...any) error {
 // gauge is an amount in use.
 type gauge struct{ used atomic.Int64 }
 
-func (g *gauge) take(n, limit int) bool {
+func (g *gauge) tryAcquire(n, limit int) bool {
 	for {
 		used := g.used.Load()
 		if used+int64(n) > int64(limit) {
@@ -143,4 +143,4 @@ func (g *gauge) take(n, limit int) bool {
 	}
 }
 
-func (g *gauge) give(n int) { g.used.Add(-int64(n)) }
+func (g *gauge) release(n int) { g.used.Add(-int64(n)) }

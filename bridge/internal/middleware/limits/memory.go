@@ -23,19 +23,19 @@ const (
 	firstChunk, lastChunk = 4 << 10, 256 << 10
 )
 
-// hold is what an HTTP request has of the budget. It is in the request's context.
-type hold struct{ bytes atomic.Int64 }
+// reservation is what an HTTP request has of the budget. It is in the request's context.
+type reservation struct{ bytes atomic.Int64 }
 
-type holdKey struct{}
+type reservationKey struct{}
 
-// unheldSize returns how much more of the budget req needs.
-func unheldSize(ctx context.Context, req *core.Request) int {
+// unreservedSize returns how much more of the budget req needs.
+func unreservedSize(ctx context.Context, req *core.Request) int {
 	size := req.Params.Size() + req.Meta.Size() + req.Answers.Size() + len(req.State)
 	if size <= smallBytes {
 		return 0
 	}
-	if h, ok := ctx.Value(holdKey{}).(*hold); ok {
-		if size -= int(h.bytes.Load()); size <= smallBytes {
+	if reserved, ok := ctx.Value(reservationKey{}).(*reservation); ok {
+		if size -= int(reserved.bytes.Load()); size <= smallBytes {
 			return 0
 		}
 	}
@@ -47,24 +47,24 @@ func (l *Limits) reserve(s *settings, more, total int) error {
 	if total > s.MaxBufferedBytes { // waiting would not help
 		return core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes (limits.maxBufferedBytes)", s.MaxBufferedBytes)
 	}
-	if !l.bytes.take(more, s.MaxBufferedBytes) {
+	if !l.bytes.tryAcquire(more, s.MaxBufferedBytes) {
 		return busy("large requests in progress leave no room for this one in %d bytes (limits.maxBufferedBytes)", s.MaxBufferedBytes)
 	}
 	return nil
 }
 
-// grow makes h cover a body of the given size.
-func (l *Limits) grow(s *settings, h *hold, size int64) error {
+// grow makes reserved cover a body of the given size.
+func (l *Limits) grow(s *settings, reserved *reservation, size int64) error {
 	if size > int64(s.MaxMessageBytes) {
 		return core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes (limits.maxMessageBytes)", s.MaxMessageBytes)
 	}
 	if size <= smallBytes {
 		return nil
 	}
-	if err := l.reserve(s, int(size-h.bytes.Load()), int(size)); err != nil {
+	if err := l.reserve(s, int(size-reserved.bytes.Load()), int(size)); err != nil {
 		return err
 	}
-	h.bytes.Store(size)
+	reserved.bytes.Store(size)
 	return nil
 }
 
@@ -80,14 +80,14 @@ func (l *Limits) HTTP(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		s, h := l.current.Load(), new(hold)
-		defer func() { l.bytes.give(int(h.bytes.Swap(0))) }()
-		r = r.WithContext(context.WithValue(r.Context(), holdKey{}, h))
+		s, reserved := l.current.Load(), new(reservation)
+		defer func() { l.bytes.release(int(reserved.bytes.Swap(0))) }()
+		r = r.WithContext(context.WithValue(r.Context(), reservationKey{}, reserved))
 		var err error
 		if r.ContentLength > 0 {
-			err = l.grow(s, h, r.ContentLength)
+			err = l.grow(s, reserved, r.ContentLength)
 		} else {
-			err = l.measure(s, h, r)
+			err = l.bufferBody(s, reserved, r)
 		}
 		if err != nil {
 			rpcerr.WriteHTTP(w, err)
@@ -97,15 +97,15 @@ func (l *Limits) HTTP(next http.Handler) http.Handler {
 	})
 }
 
-// measure reads a body of unknown length here, so that a refusal looks the same on
+// bufferBody reads a body of unknown length here, so that a refusal looks the same on
 // every route. Each chunk is let go as soon as the handler has read it.
-func (l *Limits) measure(s *settings, h *hold, r *http.Request) error {
+func (l *Limits) bufferBody(s *settings, reserved *reservation, r *http.Request) error {
 	var chunks net.Buffers
 	var size int64
 	for chunk := firstChunk; ; chunk = min(2*chunk, lastChunk) {
 		data, err := fill(make([]byte, chunk), r.Body)
 		chunks, size = append(chunks, data), size+int64(len(data))
-		if err := l.grow(s, h, size); err != nil {
+		if err := l.grow(s, reserved, size); err != nil {
 			return err
 		}
 		switch {

@@ -22,8 +22,8 @@ const (
 	keyPrefix     = "mcp-grpc:"
 )
 
-// quietRedis stops the client from writing a line to stderr for each failed dial.
-var quietRedis = sync.OnceFunc(logging.Disable)
+// disableRedisLog stops the client from writing a line to stderr for each failed dial.
+var disableRedisLog = sync.OnceFunc(logging.Disable)
 
 // sharedRate keeps the buckets in Valkey or Redis. After one failure no request
 // asks that server again until a probe has got an answer.
@@ -44,7 +44,7 @@ func newSharedRate(url string, log *slog.Logger) (*sharedRate, error) {
 	if err != nil { // its text may quote the password
 		return nil, errors.New("cluster.redis is not a URL such as redis://HOST:6379/0")
 	}
-	quietRedis()
+	disableRedisLog()
 	options.ContextTimeoutEnabled = true
 	options.MaxRetries, options.DialerRetries = -1, 1
 	options.DialTimeout = time.Second
@@ -52,9 +52,9 @@ func newSharedRate(url string, log *slog.Logger) (*sharedRate, error) {
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	s := &sharedRate{client: redis.NewClient(options), log: log, timeout: sharedTimeout, failed: make(chan struct{}, 1)}
 	s.limiter = redis_rate.NewLimiter(s.client)
-	life, stop := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
-	s.probing.Go(func() { s.probe(life) })
+	s.probing.Go(func() { s.probe(ctx) })
 	return s, nil
 }
 
@@ -69,8 +69,8 @@ func (s *sharedRate) wait(ctx context.Context, principal string, perMinute, burs
 	if s.down.Load() {
 		return 0, false
 	}
-	// A caller that hangs up says nothing about the server.
-	result, err := s.ask(context.WithoutCancel(ctx), "principal:"+principal, redis_rate.Limit{Rate: perMinute, Burst: burst, Period: time.Minute})
+	// A caller that disconnects says nothing about the server.
+	result, err := s.allow(context.WithoutCancel(ctx), "principal:"+principal, redis_rate.Limit{Rate: perMinute, Burst: burst, Period: time.Minute})
 	switch {
 	case err != nil:
 		if s.down.CompareAndSwap(false, true) {
@@ -84,25 +84,25 @@ func (s *sharedRate) wait(ctx context.Context, principal string, perMinute, burs
 	return max(1, result.RetryAfter), true
 }
 
-func (s *sharedRate) ask(ctx context.Context, key string, limit redis_rate.Limit) (*redis_rate.Result, error) {
+func (s *sharedRate) allow(ctx context.Context, key string, limit redis_rate.Limit) (*redis_rate.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	return s.limiter.Allow(ctx, keyPrefix+key, limit)
 }
 
 // probe runs the limiter's own script: a server that is full or read-only still answers PING.
-func (s *sharedRate) probe(life context.Context) {
+func (s *sharedRate) probe(ctx context.Context) {
 	for {
 		select {
 		case <-s.failed:
-		case <-life.Done():
+		case <-ctx.Done():
 			return
 		}
 		for {
-			if core.Sleep(life, probeInterval) != nil {
+			if core.Sleep(ctx, probeInterval) != nil {
 				return
 			}
-			if _, err := s.ask(life, "probe", redis_rate.PerSecond(1000)); err == nil {
+			if _, err := s.allow(ctx, "probe", redis_rate.PerSecond(1000)); err == nil {
 				break
 			}
 		}
