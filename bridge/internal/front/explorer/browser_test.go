@@ -22,7 +22,7 @@ func node(t *testing.T, file string, args ...string) {
 	w, text := script(), string(rawjson.String(markup))
 	w.Set("demo", `[{"name":"echo","title":`+text+`,"description":`+text+`,"inputSchema":{"type":"object","properties":{
 		"text":{"type":"string","description":`+text+`},"count":{"type":"integer","description":"How many."}},"required":["text"]}}]`)
-	v1, docs := must(rest.New(1<<20)), explorer.New(w, admit)
+	v1, docs := rest.New(1<<20), explorer.New(w, admit)
 	grpcapi.Register(v1, w, admit)
 	mux := http.NewServeMux()
 	mux.Handle("/", docs)
