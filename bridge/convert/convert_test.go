@@ -142,7 +142,7 @@ func TestOnlyTheCheckedValueOfARepeatedFieldGoesOn(t *testing.T) {
 
 func TestElicitResultTable(t *testing.T) {
 	form := new(mcpgrpcv1.ElicitRequest)
-	if err := convert.FromJSON([]byte(`{"requestedSchema":{"properties":{"age":{"type":"integer"}}}}`), form); err != nil {
+	if err := convert.FromJSON([]byte(`{"requestedSchema":{"properties":{"age":{"type":"integer"},"note":{"anyOf":[{"type":"string"},{"type":"null"}]}}}}`), form); err != nil {
 		t.Fatal(err)
 	}
 	later := new(mcpgrpcv1.ElicitRequest)
@@ -160,6 +160,9 @@ func TestElicitResultTable(t *testing.T) {
 		{form, `{"action":"accept","content":{"age":"old"}}`, "content.age"},
 		{nil, `{"action":"accept","content":{"age":"old"}}`, `{"action":"accept","content":{"age":"old"}}`},
 		{nil, `{"action":"accept","content":{"age":{}}}`, "content.age"},
+		{form, `{"action":"accept","content":{"note":null}}`, `{"action":"accept","content":{"note":null}}`},
+		{form, `{"action":"accept","content":{"age":null}}`, "content.age"},
+		{form, `{"action":"accept","content":{"other":null}}`, "content.other"},
 		{nil, `{"action":"accept"}`, "content"},
 		{form, `{"action":"accept","content":null}`, "content"},
 		{form, `{"action":"decline","content":{"age":1}}`, `{"action":"decline"}`},

@@ -2,6 +2,8 @@
 package answer
 
 import (
+	"context"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -103,15 +105,17 @@ func Elicit(params, result rawjson.Value) (rawjson.Value, []core.Violation) {
 	fields := content.Object()
 	content = fields.JSON() // so that of a repeated name the server gets only the value that was checked
 	var violations []core.Violation
+	properties := requested.Get("properties").Object()
 	for _, field := range fields {
-		if len(violations) < maxViolations && !isFormValue(field.Value) {
+		// MCP has no null in a form, but a field's schema may: the Python SDK's optional ones do.
+		if len(violations) < maxViolations && !isFormValue(field.Value) && (field.Value.Stated() || properties.Get(field.Name) == nil) {
 			violations = append(violations, wrong("content."+field.Name, "must be a string, a number, a boolean or a list of strings")...)
 		}
 	}
 	if violations == nil && requested.IsObject() {
 		// A schema that does not compile is the server's fault, and no reason to refuse.
 		if form, err := schema.Compile(requested, true); err == nil {
-			violations = form.Check(content, "content")
+			violations = form.Check(context.Background(), content, "content") // flat values take one pass
 		}
 	}
 	if violations != nil {

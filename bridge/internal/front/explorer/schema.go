@@ -91,6 +91,16 @@ func (e *embedder) schema(v rawjson.Value) rawjson.Value {
 			} else if m.Value.IsBool() {
 				continue
 			}
+		case "type":
+			if in.Get("nullable").IsTrue() && m.Value.IsString() && !m.Value.Is("null") { // OpenAPI 3.0
+				m.Value = rawjson.Array(m.Value, rawjson.String("null"))
+			}
+		case "nullable":
+			continue
+		case "default":
+			if !e.mayFit(v, m.Value, maxAliases) { // strict validators refuse the whole document for it
+				continue
+			}
 		case "description", "title":
 			if !m.Value.IsString() {
 				continue
@@ -110,6 +120,29 @@ func (e *embedder) each(v rawjson.Value) rawjson.Value {
 		parts = append(parts, e.schema(part))
 	}
 	return rawjson.Array(parts...)
+}
+
+// mayFit reports whether a default has a type and a value that its schema allows.
+func (e *embedder) mayFit(s, value rawjson.Value, hops int) bool {
+	if e.scanned += 16 * (len(s) + len(value)); hops == 0 || e.scanned > maxScanned {
+		return false
+	}
+	in := s.Object()
+	fits := func(part rawjson.Value) bool { return e.mayFit(part, value, hops-1) }
+	if target, _ := e.follow(in.Get("$ref").Text()); target != nil && !fits(target) {
+		return false
+	}
+	for _, name := range []string{"anyOf", "oneOf"} {
+		if choices := in.Get(name); choices != nil && !slices.ContainsFunc(slices.Collect(choices.Elements()), fits) {
+			return false
+		}
+	}
+	for part := range in.Get("allOf").Elements() {
+		if !fits(part) {
+			return false
+		}
+	}
+	return schema.Allows(in, value)
 }
 
 // required leaves out the arguments that have a default, as the bridge's own check does.

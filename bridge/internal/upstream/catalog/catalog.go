@@ -177,7 +177,9 @@ func (c *Catalog) admit(ctx context.Context, req *core.Request) error {
 		if err != nil || t.schema() == nil {
 			return nil //nolint:nilerr // with no schema to go by, the server judges
 		}
-		if violations = t.schema().Check(arguments, ""); violations == nil {
+		if violations = t.schema().Check(ctx, arguments, ""); ctx.Err() != nil {
+			return core.Ended(ctx)
+		} else if violations == nil {
 			return nil
 		}
 	}
