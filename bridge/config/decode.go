@@ -57,7 +57,7 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 	case n.Kind == conftree.List || n.Kind == conftree.Map:
 		l.errorf(n.Line, "%s must be one value, not a list or map", path)
 	default:
-		text, err := l.expand(n.Text, path)
+		text, err := l.expand(n.Text, path, n.Line)
 		if err != nil {
 			l.errorf(n.Line, "%s: %v", path, err)
 		} else if err := setScalar(v, text, path); err != nil {

@@ -9,18 +9,84 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
 )
 
-// dialect is what a file shows of the program that it was written for.
+// dialect is how one program's reading of its file differs from the bridge's own.
 type dialect struct {
-	own                          bool // the bridge's own, where a likely typo is an error
-	gemini, opencode, codex, zed bool
+	name    string
+	matches func(f file) bool
+
+	literal   bool      // it has no references
+	bareNames bool      // $NAME is a reference
+	braces    bool      // {env:NAME} and {file:PATH} are references
+	unset     unsetRule // what a reference to a variable that is not set becomes
+	// projectNames are variables that hold the project's directory, unless they are set.
+	projectNames []string
+	// dotenv are files in the project, of which the first that exists adds to the variables.
+	dotenv []string
+
+	homeInArgs  bool // ~ begins an argument
+	appendsPath bool // a PATH in env follows the inherited one
 	// timeoutUnit is the unit of a timeout that is a bare number, or 0 if nothing tells.
 	timeoutUnit time.Duration
-	// workspace is the project's directory: the file's, or the one above .vscode and its like.
-	workspace string
+	// secondsBelow makes a smaller timeout seconds.
+	secondsBelow float64
+	serverLists  bool   // mcp.allowed and mcp.excluded choose servers
+	toolSuffix   bool   // a name in includeTools may be followed by (arguments)
+	clineKeys    bool   // it has keys that otherwise show a file to be Cline's
+	ownKey       string // a top-level key that is the program's, though the bridge has it too
+}
+
+type unsetRule int
+
+const (
+	unsetFails unsetRule = iota
+	unsetStays
+	unsetIsEmpty
+)
+
+// dialects are tried in order. A file that matches none is read as the bridge's own is.
+var dialects = []dialect{
+	{
+		name: "Codex", literal: true,
+		matches: func(f file) bool { return f.syntax == conftree.TOML && f.has("mcp_servers") },
+	},
+	{
+		name: "Zed", unset: unsetStays, secondsBelow: 1000, ownKey: "log", // it went from milliseconds to seconds
+		matches: func(f file) bool { return f.has("context_servers") },
+	},
+	{
+		name: "VS Code", unset: unsetIsEmpty, homeInArgs: true, appendsPath: true,
+		matches: func(f file) bool {
+			return f.syntax == conftree.JSON && !f.has("mcpServers") && (f.has("servers", "mcp.servers") || f.root.Get("mcp").Get("servers") != nil && !f.isOpencode())
+		},
+	},
+	{
+		name: "opencode", braces: true, unset: unsetIsEmpty, timeoutUnit: time.Millisecond,
+		matches: func(f file) bool { return f.has("mcp") && serverSection(f.root.Get("mcp"), f.root) != nil },
+	},
+	{
+		name: "Kiro", timeoutUnit: time.Millisecond, clineKeys: true,
+		matches: func(f file) bool {
+			return f.folder == ".kiro/settings" || f.root.Get("powers").Get("mcpServers") != nil
+		},
+	},
+	{
+		name: "Gemini CLI", bareNames: true, unset: unsetStays, timeoutUnit: time.Millisecond, serverLists: true, toolSuffix: true,
+		projectNames: []string{"extensionPath"}, dotenv: []string{".gemini/.env", ".env"},
+		matches: file.isGemini,
+	},
+	{
+		name: "Claude Code", unset: unsetStays, timeoutUnit: time.Millisecond,
+		projectNames: []string{"CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR"},
+		matches: func(f file) bool {
+			return f.name == ".mcp.json" || f.name == ".claude.json" || f.folder == ".claude-plugin"
+		},
+	},
+	{name: "Cline", unset: unsetStays, timeoutUnit: time.Second, matches: file.isCline},
 }
 
 var (
-	projectDirs = []string{".vscode", ".cursor", ".gemini", ".zed", ".codex", ".roo", ".opencode"}
+	// projectFolders are where programs keep their file within a project.
+	projectFolders = []string{".vscode", ".cursor", ".gemini", ".zed", ".codex", ".roo", ".opencode", ".kiro/settings", ".claude-plugin"}
 
 	geminiTopKeys = []string{
 		"theme", "selectedAuthType", "contextFileName", "coreTools", "general", "ui", "ide", "security", "privacy", "advanced",
@@ -28,89 +94,75 @@ var (
 	// hostTopKeys are hosts' settings, which are not misspellings of ours however near.
 	hostTopKeys = slices.Concat(geminiTopKeys, []string{
 		"inputs", "sandbox", "globalShortcut", "preferences", "projects", "oauthAccount", "tools", "model", "context",
-		"telemetry", "hooks", "output", "experimental", "logLevel", "lsp", "tui", "server", "permission", "permissions", "env",
+		"telemetry", "hooks", "output", "experimental", "logLevel", "lsp", "tui", "server", "permission", "permissions", "env", "author",
 	})
-	geminiEntryKeys = []string{"httpUrl", "trust", "authProviderType"}
-	clineEntryKeys  = []string{"autoApprove", "alwaysAllow", "transportType"}
 )
 
-// serverSection returns the map of servers in a top-level member, or nil if it is something else.
-func serverSection(n, root *node) *node {
-	switch n.Key {
-	case "mcpServers", "servers", "context_servers", "mcp_servers", "mcp.servers":
-		return n
-	case "mcp":
-		// opencode 2 and VS Code's settings.json nest them. Gemini has other settings here.
-		if inner := n.Get("servers"); inner.Is(conftree.Map) && !isEntry(inner) {
-			return inner
+// file is what shows which program a file was written for.
+type file struct {
+	name   string
+	folder string // one of projectFolders, or ""
+	syntax conftree.Syntax
+	root   *node
+}
+
+func (f file) has(keys ...string) bool { return hasAny(f.root, keys) }
+
+func (f file) anyEntry(is func(entry *node) bool) bool {
+	return slices.ContainsFunc(childrenOf(f.root.Get("mcpServers")), is)
+}
+
+func (f file) isCline() bool {
+	return strings.HasSuffix(f.name, "mcp_settings.json") || f.folder == ".roo" || f.anyEntry(func(e *node) bool {
+		return hasAny(e, []string{"autoApprove", "alwaysAllow", "transportType"}) || textOf(e.Get("type")) == "streamableHttp"
+	})
+}
+
+func (f file) isGemini() bool {
+	return f.folder == ".gemini" || f.name == "gemini-extension.json" || hasAny(f.root.Get("mcp"), []string{"allowed", "excluded"}) ||
+		f.anyEntry(func(e *node) bool { return hasAny(e, []string{"httpUrl", "trust", "authProviderType"}) }) ||
+		f.has("mcpServers") && f.has(geminiTopKeys...) && !f.isCline() && f.name != ".claude.json"
+}
+
+// isOpencode tells its mcp.servers from that of VS Code's settings.
+func (f file) isOpencode() bool {
+	return strings.HasPrefix(f.name, "opencode.") || slices.ContainsFunc(childrenOf(f.root.Get("mcp").Get("servers")), func(e *node) bool {
+		return e.Get("command").Is(conftree.List) || textOf(e.Get("type")) == "remote"
+	})
+}
+
+// detect works out the project's directory, the dialect, and whether the file is the bridge's own.
+func (l *loader) detect(syntax conftree.Syntax) {
+	f := file{name: filepath.Base(l.path), syntax: syntax, root: l.root}
+	l.workspace = l.dir
+	for _, folder := range projectFolders {
+		if project, ok := strings.CutSuffix(filepath.ToSlash(l.dir), "/"+folder); ok {
+			f.folder, l.workspace = folder, filepath.Clean(project+"/")
 		}
-		if n.Is(conftree.Map) && (slices.ContainsFunc(n.Children, isEntry) || root.Get("mcpServers") == nil && len(n.Children) == 0) {
-			return n
-		}
 	}
-	return nil
-}
-
-func isEntry(n *node) bool {
-	return n.Get("type").Is(conftree.String) || n.Get("url").Is(conftree.String) || n.Get("enabled").Is(conftree.Bool) ||
-		n.Get("command").Is(conftree.String) || n.Get("command").Is(conftree.List)
-}
-
-func hasAny(n *node, keys []string) bool {
-	return slices.ContainsFunc(keys, func(key string) bool { return n.Get(key) != nil })
-}
-
-func textOf(n *node) string {
-	if n == nil {
-		return ""
+	if i := slices.IndexFunc(dialects, func(d dialect) bool { return d.matches(f) }); i >= 0 {
+		l.dialect = dialects[i]
 	}
-	return n.Text
-}
-
-func childrenOf(n *node) []*node {
-	if n == nil {
-		return nil
+	if l.timeoutUnit == time.Millisecond && !l.clineKeys && f.isCline() { // a mixture of two programs' files
+		l.timeoutUnit = 0
 	}
-	return n.Children
-}
-
-func detect(path string, syntax conftree.Syntax, root *node) dialect {
-	dir, name := filepath.Dir(path), filepath.Base(path)
-	d := dialect{workspace: dir, zed: root.Get("context_servers") != nil, codex: root.Get("mcp_servers") != nil && syntax == conftree.TOML}
-	if slices.Contains(projectDirs, filepath.Base(dir)) {
-		d.workspace = filepath.Dir(dir)
+	l.own = syntax == conftree.YAML || strings.Contains(textOf(l.root.Get("$schema")), "mcp-grpc") ||
+		slices.ContainsFunc(l.root.Children, func(n *node) bool { return l.isSetting(n.Key) })
+	if l.own { // a key that is not set must not become the text ${KEY}
+		l.literal, l.bareNames, l.unset, l.dotenv = false, false, unsetFails, nil
 	}
-	d.own = syntax == conftree.YAML || strings.Contains(textOf(root.Get("$schema")), "mcp-grpc") ||
-		slices.ContainsFunc(root.Children, func(n *node) bool { return d.isSetting(n.Key) })
-
-	mcp := root.Get("mcp")
-	d.opencode = mcp != nil && serverSection(mcp, root) != nil
-	cline := strings.HasSuffix(name, "mcp_settings.json") || filepath.Base(dir) == ".roo"
-	gemini := filepath.Base(dir) == ".gemini" || hasAny(mcp, []string{"allowed", "excluded"})
-	for _, entry := range childrenOf(root.Get("mcpServers")) {
-		cline = cline || hasAny(entry, clineEntryKeys) || textOf(entry.Get("type")) == "streamableHttp"
-		gemini = gemini || hasAny(entry, geminiEntryKeys)
-	}
-	d.gemini = gemini || !cline && root.Get("mcpServers") != nil && hasAny(root, geminiTopKeys)
-
-	if millis := d.gemini || d.opencode || name == ".mcp.json" || name == ".claude.json"; millis && !cline {
-		d.timeoutUnit = time.Millisecond
-	} else if cline && !millis {
-		d.timeoutUnit = time.Second
-	}
-	return d
 }
 
 // isSetting reports whether a top-level key is one of the bridge's settings. They
 // count in any file: to ignore auth in one would leave the bridge open.
 func (d dialect) isSetting(key string) bool {
-	return key != "mcpServers" && slices.Contains(topKeys, key) && (key != "log" || !d.zed)
+	return key != "mcpServers" && key != d.ownKey && slices.Contains(topKeys, key)
 }
 
 // excludedByHost reports whether Gemini's mcp.allowed or mcp.excluded leaves a server out.
 func (l *loader) excludedByHost(name string) bool {
-	names := func(n *node) bool { return n.Text == name }
+	names := func(n *node) bool { return strings.EqualFold(strings.TrimSpace(n.Text), name) }
 	allowed := childrenOf(l.root.Get("mcp").Get("allowed"))
-	return l.gemini && (len(allowed) > 0 && !slices.ContainsFunc(allowed, names) ||
+	return l.serverLists && (len(allowed) > 0 && !slices.ContainsFunc(allowed, names) ||
 		slices.ContainsFunc(childrenOf(l.root.Get("mcp").Get("excluded")), names))
 }

@@ -39,10 +39,25 @@ func (l *loader) finish(s *Server, e entry) {
 		s.ExcludeTools = []string{"*"} // an empty list allows none, in Gemini and Codex too
 	}
 	// Hosts ignore what does not fit the transport, and their files are full of it.
+	if !l.own && s.Command != "" && s.URL != "" {
+		if s.Type == "stdio" {
+			s.URL = ""
+		} else if s.Type != "" {
+			s.Command = ""
+		}
+	}
 	if !l.own && s.Command == "" {
 		s.Args, s.Env, s.InheritEnv, s.Cwd, e.envFile = nil, nil, nil, "", nil
 	} else if !l.own && s.URL == "" {
 		s.Headers = nil
+	}
+	for i, name := range s.IncludeTools {
+		if tool, _, ok := strings.Cut(name, "("); ok && l.toolSuffix && tool != "" {
+			s.IncludeTools[i] = tool
+		}
+	}
+	if inherited, _ := l.lookup("PATH"); l.appendsPath && inherited != "" && s.Env["PATH"] != "" {
+		s.Env["PATH"] = inherited + string(filepath.ListSeparator) + s.Env["PATH"]
 	}
 	l.addEnvFile(s, e.envFile)
 	l.addEnvHeaders(s, e)
@@ -53,6 +68,9 @@ func (l *loader) finish(s *Server, e entry) {
 			l.errorf(l.lines["command"], "command must be the program alone, with its arguments in args")
 		}
 		s.Command, s.Args = words[0], words[1:]
+	}
+	for i := 0; l.homeInArgs && i < len(s.Args); i++ {
+		s.Args[i] = l.expandHome(s.Args[i])
 	}
 	if s.Cwd = l.resolve(l.workspace, s.Cwd); s.Cwd == "" && s.Command != "" && l.workspace != l.dir {
 		s.Cwd = l.workspace // where the editor starts a project's servers

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
@@ -19,17 +20,18 @@ var (
 	variable  = regexp.MustCompile(`(?s)^(?:env:)?([A-Za-z_]\w*)(:-(.*))?$`)
 	// A value that is unlikely to be literal, whoever the file was written for.
 	bareVariable = regexp.MustCompile(`^(\w+ )?\$[A-Z_][A-Z0-9_]*$`)
-	editorOnly   = regexp.MustCompile(`^(config|command|workspaceFolder):[\w.]`)
+	editorOnly   = regexp.MustCompile(`^((?:config|command|workspaceFolder):|user_config\.)[\w.]`)
 	notInName    = regexp.MustCompile(`[^A-Z0-9]`)
 )
 
 // expand replaces the references in the value at path. What it puts in is not read again.
-func (l *loader) expand(text, path string) (string, error) {
-	if l.codex && !l.own {
-		return text, nil // Codex has none
+func (l *loader) expand(text, path string, line int) (string, error) {
+	if l.literal {
+		return text, nil
 	}
 	credential := strings.HasPrefix(path, "env.") || strings.HasPrefix(path, "headers.")
-	bare := !l.own && (l.gemini && (credential || path == "url" || path == "cwd") || credential && bareVariable.MatchString(text))
+	plainly := bareVariable.MatchString(text)
+	bare := l.bareNames || !l.own && credential && plainly
 	var first error
 	text = reference.ReplaceAllStringFunc(text, func(ref string) string {
 		var inner string
@@ -38,14 +40,24 @@ func (l *loader) expand(text, path string) (string, error) {
 			return "${"
 		case strings.HasPrefix(ref, "${"):
 			inner = ref[2 : len(ref)-1]
-		case ref[0] == '{' && l.opencode:
+		case ref[0] == '{' && l.braces:
 			inner = ref[1 : len(ref)-1]
 		case ref[0] == '$' && bare:
 			inner = ref[1:]
 		default:
 			return ref
 		}
-		value, err := l.valueOf(inner, path)
+		value, err := l.valueOf(inner, path, line)
+		if _, unset := errors.AsType[unsetError](err); unset && l.unset != unsetFails {
+			value, effect := ref, "stays as it is"
+			if l.unset == unsetIsEmpty && strings.HasPrefix(inner, "env:") { // to those programs ${NAME} is no reference
+				value, effect = "", "is empty"
+			}
+			if ref != "$"+inner || plainly { // otherwise it may be part of a password
+				l.warnf(line, "%s: %v, so the reference %s, as in %s", path, err, effect, l.name)
+			}
+			return value
+		}
 		if errors.Is(err, errNoReference) {
 			return ref
 		} else if first == nil {
@@ -59,7 +71,12 @@ func (l *loader) expand(text, path string) (string, error) {
 // errNoReference stands for text such as a shell's ${1} or ${name%.txt}, which stays.
 var errNoReference = errors.New("not a reference")
 
-func (l *loader) valueOf(ref, path string) (string, error) {
+// unsetError is the name of a variable that is not set.
+type unsetError string
+
+func (e unsetError) Error() string { return "the variable " + safeKey(string(e)) + " is not set" }
+
+func (l *loader) valueOf(ref, path string, line int) (string, error) {
 	switch ref {
 	case "workspaceFolder", "workspaceRoot":
 		return l.workspace, nil
@@ -75,7 +92,7 @@ func (l *loader) valueOf(ref, path string) (string, error) {
 	}
 	if match := variable.FindStringSubmatch(ref); match != nil {
 		if value, _ := l.lookup(match[1]); value == "" && match[2] != "" {
-			return l.expand(match[3], path)
+			return l.expand(match[3], path, line)
 		}
 		return l.variable(match[1])
 	}
@@ -92,7 +109,7 @@ func (l *loader) valueOf(ref, path string) (string, error) {
 		return value, err
 	}
 	if match := editorOnly.FindStringSubmatch(ref); match != nil {
-		return "", fmt.Errorf("only the editor knows the value of ${%s:…}; write the value, or use a variable", match[1])
+		return "", fmt.Errorf("only the editor knows the value of ${%s…}; write the value, or use a variable", match[1])
 	}
 	return "", errNoReference
 }
@@ -104,10 +121,43 @@ func (l *loader) home() (string, bool) {
 	return l.lookup("USERPROFILE")
 }
 
+// expandHome replaces a ~ at the beginning of a path.
+func (l *loader) expandHome(path string) string {
+	if home, ok := l.home(); ok && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
+}
+
+// addDotenv puts the variables of the project's .env file under the environment's.
+func (l *loader) addDotenv() {
+	for _, name := range l.dotenv {
+		data, err := l.read(filepath.Join(l.workspace, name))
+		if err != nil {
+			continue
+		}
+		values, err := conftree.Dotenv(data)
+		if err != nil {
+			l.warnf(l.root.Line, "ignored %s: %v", name, err)
+		}
+		environment := l.lookup
+		l.lookup = func(name string) (string, bool) {
+			if value, ok := environment(name); ok {
+				return value, true
+			}
+			value, ok := values[name]
+			return value, ok
+		}
+		return
+	}
+}
+
 func (l *loader) variable(name string) (string, error) {
 	value, ok := l.lookup(name)
-	if !ok {
-		return "", fmt.Errorf("the variable %s is not set", safeKey(name))
+	if !ok && slices.Contains(l.projectNames, name) {
+		return l.workspace, nil
+	} else if !ok {
+		return "", unsetError(name)
 	}
 	if isSecretName(name) {
 		l.secrets = append(l.secrets, value)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config/internal/conftree"
@@ -54,6 +53,8 @@ type loader struct {
 	lookup func(string) (string, bool)
 	read   func(string) ([]byte, error)
 	dialect
+	own       bool   // the file is the bridge's own, where a likely typo is an error
+	workspace string // the project's directory: the file's, or the one above .vscode and its like
 
 	lines    map[string]int // of the settings read, or of the server being read, by path
 	errs     []string       // likewise
@@ -75,8 +76,9 @@ func parse(path string, data []byte, lookup func(string) (string, bool), read fu
 	if err != nil {
 		return Config{}, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	l := &loader{path: path, dir: filepath.Dir(absolute), root: root, lookup: lookup, read: read, lines: make(map[string]int)}
-	l.dialect = detect(absolute, syntax, root)
+	l := &loader{path: path, dir: filepath.Dir(absolute), root: withSection(root), lookup: lookup, read: read, lines: make(map[string]int)}
+	l.detect(syntax)
+	l.addDotenv()
 
 	var c Config
 	l.settings(&c)
@@ -117,39 +119,6 @@ func (l *loader) settings(c *Config) {
 	}
 }
 
-// entries returns the servers' entries from every section that has some.
-func (l *loader) entries() []*node {
-	var entries []*node
-	found := make(map[string]int)
-	for _, n := range l.root.Children {
-		section := serverSection(n, l.root)
-		if section == nil {
-			continue
-		}
-		if line, twice := found[n.Key]; twice {
-			l.errorf(n.Line, "%s is given twice, here and on line %d; merge the two", n.Key, line)
-		}
-		if found[n.Key] = n.Line; section.Kind == conftree.Map {
-			entries = append(entries, section.Children...)
-		} else if section.Kind != conftree.Null {
-			l.errorf(n.Line, "%s must be a map from each server's name to its settings", n.Key)
-		}
-	}
-	entries = slices.DeleteFunc(entries, func(n *node) bool { return n.Kind != conftree.Map && isCommentKey(n.Key) })
-	for _, n := range entries {
-		if cause := checkName(n.Key); cause != "" {
-			l.errorf(n.Line, "%s", cause)
-		}
-		l.rejectMisplacedAuth(n)
-	}
-	if len(found) == 0 && len(l.lines) == 0 && len(l.errs) == 0 {
-		l.errorf(l.root.Line, "no servers found: the file has none of mcpServers, servers, context_servers, mcp_servers and mcp at its top")
-	} else if len(entries) == 0 {
-		l.warnf(l.root.Line, "the file lists no servers")
-	}
-	return entries
-}
-
 func (l *loader) at(line int, format string, args ...any) string {
 	return fmt.Sprintf("%s:%d: %s", l.path, line, fmt.Sprintf(format, args...))
 }
@@ -185,10 +154,8 @@ func summary(errs []string, separator string) string {
 
 // resolve returns a path from the file as an absolute one.
 func (l *loader) resolve(base, path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		if home, ok := l.home(); ok {
-			return filepath.Join(home, path[1:])
-		}
+	if expanded := l.expandHome(path); expanded != path {
+		return filepath.Clean(expanded)
 	}
 	if path == "" || filepath.IsAbs(path) {
 		return path

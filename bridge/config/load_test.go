@@ -216,7 +216,7 @@ func TestOneBrokenServerLeavesTheOthers(t *testing.T) {
 		`{"command": "x", "forwardHeaders": ["X-A"]}`:                         "only for a server with a url",
 		`{"command": "x", "state": "single", "processes": 2}`:                 "processes must be 1",
 		`{"command": "x", "url": "https://u:hunter2@a.example"}`:              "both",
-		`{"url": "https://a.example", "httpUrl": "https://b.example"}`:        "twice",
+		`{"url": "https://a.example", "serverUrl": "https://b.example"}`:      "twice",
 		`{"url": "a.example/?key=hunter2"}`:                                   "must be a URL",
 		`{"url": "https://a.example", "headers": {"X-Key: hunter2": "x"}}`:    "no name for a header",
 		`{"url": "https://a.example", "headers": {"X-Key": "hunter2\nmore"}}`: "line break",

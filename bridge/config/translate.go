@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -21,7 +22,9 @@ var (
 		"environment": "env", "env_vars": "inheritEnv", "http_headers": "headers",
 		"enabled_tools": "includeTools", "disabled_tools": "excludeTools", "disabledTools": "excludeTools",
 	}
-	typeNames = map[string]string{
+	// supersededBy are keys that their program ignores when another is given.
+	supersededBy = map[string]string{"url": "httpUrl", "transportType": "type", "startup_timeout_ms": "startup_timeout_sec"}
+	typeNames    = map[string]string{
 		"stdio": "stdio", "local": "stdio", "sse": "sse", "grpc": "grpc", "remote": "",
 		"http": "http", "streamablehttp": "http", "streamable-http": "http", "streamable_http": "http",
 	}
@@ -32,7 +35,7 @@ var (
 		"default_tools_approval_mode", "supports_parallel_tool_calls",
 	}
 	// unsupported keys do something in their host that their user would miss.
-	unsupported = []string{"headersHelper", "sandbox", "sandboxEnabled", "authProviderType", "targetAudience", "targetServiceAccount"}
+	unsupported = []string{"headersHelper", "sandbox", "sandboxEnabled", "authProviderType", "targetAudience", "targetServiceAccount", "experimental_environment"}
 )
 
 // longestClineTimeout is the most seconds that Cline takes. A larger number is milliseconds.
@@ -54,6 +57,9 @@ func (l *loader) translate(n *node) entry {
 			continue
 		}
 		switch key := m.Key; {
+		case !l.own && supersededBy[key] != "" && textOf(n.Get(supersededBy[key])) != "":
+		case key == "env_vars" && m.Kind == conftree.List:
+			e.add("inheritEnv", l.localVariables(n.Key, m))
 		case key == "command" && m.Kind == conftree.List && len(m.Children) > 0: // opencode
 			e.add("command", m.Children[0])
 			if len(m.Children) > 1 {
@@ -69,7 +75,7 @@ func (l *loader) translate(n *node) entry {
 				l.errorf(m.Line, "enabled %v", err)
 			}
 			e.add("disabled", &node{Kind: conftree.Bool, Line: m.Line, Text: strconv.FormatBool(!enabled && err == nil)})
-		case key == "timeout" && m.Kind == conftree.Map && l.opencode:
+		case key == "timeout" && m.Kind == conftree.Map && l.braces:
 			e.add("startTimeout", withUnit(m.Get("startup"), "ms"))
 			e.add("timeout", withUnit(m.Get("request"), "ms"))
 		case key == "timeout":
@@ -117,6 +123,19 @@ func (e entry) add(key string, n *node) {
 	e.own.Children = append(e.own.Children, &member)
 }
 
+// localVariables returns the names in Codex's env_vars, whose items may be {name, source}.
+func (l *loader) localVariables(server string, list *node) *node {
+	names := &node{Kind: conftree.List, Line: list.Line}
+	for _, item := range list.Children {
+		if name := item.Get("name"); textOf(item.Get("source")) == "remote" {
+			l.warnf(item.Line, "server %q: ignored the variable %s, whose source is remote", server, variableName(textOf(name)))
+		} else {
+			names.Children = append(names.Children, cmp.Or(name, item))
+		}
+	}
+	return names
+}
+
 func withUnit(n *node, unit string) *node {
 	if n == nil || n.Kind >= conftree.List {
 		return n
@@ -138,7 +157,7 @@ func (l *loader) timeout(server string, n *node) *node {
 		return withUnit(n, "s")
 	case l.timeoutUnit == time.Millisecond, number > longestClineTimeout:
 		return withUnit(n, "ms")
-	case l.zed && number < 1000: // Zed went from milliseconds to seconds
+	case number < l.secondsBelow:
 		return withUnit(n, "s")
 	}
 	l.warnf(n.Line, `server %q: timeout is ambiguous, so the default applies: a bare number is seconds for Cline and milliseconds for Gemini CLI; write "%[2]vs" or "%[2]vms"`, server, number)

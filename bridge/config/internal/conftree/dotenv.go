@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	dotenvLine = regexp.MustCompile(`\A(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*?` +
+	dotenvLine = regexp.MustCompile(`\A(?:export[ \t]+)?([\w.-]+)[ \t]*(?:=|:[ \t])[ \t]*?` +
 		`(?:"((?:[^"\\]|\\(?s:.))*)"|'([^']*)'|([^"'\s][^\n]*?)??)(?:[ \t]+#[^\n]*)?[ \t]*(?:\n|\z)`)
 	dotenvEscapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`)
 )

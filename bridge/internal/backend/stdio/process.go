@@ -7,10 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 )
+
+var windowsCommand = regexp.MustCompile(`(?i)^(cmd|powershell|wsl)$|\.(exe|cmd|bat|ps1)$|(^|/)[a-z]:[\\/]`)
 
 // A process is asked to stop by closing its input, then by SIGTERM, then by SIGKILL.
 const (
@@ -56,8 +60,11 @@ func start(s config.Server) (_ *process, err error) {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, errOut
 
 	p.family, err = startFamily(cmd)
+	missing := errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist)
 	switch {
-	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+	case missing && runtime.GOOS != "windows" && windowsCommand.MatchString(s.Command):
+		return nil, fmt.Errorf(`the command %q is for Windows, and this is %s: name the server's own program, with no "cmd /c", drive, .exe or .cmd`, s.Command, runtime.GOOS)
+	case missing:
 		return nil, fmt.Errorf("the command %q was not found: install it, or give its full path", s.Command)
 	case err != nil:
 		return nil, fmt.Errorf("the command %q cannot be started: %w", s.Command, err)
