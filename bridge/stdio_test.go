@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,6 +96,11 @@ func TestAServerThatCannotStart(t *testing.T) {
 	equal(t, status.Code(err), codes.Unavailable)
 	equal(t, detail(err).GetMayHaveRun(), false)
 	contains(t, err.Error(), `"no-such-program" was not found`)
+	if runtime.GOOS != "windows" {
+		windows := start(t, harness.One(config.Server{Command: "cmd", Args: []string{"/c", "npx"}}))
+		_, err = windows.tools.CallTool(r.ctx, request("echo", "", ""))
+		contains(t, err.Error(), `"cmd" is for Windows`)
+	}
 	<-r.Ready()
 	code, _ := r.Fetch(t, http.MethodGet, "/readyz", "")
 	equal(t, code, http.StatusOK)
