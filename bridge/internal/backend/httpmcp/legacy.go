@@ -2,6 +2,7 @@ package httpmcp
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
@@ -16,6 +18,7 @@ const (
 	initialized = "notifications/initialized"
 
 	deleteTimeout = 2 * time.Second
+	pingTimeout   = 2 * time.Second
 )
 
 // header returns the headers of a request in a legacy session.
@@ -48,11 +51,11 @@ func (t *transport) initialize(ctx context.Context, m *jsonrpc.Message) (*jsonrp
 		return t.outcome(m, r)
 	}
 	t.update(func(s *state) { s.session, s.version, s.modern = resp.Header.Get(mcpheader.Session), "", false })
-	reply, err := t.await(ctx, m, resp, true)
+	reply, err := t.awaitLegacy(ctx, m, resp)
 	if errors.Is(err, errOldTransport) {
 		return nil, t.sendSSE(ctx, m)
 	}
-	if reply != nil {
+	if reply != nil && reply.Result != nil {
 		t.update(func(s *state) { s.version = mcpheader.Encode(reply.Result.Get("protocolVersion").Text()) })
 	}
 	return reply, err
@@ -63,6 +66,9 @@ func (r refusal) suggestsSSE() bool {
 	switch r.code() {
 	case core.CodeHeaderMismatch, core.CodeMissingCapability, core.CodeUnsupportedVersion, core.CodeMethodNotFound:
 		return false
+	}
+	if r.rpc.Get("data", "supported").IsArray() {
+		return false // it has read the request, and wants another revision
 	}
 	return r.StatusCode == http.StatusBadRequest || r.StatusCode == http.StatusNotFound || r.StatusCode == http.StatusMethodNotAllowed
 }
@@ -80,11 +86,31 @@ func (t *transport) sendLegacy(ctx context.Context, m *jsonrpc.Message) (*jsonrp
 		}
 		return t.outcome(m, r)
 	}
-	reply, err := t.await(ctx, m, resp, true)
+	reply, err := t.awaitLegacy(ctx, m, resp)
 	if m.Method == initialized {
 		t.startListening(ctx)
 	}
 	return reply, err
+}
+
+// awaitLegacy is await for a server that may answer a request with 202, and reply on the GET stream.
+func (t *transport) awaitLegacy(ctx context.Context, m *jsonrpc.Message, resp *response) (*jsonrpc.Message, error) {
+	reply, err := t.await(ctx, m, resp, true)
+	if resp.StatusCode == http.StatusAccepted && (core.Is(err, core.BadServerReply) || core.Is(err, core.ServerDied)) {
+		return nil, t.expectOnStream(ctx)
+	}
+	return reply, err
+}
+
+// checkSession follows an error response that speaks of a lost session. That may be one of
+// the tool's own, so the transport ends only if a ping is refused likewise.
+func (t *transport) checkSession(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	id := rawjson.String("session-check-" + rand.Text())
+	if reply, _ := t.sendLegacy(ctx, &jsonrpc.Message{ID: id, Method: "ping"}); reply != nil && noSession.Match(reply.Error) {
+		_ = t.forgotten() // the request has its own error
+	}
 }
 
 // endSession tells the server that its session is no longer needed. It need not agree.

@@ -35,7 +35,7 @@ func TestSessionFromHandshakeToDelete(t *testing.T) {
 }
 
 func TestServerForgetsTheSession(t *testing.T) {
-	for status, body := range map[int]string{404: "", 400: `{"error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}`} {
+	for status, body := range map[int]string{404: "", 410: "", 401: "Unauthorized: Session not found", 400: `{"error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}`} {
 		s := serve(t, legacy(func(x exchange) {
 			if x.m.Method == "ping" {
 				x.result("{}")

@@ -35,7 +35,7 @@ func (t *transport) refused(resp *response) refusal {
 	defer resp.close()
 	r := refusal{Response: resp.Response}
 	r.body, _ = io.ReadAll(io.LimitReader(resp.Body, int64(t.limit))) // the status says enough without it
-	if v, err := clean(r.body); err == nil {
+	if v, err := clean(r.body, resp.contentType()); err == nil {
 		// Gateways have an "error" with a "code" too, which is then the HTTP status.
 		if code, ok := v.Get("error", "code").Int(); ok && (code < 0 || v.Get("jsonrpc") != nil) {
 			r.rpc = v.Get("error")
@@ -49,13 +49,19 @@ func (r refusal) code() int64 {
 	return code
 }
 
-var noSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired) session|session (id )?(not found|expired)|server not initialized`)
+var noSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired|not find|no transport found for) session|` +
+	`session (id )?(has )?(been )?(not found|expired|terminated)|server not initialized`)
 
 // sessionGone reports whether the server no longer knows the session that was named.
-// The specification has 404 for that; servers built on the SDKs' examples say 400.
+// The specification has 404 for that; servers built on the SDKs and their examples have others.
 func (r refusal) sessionGone() bool {
-	return r.StatusCode == http.StatusNotFound && r.code() != core.CodeMethodNotFound ||
-		r.StatusCode == http.StatusBadRequest && noSession.Match(r.body)
+	switch r.StatusCode {
+	case http.StatusNotFound, http.StatusGone:
+		return r.code() != core.CodeMethodNotFound
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusUnprocessableEntity:
+		return noSession.Match(r.body)
+	}
+	return false
 }
 
 // forgotten ends the transport, and returns the error of a request that was refused for it.
@@ -67,14 +73,13 @@ func (t *transport) forgotten() *core.Error {
 
 // outcome turns the refusal of m into the server's own error response, or an error.
 func (t *transport) outcome(m *jsonrpc.Message, r refusal) (*jsonrpc.Message, error) {
-	switch r.StatusCode {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
-	default:
-		if r.rpc != nil && m.IsRequest() {
-			return &jsonrpc.Message{ID: m.ID, Error: r.rpc}, nil
-		}
-	}
 	harmless := m.Method == core.Discover || m.Method == initialize || core.ListMember(m.Method) != ""
+	switch code := r.StatusCode; {
+	case code == http.StatusUnauthorized, code == http.StatusForbidden, code == http.StatusTooManyRequests:
+	case code == http.StatusServiceUnavailable && harmless && r.retryAfter() > 0:
+	case r.rpc != nil && m.IsRequest():
+		return &jsonrpc.Message{ID: m.ID, Error: r.rpc}, nil
+	}
 	return nil, t.statusError(r, harmless)
 }
 
@@ -93,6 +98,8 @@ func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 		e = t.errorf(core.ServerUnavailable, "is behind a proxy that wants other credentials (%s)", status)
 	case code == http.StatusTooManyRequests:
 		e = t.errorf(core.RateLimited, "is limiting the rate of requests (%s)", status)
+	case code == http.StatusMisdirectedRequest:
+		e = t.errorf(core.BadServerReply, "does not accept the url's host name (%s); allow it in the server, or set Host in its headers", status)
 	case code == http.StatusRequestEntityTooLarge:
 		e = t.errorf(core.RequestTooLarge, "does not take a request of this size (%s)", status)
 	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout && harmless:
@@ -112,13 +119,14 @@ func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 		e = t.errorf(core.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
 		e.MayHaveRun = code == http.StatusSeeOther
 	}
-	e.RetryAfter = retryAfter(r.Header.Get("Retry-After"))
+	e.RetryAfter = r.retryAfter()
 	return e
 }
 
-func retryAfter(value string) time.Duration {
-	if seconds, err := strconv.ParseUint(value, 10, 31); err == nil {
-		return time.Duration(seconds) * time.Second
+func (r refusal) retryAfter() time.Duration {
+	value := r.Header.Get("Retry-After")
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds >= 0 && seconds < 1<<31 {
+		return time.Duration(seconds * float64(time.Second))
 	}
 	if date, err := http.ParseTime(value); err == nil {
 		return max(0, time.Until(date))

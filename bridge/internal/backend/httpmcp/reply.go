@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
@@ -27,6 +28,10 @@ type cursor struct {
 	// id is that of the request whose stream it is, or nil.
 	id     rawjson.Value
 	events *sse.Reader
+	// contentType is that of the response which carries it now.
+	contentType string
+	// retryAfter is the pause that the last refusal asked for.
+	retryAfter time.Duration
 }
 
 // errBroken stands for a stream that ended, in any way, before its response.
@@ -74,7 +79,10 @@ func (t *transport) readBody(resp *response, id rawjson.Value) (*jsonrpc.Message
 	if body.Len() > t.limit {
 		return nil, t.tooLarge()
 	}
-	v, err := clean(body.Bytes())
+	if text := body.Bytes(); bytes.HasPrefix(text, []byte("event:")) || bytes.HasPrefix(text, []byte("data:")) { // a stream under another type
+		return t.readEvents(&cursor{id: id, events: sse.NewReader(body, t.limit), contentType: resp.contentType()})
+	}
+	v, err := clean(body.Bytes(), resp.contentType())
 	if err != nil {
 		what := "a body that cannot be read: " + err.Error()
 		if body.Len() == 0 {
@@ -97,7 +105,7 @@ func (t *transport) readStream(resp *response, at *cursor) (*jsonrpc.Message, er
 	if at.events != nil {
 		events.LastID, events.Retry = at.events.LastID, at.events.Retry
 	}
-	at.events = events
+	at.events, at.contentType = events, resp.contentType()
 	reply, err := t.readEvents(at)
 	if reply != nil {
 		t.linger(resp)
@@ -112,7 +120,7 @@ func (t *transport) readEvents(at *cursor) (*jsonrpc.Message, error) {
 		event, err := at.events.Next()
 		if err != nil {
 			// Some servers leave out the empty line after their last event.
-			v, _ := clean(event.Data)
+			v, _ := clean(event.Data, at.contentType)
 			if m, err := jsonrpc.Parse(v); err == nil && answers(m, at.id) {
 				m.ID = at.id
 				return m, nil
@@ -128,7 +136,7 @@ func (t *transport) readEvents(at *cursor) (*jsonrpc.Message, error) {
 				return nil, err
 			}
 		default:
-			if v, err := clean(event.Data); err != nil {
+			if v, err := clean(event.Data, at.contentType); err != nil {
 				if err := t.skip(event.Data, event.Data, at.id, t.unreadable(err)); err != nil {
 					return nil, err
 				}
@@ -182,10 +190,6 @@ func sameID(a, b rawjson.Value) bool {
 	x, isInt := a.Int()
 	y, alsoInt := b.Int()
 	return isInt && alsoInt && x == y || bytes.Equal(bytes.Trim(a, `"`), bytes.Trim(b, `"`))
-}
-
-func clean(text []byte) (rawjson.Value, error) {
-	return rawjson.Clean(bytes.TrimPrefix(text, []byte("\uFEFF")))
 }
 
 func (t *transport) tooLarge() *core.Error {

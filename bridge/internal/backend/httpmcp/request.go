@@ -45,8 +45,10 @@ type response struct {
 
 func (r *response) ok() bool { return r.StatusCode/100 == 2 }
 
+func (r *response) contentType() string { return r.Header.Get("Content-Type") }
+
 func (r *response) mediaType() string {
-	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // a bad parameter still leaves the type
+	mediaType, _, _ := mime.ParseMediaType(r.contentType()) // a bad parameter still leaves the type
 	return mediaType
 }
 
@@ -79,7 +81,12 @@ func (t *transport) do(ctx context.Context, req request) (*response, error) {
 		}
 		return nil, err
 	}
-	return &response{resp, cancel, detach}, nil
+	r := &response{resp, cancel, detach}
+	if err := t.decompress(resp); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
 }
 
 // roundTrip sends a request again only when the server has said that it did not act on it.
@@ -92,7 +99,14 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 		if err != nil {
 			return nil, err
 		}
+		now := t.current()
+		if !now.modern { // a modern server has no sessions, and a cookie must not join its callers in one
+			t.cookies.addTo(out)
+		}
 		resp, err := t.wire.RoundTrip(out.WithContext(httptrace.WithClientTrace(ctx, trace)))
+		if err == nil {
+			t.cookies.keep(resp, now.version == "")
+		}
 		switch {
 		case err != nil && unseen(err) && attempt < maxAttempts:
 			continue
@@ -152,10 +166,17 @@ func redirect(req request, resp *http.Response) *url.URL {
 	default:
 		return nil
 	}
-	if to, err := resp.Location(); err == nil && outbound.Origin(to) == outbound.Origin(req.url) {
-		return to
+	to, err := resp.Location()
+	if err != nil {
+		return nil
 	}
-	return nil
+	if to.Scheme == "http" && to.Path != req.url.Path { // behind a proxy that ends TLS, a server takes itself for plain
+		to.Scheme = req.url.Scheme
+	}
+	if outbound.Origin(to) != outbound.Origin(req.url) {
+		return nil
+	}
+	return to
 }
 
 // unseen reports the failures that prove that the server did not take the request.

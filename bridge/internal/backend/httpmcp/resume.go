@@ -35,7 +35,8 @@ func (t *transport) get(ctx context.Context, at *cursor) (*response, error) {
 
 // pause waits before a reconnection, and reports whether there is still reason for one.
 func (t *transport) pause(ctx context.Context, at *cursor, failures int) bool {
-	delay := core.Backoff(failures, maxDelay)
+	delay := max(core.Backoff(failures, maxDelay), at.retryAfter)
+	at.retryAfter = 0
 	if at.events != nil {
 		delay = max(delay, at.events.Retry)
 	}
@@ -58,7 +59,7 @@ func (t *transport) resume(ctx context.Context, at *cursor) (*jsonrpc.Message, e
 		}
 		if !resp.ok() || resp.mediaType() != sse.ContentType {
 			if r := t.refused(resp); r.transient() {
-				failures++
+				failures, at.retryAfter = failures+1, r.retryAfter()
 				continue
 			} else if t.current().session != "" && r.sessionGone() {
 				_ = t.forgotten() // this request was not refused: it may have run
@@ -92,8 +93,26 @@ func (t *transport) startListening(ctx context.Context) {
 	}
 	tried, done := context.WithTimeout(ctx, listenWait)
 	defer done()
-	t.running.Go(func() { t.listen(done) })
+	t.running.Go(func() {
+		t.listen(done)
+		if t.update(func(s *state) { s.noStream = true }).deferred {
+			t.lose(t.acceptedOnly())
+		}
+	})
 	<-tried.Done()
+}
+
+// expectOnStream leaves a request that was only accepted to be answered on the GET stream.
+func (t *transport) expectOnStream(ctx context.Context) error {
+	t.startListening(ctx)
+	if t.update(func(s *state) { s.deferred = true }).noStream {
+		return t.acceptedOnly()
+	}
+	return nil
+}
+
+func (t *transport) acceptedOnly() *core.Error {
+	return t.errorf(core.BadServerReply, "answered HTTP 202 with no response, and opens no GET stream to send one on").Ran()
 }
 
 // listen keeps the GET stream open. A server that never opens one just has none; one
@@ -116,7 +135,7 @@ func (t *transport) listen(tried func()) {
 			r := t.refused(resp)
 			switch {
 			case r.transient():
-				failures++
+				failures, at.retryAfter = failures+1, r.retryAfter()
 			case at.events == nil || resp.ok() || r.StatusCode == http.StatusMethodNotAllowed:
 				return
 			case r.sessionGone():

@@ -60,6 +60,7 @@ type transport struct {
 	wire      *http.Transport // its own, so that different credentials share no connection
 	forwarded http.Header
 	receiver  backend.Receiver
+	cookies   cookies
 
 	life    context.Context
 	end     context.CancelFunc
@@ -73,12 +74,15 @@ type transport struct {
 
 // state is what the transport has learnt of its server.
 type state struct {
-	version   string   // the revision agreed on, or last used with success
-	modern    bool     // whether that revision is
-	session   string   // legacy Streamable HTTP only
-	listening bool     // the GET stream has an owner
-	endpoint  *url.URL // where to POST, on HTTP+SSE only
-	lost      bool     // the receiver has been told that the transport has ended
+	version     string   // the revision agreed on, or last used with success
+	modern      bool     // whether that revision is
+	session     string   // legacy Streamable HTTP only
+	listening   bool     // the GET stream has an owner
+	noStream    bool     // that owner has given up
+	deferred    bool     // a reply has been expected on the GET stream
+	endpoint    *url.URL // where to POST, on HTTP+SSE only
+	namedOrigin string   // the origin that the server gave that endpoint
+	lost        bool     // the receiver has been told that the transport has ended
 }
 
 func (t *transport) current() state {
@@ -128,6 +132,9 @@ func (t *transport) Send(ctx context.Context, m *jsonrpc.Message, header http.He
 	}
 	if reply != nil {
 		t.receiver.Receive(reply, m.ID)
+		if now.session != "" && reply.Error != nil && noSession.Match(reply.Error) {
+			t.checkSession(ctx)
+		}
 	}
 	return err
 }

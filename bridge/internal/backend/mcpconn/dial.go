@@ -1,9 +1,9 @@
 package mcpconn
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -74,7 +74,9 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 		c.Close()
 		var again restartError
 		if !errors.As(err, &again) {
-			return nil, core.Errorf(core.ServerUnavailable, "%v", err)
+			failed := core.Errorf(core.ServerUnavailable, "%v", err)
+			failed.RetryAfter = core.AsError(err).RetryAfter
+			return nil, failed
 		}
 		open = again.with // which never asks to start afresh again
 	}
@@ -91,7 +93,7 @@ func discover(ctx context.Context, c *conn) (rawjson.Object, error) {
 func discoverOnly(ctx context.Context, c *conn) error {
 	result, err := discover(ctx, c)
 	if err != nil {
-		return core.Errorf(core.AsError(err).Reason, "%s failed: %v", core.Discover, err)
+		return fmt.Errorf("%s failed: %w", core.Discover, err)
 	}
 	c.becomeModern(result)
 	return nil
@@ -104,7 +106,7 @@ func (c *conn) becomeModern(discovery rawjson.Object) {
 }
 
 func (d *Dialer) handshakeOnly(ctx context.Context, c *conn) error {
-	result, err := c.initialize(ctx, cmp.Or(d.pinned, newestLegacy))
+	result, err := c.negotiate(ctx, d.pinned)
 	if err == nil {
 		err = c.becomeLegacy(ctx, result, d.pinned)
 	}
@@ -131,7 +133,7 @@ func (d *Dialer) probe(ctx context.Context, c *conn) error {
 		})
 		return done
 	}
-	handshake := func() (rawjson.Object, error) { return c.initialize(asking, newestLegacy) }
+	handshake := func() (rawjson.Object, error) { return c.negotiate(asking, "") }
 
 	discovered := ask(func() (rawjson.Object, error) { return discover(asking, c) })
 	var initialized chan outcome
@@ -168,6 +170,8 @@ wait:
 			return restartError{discoverOnly}
 		}
 		return nil
+	case initialized == nil && (core.Is(found.err, core.RateLimited) || core.Is(found.err, core.ServerUnavailable) && core.AsError(found.err).RetryAfter > 0):
+		return found.err // it asked for a pause, which says nothing of its era
 	case core.RPCCode(found.err) == core.CodeUnsupportedVersion:
 		supported := core.AsError(found.err).RPC.Data.Get("supported")
 		if supported.IsArray() && !slices.ContainsFunc(core.Revisions, func(r string) bool { return offers(supported, r) }) {
