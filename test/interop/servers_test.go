@@ -189,10 +189,15 @@ func TestACallersRootsWidenTheFilesystemOnlyIfAllowed(t *testing.T) {
 
 // httpServer starts the Go SDK's server on HTTP, and returns its URL.
 func httpServer(t *testing.T, flags ...string) string {
+	return listening(t, func(address string) *exec.Cmd { return exec.Command(goServer(t), append(flags, "-http="+address)...) })
+}
+
+// listening starts a command on a free address, and returns its URL.
+func listening(t *testing.T, command func(address string) *exec.Cmd) string {
 	listener := harness.Listen(t)
 	address := listener.Addr().String()
 	_ = listener.Close()
-	cmd := exec.Command(goServer(t), append(flags, "-http="+address)...)
+	cmd := command(address)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
