@@ -145,6 +145,10 @@ func TestElicitResultTable(t *testing.T) {
 	if err := convert.FromJSON([]byte(`{"requestedSchema":{"properties":{"age":{"type":"integer"},"note":{"anyOf":[{"type":"string"},{"type":"null"}]}}}}`), form); err != nil {
 		t.Fatal(err)
 	}
+	var manyFields strings.Builder
+	for i := range 10_000 {
+		manyFields.WriteString(`"` + strconv.Itoa(i) + `":1,`)
+	}
 	later := new(mcpgrpcv1.ElicitRequest)
 	if err := convert.FromJSON([]byte(`{"mode":"voice"}`), later); err != nil {
 		t.Fatal(err)
@@ -164,6 +168,7 @@ func TestElicitResultTable(t *testing.T) {
 		{form, `{"action":"accept","content":{"age":null}}`, "content.age"},
 		{form, `{"action":"accept","content":{"other":null}}`, "content.other"},
 		{nil, `{"action":"accept"}`, "content"},
+		{nil, `{"action":"accept","content":{` + manyFields.String() + `"last":1}}`, "content"},
 		{form, `{"action":"accept","content":null}`, "content"},
 		{form, `{"action":"decline","content":{"age":1}}`, `{"action":"decline"}`},
 		{form, `{"action":"cancel","content":7}`, `{"action":"cancel"}`},

@@ -9,8 +9,12 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// maxViolations is how many wrong fields of one answer are named.
-const maxViolations = 32
+const (
+	// maxViolations is how many wrong fields of one answer are named.
+	maxViolations = 32
+	// maxFields bounds a form's content, which takes many times its size to split if its fields are tiny.
+	maxFields = 10_000
+)
 
 // Summary returns as much of a question, {method, params}, as [Check] needs.
 func Summary(question rawjson.Value) rawjson.Value {
@@ -101,6 +105,12 @@ func Elicit(params, result rawjson.Value) (rawjson.Value, []core.Violation) {
 		return object.JSON(), nil
 	case !content.IsObject():
 		return nil, wrong("content", "must be an object when a form is accepted; {} will do for a form with no required field")
+	}
+	count := 0
+	for range content.Members() {
+		if count++; count > maxFields {
+			return nil, wrong("content", "has more than 10,000 fields")
+		}
 	}
 	fields := content.Object()
 	content = fields.JSON() // so that of a repeated name the server gets only the value that was checked

@@ -2,8 +2,8 @@
 package textfile
 
 import (
-	"crypto/tls"
 	"cmp"
+	"crypto/tls"
 	"os"
 
 	"golang.org/x/text/encoding/unicode"
