@@ -109,8 +109,9 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		}
 	}
 	inForce := func() config.Limits { return b.config.Load().Limits }
-	b.sessions, b.router = sessions.New(sealer, inForce), router.New()
+	b.router = router.New()
 	b.servers = upstream.New(cfg, inForce, b.router.Set, sealer, b.log)
+	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
 	b.buildChains(sealer)
 

@@ -42,6 +42,9 @@ func (c Config) WithDefaults() Config {
 func (s Server) withDefaults() Server {
 	s.State = cmp.Or(s.State, StateNone)
 	s.Processes = cmp.Or(s.Processes, 1)
+	if s.URL != "" { // a connection costs far less than a process
+		s.MaxLeases, s.MaxSessions = cmp.Or(s.MaxLeases, 256), cmp.Or(s.MaxSessions, 1024)
+	}
 	s.MaxLeases = cmp.Or(s.MaxLeases, 8)
 	s.MaxSessions = cmp.Or(s.MaxSessions, 32)
 	s.Timeout = cmp.Or(s.Timeout, 5*time.Minute)

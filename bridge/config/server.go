@@ -13,6 +13,8 @@ const (
 	StateSession State = "session"
 	// StateSingle runs one process in all.
 	StateSingle State = "single"
+	// StateShared says that the server keeps nothing for a client, so that sessions share its processes.
+	StateShared State = "shared"
 )
 
 // Server describes one MCP server. It has a Command or a URL.
@@ -47,15 +49,17 @@ type Server struct {
 	Disabled bool `json:"disabled,omitempty"`
 	// Protocol pins the MCP revision. Default: the newest that the server speaks.
 	Protocol string `json:"protocol,omitempty"`
-	// State is none, session or single: what the server remembers between calls. Default none.
+	// State is none, session, single or shared: what the server remembers between calls. Default none.
 	State State `json:"state,omitempty"`
 	// Concurrency bounds the calls that run at once; with 1 they take turns. Default: no bound.
 	Concurrency int `json:"concurrency,omitempty"`
 	// Processes is how many processes share the plain calls. Default 1.
 	Processes int `json:"processes,omitempty"`
-	// MaxLeases bounds the connections lent to calls that may be asked something. Default 8.
+	// MaxLeases bounds the connections lent to calls that may be asked something. Default 8, or 256 for a remote server.
 	MaxLeases int `json:"maxLeases,omitempty"`
-	// MaxSessions bounds the sessions that use the server. Default 32.
+	// AskingTools, if set, are the only tools that ask questions; calls to others need no lease. * matches any text. An empty list means none.
+	AskingTools []string `json:"askingTools,omitzero"`
+	// MaxSessions bounds the sessions that have a connection of their own. Default 32, or 1024 for a remote server.
 	MaxSessions int `json:"maxSessions,omitempty"`
 	// Lazy starts the server on first use instead of with the bridge.
 	Lazy bool `json:"lazy,omitempty"`

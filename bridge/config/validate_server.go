@@ -13,7 +13,7 @@ import (
 
 var (
 	serverTypes = []string{"stdio", "http", "sse", "grpc"}
-	states      = []string{string(StateNone), string(StateSession), string(StateSingle)}
+	states      = []string{string(StateNone), string(StateSession), string(StateSingle), string(StateShared)}
 	validations = []string{"typed", "all", "none"}
 	// reservedHeaders belong to the connection, and cannot come from a config or a caller.
 	reservedHeaders = []string{

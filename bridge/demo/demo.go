@@ -20,7 +20,7 @@ import (
 // Serve serves the client that writes to in and reads from out, until in or ctx ends.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	limits := config.Config{}.WithDefaults().Limits
-	table := sessions.New(seal.New(nil, ""), func() config.Limits { return limits })
+	table := sessions.New(seal.New(nil, ""), func() config.Limits { return limits }, func(*core.Session) bool { return false })
 	defer table.Close()
 	return mcp.New(mcp.Options{Handler: table.Wrap(&server{listeners: map[*core.Request]core.Filter{}}), MaxMessageBytes: limits.MaxMessageBytes}).ServeStdio(ctx, in, out)
 }

@@ -38,7 +38,7 @@ func addSource(cmd *cobra.Command) *source {
 	f.StringVarP(&s.file, "config", "c", "", "read servers and settings from `FILE`: ours, or an editor's")
 	f.StringVar(&s.url, "url", "", "use the server at `URL`: http://, https://, grpc:// or grpcs://")
 	f.StringVar(&s.server.Protocol, "protocol", "", "speak this MCP `REVISION` to the servers")
-	f.StringVar(&s.state, "state", "", "what the servers remember between calls: none, session or single")
+	f.StringVar(&s.state, "state", "", "what the servers remember between calls: none, session, single or shared")
 	f.IntVar(&s.server.Concurrency, "concurrency", 0, "let at most `N` calls run on a server at once")
 	f.IntVar(&s.server.Processes, "processes", 0, "spread calls over `N` processes of each server")
 	f.StringArrayVar(&s.server.Roots, "root", nil, "tell the servers that `DIR` is a root (repeatable)")

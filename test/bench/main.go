@@ -23,9 +23,10 @@ type options struct {
 	duration       time.Duration
 	era, profile   string
 	smoke, write   bool
+	npm            bool
 }
 
-var allParts = []string{"calls", "idle", "large", "watch", "scale"}
+var allParts = []string{"calls", "idle", "large", "watch", "scale", "editors"}
 
 func main() {
 	if err := run(); err != nil {
@@ -60,7 +61,7 @@ func run() error {
 		o.subjects = slices.DeleteFunc(o.subjects, (*subject).bindsEverything)
 		r.notes = append(r.notes, "supergateway is left out: it binds every interface, and no network namespace could be made.")
 	}
-	parts := map[string]func(*report) error{"calls": l.calls, "idle": l.idle, "large": l.large, "watch": l.watch, "scale": l.scale}
+	parts := map[string]func(*report) error{"calls": l.calls, "idle": l.idle, "large": l.large, "watch": l.watch, "scale": l.scale, "editors": l.editors}
 	for _, name := range o.parts {
 		if err := parts[name](r); err != nil {
 			return fmt.Errorf("%s: %w (the logs are in %s)", name, err, l.work)
@@ -94,6 +95,7 @@ func parseFlags() (*options, error) {
 	flag.StringVar(&o.era, "era", "legacy", "era of the echo server behind the bridge: legacy, as for the peers, or modern")
 	flag.StringVar(&o.profile, "profile", "", "write the bridge's CPU and allocation profiles to `DIR`")
 	flag.BoolVar(&o.smoke, "smoke", false, "only check that every subject runs and every reply is right")
+	flag.BoolVar(&o.npm, "npm", false, "give the editors real servers from test/peers, not echo servers")
 	flag.BoolVar(&o.write, "write", false, "rewrite the figures and the chart in docs/")
 	flag.Parse()
 
@@ -133,7 +135,7 @@ func parseFlags() (*options, error) {
 		return nil, errors.New("-rounds and -duration must be positive")
 	case o.era != "legacy" && o.era != "modern":
 		return nil, errors.New("-era is legacy or modern")
-	case o.write && (narrowed || *parts != "" || o.smoke || o.profile != "" || o.era != "legacy"):
+	case o.write && (narrowed || *parts != "" || o.smoke || o.npm || o.profile != "" || o.era != "legacy"):
 		return nil, errors.New("-write needs a full run, with no flags but -rounds and -duration")
 	case o.smoke:
 		o.rounds, o.duration = 1, 10*time.Millisecond

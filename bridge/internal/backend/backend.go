@@ -34,8 +34,8 @@ type Options struct {
 
 // Conn is one connection, on which the server looks modern.
 //
-// Handle serves every MCP method but discovery, for many callers at once. It also
-// serves [core.WatchSession]. A listen or watch ends when the connection does, and
+// Handle serves every MCP method, for many callers at once. It gets [core.Discover] only as
+// a probe, to which any answer will do. It also serves [core.WatchSession]. A listen or watch ends when the connection does, and
 // the pool opens it again. [core.ServerUnavailable] from Handle promises that the
 // server never saw the request, so the pool may send it on a new connection.
 type Conn interface {
@@ -59,6 +59,8 @@ type Info struct {
 	Handshake bool
 	// Unlabelled says that logs do not tell which call they belong to.
 	Unlabelled bool
+	// Stateless says that the server is remote, and keeps nothing for a connection.
+	Stateless bool
 	// ArgumentHeaders says that arguments which a tool marks with x-mcp-header go in headers too.
 	ArgumentHeaders bool
 }

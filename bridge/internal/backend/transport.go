@@ -26,6 +26,8 @@ type Transport interface {
 	// Streams reports whether each request has a stream of its own. Closing that stream
 	// is then how a modern request is cancelled.
 	Streams() bool
+	// Stateless reports whether requests have streams of their own, and the server has opened no session.
+	Stateless() bool
 	// Close ends the transport, and returns when its goroutines and processes are gone.
 	Close()
 }

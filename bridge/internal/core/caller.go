@@ -72,4 +72,9 @@ type Session struct {
 	Concurrent bool
 	// Renew lets the session go on after a server's state is lost, once one call has been told.
 	Renew bool
+	// Lazy lets its lists and list subscriptions use what is shared, until it first calls a server.
+	Lazy bool
+	// Gone is set for an MCP host's session, which may lose a connection that another needs. It
+	// reports whether the host seems to have left without closing the session.
+	Gone func() bool
 }

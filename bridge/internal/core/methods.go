@@ -51,8 +51,9 @@ const (
 	// WatchTask takes {taskId}, sends [NoteTask] for the task's state now and for each
 	// change, and returns once the task has ended, with the same body as the last one.
 	WatchTask = ownPrefix + "tasks/watch"
-	// CreateSession takes {concurrent?, renew?} and the request's server (none: all),
-	// capabilities, client info and roots. It returns {sessionId, idleTimeoutMs}.
+	// CreateSession takes {concurrent?, renew?, host?} and the request's server (none: all),
+	// capabilities, client info and roots. It returns {sessionId, idleTimeoutMs}. The MCP
+	// front sets host to [HostOnHTTP] or [HostOnStream].
 	CreateSession = ownPrefix + "sessions/create"
 	// TouchSession restarts the idle time of the caller's session.
 	TouchSession = ownPrefix + "sessions/touch"
@@ -62,6 +63,12 @@ const (
 	// session but to no call: list changes, logs, [NoteElicitationComplete] and
 	// notifications that the bridge does not know. It keeps the session alive.
 	WatchSession = ownPrefix + "sessions/watch"
+)
+
+// How an MCP host is connected. A stream's end closes the session; on HTTP nothing need say that the host has left.
+const (
+	HostOnHTTP   = "http"
+	HostOnStream = "stream"
 )
 
 // Notification methods.

@@ -29,6 +29,8 @@ type Result struct {
 	Server, Name string
 	// ReplicaLocal says that the request state or task in Body lives in this process.
 	ReplicaLocal bool
+	// Session is the session that [CreateSession] made.
+	Session *Session
 }
 
 // Kinds of result.

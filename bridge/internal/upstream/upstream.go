@@ -93,6 +93,9 @@ func (set *Servers) State(name string) string {
 	return s.pool.Status().State
 }
 
+// KeepsState reports whether a session has a connection to a server with state session.
+func (set *Servers) KeepsState(session *core.Session) bool { return set.bindings.KeepsState(session) }
+
 // Stats returns each server's figures.
 func (set *Servers) Stats() (stats []core.ServerStats) {
 	set.mu.Lock()

@@ -102,6 +102,8 @@ func (t *transport) update(change func(*state)) state {
 
 func (t *transport) Streams() bool { return !t.onlySSE && t.current().endpoint == nil }
 
+func (t *transport) Stateless() bool { return t.Streams() && t.current().session == "" }
+
 func (t *transport) Send(ctx context.Context, m *jsonrpc.Message, header http.Header) error {
 	t.mu.Lock()
 	now, open := t.state, !t.state.lost && t.life.Err() == nil

@@ -29,8 +29,9 @@ type peer struct {
 	header, stale string
 }
 
-func (p *peer) Streams() bool { return p.streams }
-func (p *peer) Close()        {}
+func (p *peer) Streams() bool   { return p.streams }
+func (p *peer) Stateless() bool { return p.streams }
+func (p *peer) Close()          {}
 func (p *peer) Send(_ context.Context, m *jsonrpc.Message, header http.Header) error {
 	p.sent <- fmt.Sprint(string(m.JSON()), header)
 	return nil

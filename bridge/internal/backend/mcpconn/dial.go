@@ -102,7 +102,7 @@ func discoverOnly(ctx context.Context, c *conn) error {
 func (c *conn) becomeModern(discovery rawjson.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.info = backend.Info{Revision: core.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams(), ArgumentHeaders: c.transport.Streams()}
+	c.info = backend.Info{Revision: core.Modern, Discovery: discovery, Unlabelled: !c.transport.Streams(), ArgumentHeaders: c.transport.Streams(), Stateless: c.transport.Stateless()}
 }
 
 func (d *Dialer) handshakeOnly(ctx context.Context, c *conn) error {

@@ -91,7 +91,7 @@ func (c *conn) becomeLegacy(ctx context.Context, result rawjson.Object, pinned s
 		With("capabilities", capabilities).
 		With("_meta", result.Get("_meta").Object().With(core.MetaServerInfo, result.Get("serverInfo")).OrNil())
 	c.mu.Lock()
-	c.info = backend.Info{Revision: revision, Discovery: discovery, Handshake: true, Unlabelled: !c.transport.Streams()}
+	c.info = backend.Info{Revision: revision, Discovery: discovery, Handshake: true, Unlabelled: !c.transport.Streams(), Stateless: c.transport.Stateless()}
 	c.mu.Unlock()
 	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: "notifications/initialized"}, nil); err != nil {
 		return err
@@ -114,6 +114,8 @@ func (c *conn) awaitRoots(ctx context.Context) error {
 // serveLegacy serves a modern request on a legacy connection.
 func (c *conn) serveLegacy(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	switch {
+	case req.Method == core.Discover:
+		return c.call(ctx, "ping")
 	case core.NameMember(req.Method) == "taskId":
 		return nil, core.Errorf(core.TaskNotFound, "the server has no such task")
 	case req.State != "": // going on would run the tool a second time

@@ -44,6 +44,9 @@ func (c *conn) receiveRequest(m *jsonrpc.Message, related *exchange) {
 	owner := c.ownerOf(related, task)
 	switch {
 	case owner == nil || c.closed:
+		if c.opts.Session == nil && !c.opts.Leased && c.opts.Capabilities.Lacks(asked) == nil {
+			c.log.Warn("a question was refused, since no call had the connection to itself; if askingTools is set, it may lack a tool", "method", m.Method)
+		}
 		refuse(core.CodeMethodNotFound, "no call in progress can answer "+m.Method)
 	case !owner.req.MayBeAsked(asked):
 		refuse(core.CodeMethodNotFound, "the caller did not declare the capabilities "+string(owner.req.Capabilities.Lacks(asked)))

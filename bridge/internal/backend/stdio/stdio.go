@@ -56,7 +56,8 @@ type transport struct {
 	done      chan struct{}
 }
 
-func (t *transport) Streams() bool { return false }
+func (t *transport) Streams() bool   { return false }
+func (t *transport) Stateless() bool { return false }
 
 func (t *transport) Send(ctx context.Context, m *jsonrpc.Message, _ http.Header) error {
 	switch err := t.writer.Write(ctx, m); {

@@ -125,7 +125,7 @@ func (f *Front) Close() {
 	f.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, c := range clients {
-		c.expiry.Stop()
+		c.unbind()
 		closing.Go(c.close)
 	}
 	closing.Wait()

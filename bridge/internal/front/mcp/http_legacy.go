@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
@@ -19,8 +18,8 @@ import (
 type httpClient struct {
 	*legacyClient
 	inFlight inFlight
-	expiry   *time.Timer
-	active   atomic.Int64
+	// unbind stops it from being forgotten when its session ends.
+	unbind func() bool
 
 	// A new GET takes over from the one before, which the client may have lost unnoticed.
 	watching     sync.Mutex
@@ -28,7 +27,7 @@ type httpClient struct {
 }
 
 func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *jsonrpc.Message) {
-	legacy, result, err := initialize(r.Context(), f.Handler, t, m)
+	legacy, result, err := initialize(r.Context(), f.Handler, t, core.HostOnHTTP, m)
 	if err != nil {
 		reply.finish(statusOf(err), refusal(m.ID, err).JSON(), err)
 		return
@@ -38,11 +37,7 @@ func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *j
 	open := f.clients != nil
 	if open {
 		f.clients[id] = c
-		c.expiry = time.AfterFunc(c.idleTimeout, func() {
-			if c.active.Load() == 0 { // or else the last request to end sets it again
-				f.forget(c)
-			}
-		})
+		c.unbind = context.AfterFunc(c.state.Life, func() { f.forget(c) })
 	}
 	f.mu.Unlock()
 	if !open {
@@ -61,13 +56,12 @@ func (f *Front) forget(c *httpClient) {
 	delete(f.clients, id)
 	f.mu.Unlock()
 	if known {
-		c.expiry.Stop()
+		c.unbind()
 		c.close()
 	}
 }
 
-// enter finds a request's client, or refuses the request, whose id may be nil. The caller
-// must then call leave.
+// enter finds a request's client, or refuses the request, whose id may be nil.
 func (f *Front) enter(reply *responder, r *http.Request, t *target, request rawjson.Value) *httpClient {
 	id := r.Header.Get(mcpheader.Session)
 	if id == "" {
@@ -83,15 +77,8 @@ func (f *Front) enter(reply *responder, r *http.Request, t *target, request rawj
 		reply.refuse(nil, core.Errorf(core.SessionNotFound, "the session has ended or is not known; initialize again"))
 		return nil
 	}
-	c.active.Add(1)
 	t.caller = t.caller.WithSession(id)
 	return c
-}
-
-func (c *httpClient) leave() {
-	if c.active.Add(-1) == 0 && c.life.Err() == nil {
-		c.expiry.Reset(c.idleTimeout)
-	}
 }
 
 func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input) {
@@ -99,7 +86,6 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 	if c == nil {
 		return
 	}
-	defer c.leave()
 	replies, batch := in.refusals, in.batch
 	if batch && c.revision > rev20250326 {
 		reply.refuse(nil, errNoBatches)
@@ -153,7 +139,6 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 	if c == nil {
 		return
 	}
-	defer c.leave()
 	ctx, stop := core.WithLifetime(r.Context(), c.life)
 	defer stop(nil)
 	defer context.AfterFunc(f.Draining, func() { stop(context.Cause(f.Draining)) })()

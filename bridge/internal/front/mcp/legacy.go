@@ -27,13 +27,15 @@ type session struct {
 	h           core.Handler
 	target      target // its caller names the session
 	idleTimeout time.Duration
+	// state is the bridge's side of it.
+	state *core.Session
 }
 
 // openSession opens a session that renews, since a host cannot be expected to open another.
 // Only a legacy client's can be concurrent: a modern one gets each question as one call's result.
-func openSession(ctx context.Context, h core.Handler, t target, concurrent bool, capabilities core.Capabilities, clientInfo rawjson.Value) (*session, error) {
+func openSession(ctx context.Context, h core.Handler, t target, host string, concurrent bool, capabilities core.Capabilities, clientInfo rawjson.Value) (*session, error) {
 	t.caller = t.caller.WithSession("")
-	create := t.request(core.CreateSession, rawjson.M("concurrent", rawjson.Bool(concurrent)), rawjson.M("renew", rawjson.True))
+	create := t.request(core.CreateSession, rawjson.M("concurrent", rawjson.Bool(concurrent)), rawjson.M("renew", rawjson.True), rawjson.M("host", rawjson.String(host)))
 	create.Capabilities, create.ClientInfo = capabilities, clientInfo
 	created, err := h.Handle(ctx, create)
 	if err != nil {
@@ -41,7 +43,7 @@ func openSession(ctx context.Context, h core.Handler, t target, concurrent bool,
 	}
 	t.caller = t.caller.WithSession(created.Body.Get("sessionId").Text())
 	ms, _ := created.Body.Get("idleTimeoutMs").Int()
-	return &session{h, t, time.Duration(max(ms, 1)) * time.Millisecond}, nil
+	return &session{h, t, time.Duration(max(ms, 1)) * time.Millisecond, created.Session}, nil
 }
 
 func (s *session) touch(ctx context.Context) error {
@@ -84,7 +86,7 @@ type legacyClient struct {
 }
 
 // initialize opens a legacy client's session, and returns the handshake's result.
-func initialize(ctx context.Context, h core.Handler, t target, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
+func initialize(ctx context.Context, h core.Handler, t target, host string, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
 	wanted := m.Params.Get("protocolVersion")
 	if !wanted.IsString() {
 		return nil, nil, protocolError(core.CodeInvalidParams, "initialize needs a protocolVersion")
@@ -97,7 +99,7 @@ func initialize(ctx context.Context, h core.Handler, t target, m *jsonrpc.Messag
 	if extensions := declared.Get("extensions"); extensions.Get(core.ExtensionTasks) != nil { // a modern form of result
 		declared = declared.Object().With("extensions", extensions.Object().Without(core.ExtensionTasks).OrNil()).JSON()
 	}
-	s, err := openSession(ctx, h, t, true, core.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
+	s, err := openSession(ctx, h, t, host, true, core.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -158,9 +160,9 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 			return nil, protocolError(core.CodeInvalidParams, "level is not a log level")
 		}
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.logLevel = level
-		return nil, nil
+		c.mu.Unlock()
+		return nil, c.touch(ctx)
 	case "resources/subscribe":
 		return nil, c.subscribe(ctx, t, m.Params.Get("uri").Text())
 	case "resources/unsubscribe":

@@ -179,7 +179,7 @@ func (s *stream) notice(m *jsonrpc.Message) {
 }
 
 func (s *stream) initialize(m *jsonrpc.Message) {
-	c, result, err := initialize(s.life, s.front.Handler, s.target, m)
+	c, result, err := initialize(s.life, s.front.Handler, s.target, core.HostOnStream, m)
 	if err != nil {
 		_ = s.send(refusal(m.ID, err))
 		return
@@ -247,7 +247,7 @@ func (s *stream) join(ctx context.Context, req *core.Request) (*core.Caller, err
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	if s.modern == nil {
-		opened, err := openSession(ctx, s.front.Handler, s.target, false, req.Capabilities, req.ClientInfo)
+		opened, err := openSession(ctx, s.front.Handler, s.target, core.HostOnStream, false, req.Capabilities, req.ClientInfo)
 		if err != nil {
 			return nil, err
 		}

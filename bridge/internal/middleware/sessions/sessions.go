@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
@@ -13,14 +14,21 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
 
-// lifetime bounds a session that is never idle.
-const lifetime = 30 * 24 * time.Hour
+const (
+	// lifetime bounds a session that is never idle.
+	lifetime = 30 * 24 * time.Hour
+	// A host on HTTP counts as gone when it has had no request or stream open for quietGone or,
+	// if it used to keep a stream open, for the time that it gets to open another.
+	quietGone     = time.Minute
+	reconnectGone = 5 * time.Second
+)
 
 // Table is the [core.Handler] that holds this replica's sessions.
 type Table struct {
-	next   core.Handler
-	sealer *seal.Sealer
-	limits func() config.Limits
+	next       core.Handler
+	sealer     *seal.Sealer
+	limits     func() config.Limits
+	keepsState func(*core.Session) bool
 
 	mu       sync.Mutex
 	sessions map[string]*session // by sealed id
@@ -35,14 +43,24 @@ type session struct {
 	server  string
 	timeout time.Duration
 
-	active   int
+	active int
+	// watched says that it has had a stream for what belongs to no request.
+	watched  bool
 	lastUsed time.Time
 	expiry   *time.Timer
+	// goneAt is from when its host counts as gone, or nil while it is active. Pools read it with no lock.
+	goneAt atomic.Pointer[time.Time]
 }
 
-// New returns an empty Table. Limits returns the limits now in force.
-func New(sealer *seal.Sealer, limits func() config.Limits) *Table {
-	return &Table{sealer: sealer, limits: limits, sessions: map[string]*session{}}
+func (s *session) gone() bool {
+	at := s.goneAt.Load()
+	return at != nil && !time.Now().Before(*at)
+}
+
+// New returns an empty Table. Limits returns the limits now in force, and keepsState whether a
+// session holds state that must not be given up for another's sake.
+func New(sealer *seal.Sealer, limits func() config.Limits, keepsState func(*core.Session) bool) *Table {
+	return &Table{sealer: sealer, limits: limits, keepsState: keepsState, sessions: map[string]*session{}}
 }
 
 // Wrap puts t in front of next.
@@ -80,10 +98,16 @@ func (t *Table) create(ctx context.Context, req *core.Request) (core.Result, err
 		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots,
 		Concurrent: req.Params.Get("concurrent").IsTrue(), Renew: req.Params.Get("renew").IsTrue(),
 	}
+	host := req.Params.Get("host")
+	// Another bridge opens a session that renews for each of its hosts.
+	if s.Lazy = host.Stated() || s.Renew && req.Server == ""; host.Stated() {
+		onHTTP := host.Is(core.HostOnHTTP)
+		s.Gone = func() bool { return onHTTP && s.gone() }
+	}
 	s.id = t.sealer.Seal(seal.Token{Kind: seal.Session, Principal: s.principal, Held: true, Expires: time.Now().Add(lifetime), Payload: []byte(rand.Text())})
 
 	t.mu.Lock()
-	if len(t.sessions) >= limits.MaxSessions {
+	if len(t.sessions) >= limits.MaxSessions && !t.evict() {
 		t.mu.Unlock()
 		full := core.Errorf(core.ServerBusy, "the bridge has %d open sessions (limits.maxSessions)", limits.MaxSessions)
 		full.RetryAfter = limits.QueueTimeout
@@ -109,7 +133,7 @@ func (t *Table) create(ctx context.Context, req *core.Request) (core.Result, err
 	return core.Result{Body: rawjson.Object{
 		rawjson.M("sessionId", rawjson.String(s.id)),
 		rawjson.M("idleTimeoutMs", rawjson.Int(s.timeout.Milliseconds())),
-	}}, nil
+	}, Session: &s.Session}, nil
 }
 
 func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -128,6 +152,8 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 		return core.Result{}, nil
 	case req.Method != core.Listen: // a subscription alone does not keep a session alive
 		s.active++
+		s.watched = s.watched || req.Method == core.WatchSession
+		s.goneAt.Store(nil)
 		defer t.leave(s)
 	}
 	t.mu.Unlock()
@@ -160,8 +186,26 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 func (t *Table) leave(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.active--
 	s.lastUsed = time.Now()
+	if s.active--; s.active == 0 && s.watched {
+		s.goneAt.Store(new(s.lastUsed.Add(reconnectGone)))
+	} else if s.active == 0 {
+		s.goneAt.Store(new(s.lastUsed.Add(quietGone)))
+	}
+}
+
+// evict ends the session whose host has been gone longest, and reports whether there was one.
+func (t *Table) evict() bool {
+	var oldest *session
+	for _, s := range t.sessions {
+		if s.Gone != nil && s.Gone() && (oldest == nil || s.lastUsed.Before(oldest.lastUsed)) && !t.keepsState(&s.Session) {
+			oldest = s
+		}
+	}
+	if oldest != nil {
+		t.remove(oldest, "the session's host had left, and another needed the room")
+	}
+	return oldest != nil
 }
 
 func (t *Table) expire(s *session) {

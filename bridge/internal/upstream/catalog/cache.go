@@ -130,6 +130,7 @@ func (c *Catalog) refetch(f *feed, owner string, req *core.Request, last *fetch)
 	}
 	f.fetches[owner] = r
 	ask := listRequest(req)
+	ask.Session = f.key.session
 	c.workers.Go(func() {
 		defer close(r.done)
 		l, err := c.read(c.life, ask, previous)

@@ -28,6 +28,8 @@ const recheck = time.Second
 type Pool interface {
 	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
 	Credentials(*core.Caller) (header http.Header, key string)
+	// OwnConnection reports whether a request would run on its session's own connection.
+	OwnConnection(*core.Request) bool
 	// Info returns what is known of the server, or nil.
 	Info() *backend.Info
 }
@@ -112,7 +114,7 @@ func (c *Catalog) FindTool(ctx context.Context, call *core.Request, fresh bool) 
 		maxAge = time.Nanosecond
 	}
 	lookups := []*core.Request{call.Lookup(core.GetTool)}
-	if info := c.Pool.Info(); info != nil && info.Handshake && call.Session == nil && call.Capabilities.Key != "" {
+	if info := c.Pool.Info(); info != nil && info.Handshake && !c.Pool.OwnConnection(call) && call.Capabilities.Key != "" {
 		// The list for no capabilities usually has the tool, and needs no further process.
 		lookups = append(lookups, lookups[0].Clone())
 		lookups[0].Capabilities = core.Capabilities{}
@@ -133,9 +135,9 @@ func (c *Catalog) offers(tool string) bool {
 
 // warnOfUnmatchedPatterns points out a misspelt excludeTools, which would leave a tool on offer.
 func (c *Catalog) warnOfUnmatchedPatterns(tools []string) {
-	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools) {
+	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools, c.Server.AskingTools) {
 		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
-			c.Log.Warn(fmt.Sprintf("includeTools or excludeTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
+			c.Log.Warn(fmt.Sprintf("includeTools, excludeTools or askingTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
 		}
 	}
 }

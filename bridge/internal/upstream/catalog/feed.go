@@ -66,6 +66,10 @@ type feed struct {
 
 // feed returns the feed for a request, and starts it if it is new.
 func (c *Catalog) feed(req *core.Request) (*feed, error) {
+	if req.Session != nil && !c.Pool.OwnConnection(req) {
+		req = req.Clone()
+		req.Session = nil
+	}
 	_, credentials := c.Pool.Credentials(req.Caller)
 	key := feedKey{req.Session, credentials, req.Capabilities.Key, req.Capabilities.Tasks}
 	f := c.feeds[key]

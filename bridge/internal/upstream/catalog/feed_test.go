@@ -32,6 +32,7 @@ type rig struct {
 }
 
 func (*rig) Credentials(*core.Caller) (http.Header, string) { return nil, "" }
+func (*rig) OwnConnection(*core.Request) bool               { return true }
 func (r *rig) Info() *backend.Info                          { return &r.info }
 
 func (r *rig) serve(ctx context.Context, req *core.Request) (core.Result, error) {

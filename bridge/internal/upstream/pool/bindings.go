@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
@@ -39,4 +40,16 @@ func (b *Bindings) elsewhere(session *core.Session, p *Pool) bool {
 	defer b.mu.Unlock()
 	holder := b.sessions[session][p.Name]
 	return holder != nil && holder != p
+}
+
+// KeepsState reports whether a session has a connection to a server with state session.
+func (b *Bindings) KeepsState(session *core.Session) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range b.sessions[session] {
+		if p.Server.State == config.StateSession {
+			return true
+		}
+	}
+	return false
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,6 +32,8 @@ type rig struct {
 
 	lock  sync.Mutex
 	conns []*fakeConn
+	// down makes the server unreachable.
+	down atomic.Bool
 }
 
 type fakeConn struct {
@@ -39,6 +42,8 @@ type fakeConn struct {
 	opts   backend.Options
 	life   context.Context
 	end    context.CancelCauseFunc
+	// thread is held by a tool that blocks the whole server.
+	thread chan struct{}
 }
 
 func (c *fakeConn) Info() *backend.Info   { return &c.rig.info }
@@ -47,6 +52,25 @@ func (c *fakeConn) Close()                { c.end(errors.New("closed")) }
 
 func (c *fakeConn) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	body := rawjson.Object{rawjson.M("conn", rawjson.Int(c.number)), rawjson.M("mayAsk", rawjson.Bool(req.Ask != nil))}
+	if c.rig.down.Load() {
+		return core.Result{}, core.Errorf(core.ServerUnavailable, "connection refused")
+	}
+	select {
+	case c.thread <- struct{}{}:
+		if blocks, err := time.ParseDuration(req.Name()); err == nil {
+			done := make(chan struct{})
+			go func() { _ = core.Sleep(c.life, blocks); <-c.thread; close(done) }()
+			select {
+			case <-done:
+			case <-ctx.Done():
+				return core.Result{}, core.Ended(ctx).Ran()
+			}
+		} else {
+			<-c.thread
+		}
+	case <-ctx.Done():
+		return core.Result{}, core.Ended(ctx).Ran()
+	}
 	switch {
 	case req.Name() == "die":
 		c.end(errors.New("exit status 3"))
@@ -68,7 +92,10 @@ func (c *fakeConn) Handle(ctx context.Context, req *core.Request) (core.Result, 
 func (r *rig) Dial(_ context.Context, opts backend.Options) (backend.Conn, error) {
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	c := &fakeConn{rig: r, number: int64(len(r.conns)), opts: opts}
+	if r.down.Load() {
+		return nil, &core.Error{Reason: core.ServerUnavailable, Message: "connection refused", RetryAfter: 20 * time.Second}
+	}
+	c := &fakeConn{rig: r, number: int64(len(r.conns)), opts: opts, thread: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	r.conns = append(r.conns, c)
 	return c, nil

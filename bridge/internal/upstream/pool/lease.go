@@ -5,13 +5,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // leaseKey is everything that a connection remembers of its callers.
-type leaseKey struct{ principal, credentials, capabilities, roots string }
+type leaseKey struct {
+	principal, credentials, capabilities, roots string
+	session                                     *core.Session
+}
 
 // lease is a connection that serves one call at a time.
 type lease struct {
@@ -20,15 +24,20 @@ type lease struct {
 	idleSince time.Time
 }
 
-func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Capabilities) (claim, error) {
-	if err := p.queue(ctx, p.leaseSlots, "leased connections", p.Server.MaxLeases, "maxLeases"); err != nil {
+// claimLease gives a request a connection to itself. With a session, no other session gets it afterwards.
+func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Capabilities, session *core.Session) (claim, error) {
+	if err := p.queue(ctx, p.leaseSlots, func() *core.Error {
+		return p.busy(p.Server.MaxLeases, "leased connections", "raise maxLeases, or set askingTools")
+	}); err != nil {
 		return claim{}, err
 	}
 	header, credentials := p.Credentials(req.Caller)
 	roots := p.rootsOr(req.Roots)
-	l := p.takeLease(
-		leaseKey{req.Caller.Principal, credentials, fixed.Key, string(rawjson.Canonical(roots))},
-		backend.Options{Capabilities: fixed, Roots: roots, Header: header, Leased: true})
+	key := leaseKey{req.Caller.Principal, credentials, fixed.Key, string(rawjson.Canonical(roots)), session}
+	if p.Server.State == config.StateShared {
+		key.principal = ""
+	}
+	l := p.takeLease(key, backend.Options{Capabilities: fixed, Roots: roots, Header: header, Leased: true})
 	conn, err := l.link.wait(ctx)
 	if err != nil {
 		p.returnLease(l, false)
@@ -38,7 +47,7 @@ func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Cap
 		req = req.Clone()
 		req.Roots = nil // the connection has them
 	}
-	return claim{conn, req, func(abandoned bool) { p.returnLease(l, abandoned) }}, nil
+	return claim{l.link, req, func(abandoned bool) { p.returnLease(l, abandoned) }}, nil
 }
 
 // takeLease returns the most recently used idle lease for key, or a new one.

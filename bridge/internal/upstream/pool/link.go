@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
@@ -23,11 +24,17 @@ type link struct {
 	stop context.CancelFunc
 	life context.Context
 	gone chan struct{}
+	// queued, while it waits for a place, is the error that says so.
+	queued atomic.Pointer[core.Error]
+	// admitted says that it holds one of the places for sessions. Only its goroutine uses it.
+	admitted bool
+	health
 }
 
 // open starts a link. Before, if set, runs first and may refuse. The caller holds p.mu.
-func (p *Pool) open(opts backend.Options, before func(context.Context) error) *link {
-	l := &link{ready: make(chan struct{}), gone: make(chan struct{})}
+func (p *Pool) open(opts backend.Options, before func(*link) error) *link {
+	l := &link{ready: make(chan struct{}), gone: make(chan struct{}), health: health{suspect: make(chan struct{}, 1)}}
+	l.calls.Store(new(atomic.Int64))
 	l.life, l.stop = context.WithCancel(p.life)
 	if p.life.Err() != nil {
 		l.err = p.stopped()
@@ -37,7 +44,12 @@ func (p *Pool) open(opts backend.Options, before func(context.Context) error) *l
 	}
 	p.workers.Go(func() {
 		defer close(l.gone)
-		conn, err := p.dial(l.life, opts, before)
+		defer func() {
+			if l.admitted {
+				p.sessionSlots.Release(1)
+			}
+		}()
+		conn, err := p.dial(l, opts, before)
 		p.mu.Lock()
 		l.conn, l.err, l.readyAt = conn, core.AsError(err), time.Now()
 		if err == nil {
@@ -49,10 +61,7 @@ func (p *Pool) open(opts backend.Options, before func(context.Context) error) *l
 		if err != nil {
 			return
 		}
-		select {
-		case <-conn.Life().Done():
-		case <-l.life.Done():
-		}
+		p.monitor(l, opts.Session != nil)
 		conn.Close()
 		p.mu.Lock()
 		p.links--
@@ -65,7 +74,8 @@ func (p *Pool) stopped() *core.Error {
 	return core.Errorf(core.ServerUnavailable, "server %q has been stopped", p.Name)
 }
 
-func (p *Pool) dial(life context.Context, opts backend.Options, before func(context.Context) error) (backend.Conn, error) {
+func (p *Pool) dial(l *link, opts backend.Options, before func(*link) error) (backend.Conn, error) {
+	life := l.life
 	for _, gone := range p.After {
 		select {
 		case <-gone:
@@ -73,7 +83,7 @@ func (p *Pool) dial(life context.Context, opts backend.Options, before func(cont
 		}
 	}
 	if before != nil {
-		if err := before(life); life.Err() != nil {
+		if err := before(l); life.Err() != nil {
 			return nil, p.stopped()
 		} else if err != nil {
 			return nil, err
@@ -91,7 +101,9 @@ func (p *Pool) dial(life context.Context, opts backend.Options, before func(cont
 	case life.Err() != nil:
 		return nil, p.stopped()
 	}
-	return nil, core.Errorf(core.ServerUnavailable, "server %q is unavailable: %v", p.Name, err)
+	e := core.Errorf(core.ServerUnavailable, "server %q is unavailable: %v", p.Name, err)
+	e.RetryAfter = core.AsError(err).RetryAfter
+	return nil, e
 }
 
 func closed(c <-chan struct{}) bool {
@@ -118,7 +130,14 @@ func (l *link) wait(ctx context.Context) (backend.Conn, error) {
 		case <-l.ready:
 		case <-ctx.Done():
 			e := *core.Ended(ctx)
-			e.Message += " while the server was starting"
+			switch queued := l.queued.Load(); {
+			case queued == nil:
+				e.Message += " while the server was starting"
+			case e.Reason == core.ServerUnavailable: // a list of all servers has stopped waiting
+				e = *queued
+			default:
+				e.Message += ": " + queued.Message
+			}
 			return nil, &e
 		}
 	}
@@ -130,14 +149,14 @@ func (l *link) wait(ctx context.Context) (backend.Conn, error) {
 
 // afterGone returns a step that stops l, if there is one, and waits for its process to
 // end, so that its successor stays within the process bound. It then waits for pause.
-func afterGone(l *link, pause time.Duration) func(context.Context) error {
+func afterGone(l *link, pause time.Duration) func(*link) error {
 	if l != nil {
 		l.stop()
 	}
-	return func(ctx context.Context) error {
+	return func(next *link) error {
 		if l != nil {
 			<-l.gone
 		}
-		return core.Sleep(ctx, pause)
+		return core.Sleep(next.life, pause)
 	}
 }

@@ -5,7 +5,8 @@
 // server's log line does. A legacy server also learns its client's capabilities only
 // once. So:
 //
-//   - a request that names a session runs on that session's own connection;
+//   - a request that names a session runs on that session's own connection, unless it
+//     only lists or the server keeps nothing for a client;
 //   - one that may be asked something by a legacy server, or wants logs that carry no
 //     label, runs alone on a leased connection;
 //   - any other runs on a shared connection.
@@ -57,9 +58,11 @@ type Pool struct {
 	markStarted  func()
 	forwardNames []string
 
-	mu       sync.Mutex
-	info     *backend.Info // from the newest connection
-	shared   map[sharedKey]*group
+	mu     sync.Mutex
+	info   *backend.Info // from the newest connection
+	shared map[sharedKey]*group
+	// watched are the keys of shared that sessions' subscriptions may hold.
+	watched  map[sharedKey]bool
 	idle     []*lease // most recently used last
 	leased   int
 	sessions map[*core.Session]*sessionLink
@@ -75,6 +78,7 @@ func New(opts Options) *Pool {
 		leaseSlots:   semaphore.NewWeighted(int64(opts.Server.MaxLeases)),
 		sessionSlots: semaphore.NewWeighted(int64(opts.Server.MaxSessions)),
 		shared:       map[sharedKey]*group{},
+		watched:      map[sharedKey]bool{},
 		sessions:     map[*core.Session]*sessionLink{},
 		tasks:        map[string]*pinnedTask{},
 	}
@@ -94,7 +98,7 @@ func New(opts Options) *Pool {
 		p.markStarted()
 	} else {
 		p.mu.Lock()
-		g, _ := p.group(sharedKey{}, p.sharedOptions(nil, core.Capabilities{}))
+		g, _ := p.group(sharedKey{}, p.sharedOptions(nil, core.Capabilities{}, nil))
 		p.mu.Unlock()
 		for _, s := range g.slots {
 			p.workers.Go(func() { p.supervise(s) })
@@ -141,15 +145,6 @@ func (p *Pool) Credentials(c *core.Caller) (http.Header, string) {
 	return header, key.String()
 }
 
-// claim is the right to use a connection for one request.
-type claim struct {
-	conn backend.Conn
-	// req is the request less whatever the connection must not act on.
-	req *core.Request
-	// release gives it up. Abandoned says that the server may still be at work.
-	release func(abandoned bool)
-}
-
 // Handle implements [core.Handler].
 func (p *Pool) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	if req.Method == core.GetTask {
@@ -190,87 +185,22 @@ func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result
 		}
 		if req.Method == core.Discover {
 			c.release(false)
-			return core.Result{Body: c.conn.Info().Discovery}, false, nil
+			return core.Result{Body: c.link.conn.Info().Discovery}, false, nil
 		}
-		result, err = c.conn.Handle(ctx, c.req)
-		if err == nil && c.conn.Info().Unlabelled && result.Type() == core.TaskCreated {
+		result, err = c.link.handle(ctx, c.req)
+		if err == nil && c.link.conn.Info().Unlabelled && result.Type() == core.TaskCreated {
 			return p.pin(c, result), false, nil
 		}
 		e := core.AsError(err)
 		abandoned = e != nil && e.MayHaveRun && e.RPC == nil && e.Reason != core.ReplyTooLarge
 		if e != nil && e.Reason == core.ServerDied && req.Session != nil {
-			p.lossReported(req.Session, c.conn)
+			p.lossReported(req.Session, c.link)
 		}
+		p.observe(c.link, e)
 		c.release(abandoned)
 		// A request that a dead connection refused never ran, so it goes out once more.
-		if attempt > 0 || e == nil || e.Reason != core.ServerUnavailable || e.MayHaveRun || c.conn.Life().Err() == nil {
-			return result, abandoned && c.conn.Life().Err() == nil, err
+		if attempt > 0 || e == nil || e.Reason != core.ServerUnavailable || e.MayHaveRun || c.link.conn.Life().Err() == nil {
+			return result, abandoned && c.link.conn.Life().Err() == nil, err
 		}
 	}
-}
-
-// claim picks the connection for a request.
-func (p *Pool) claim(ctx context.Context, req *core.Request) (claim, error) {
-	if req.Session != nil && p.single == nil {
-		return p.claimSession(ctx, req)
-	}
-	plain := req.Capabilities.Key == "" && req.LogLevel == "" && req.Roots == nil
-	if plain && p.single == nil {
-		return p.claimShared(ctx, req, core.Capabilities{})
-	}
-	info, err := p.Discover(ctx, req)
-	if err != nil {
-		return claim{}, err
-	}
-	alone := core.CanAsk(req.Method) && req.LogLevel != "" && (info.Handshake || info.Unlabelled)
-	var fixed core.Capabilities
-	if info.Handshake {
-		fixed = req.Capabilities
-		own, err := p.callerRoots(ctx, req)
-		if err != nil {
-			return claim{}, err
-		}
-		alone = alone || core.CanAsk(req.Method) && (fixed.Askable() || own != nil)
-		req = req.Clone()
-		req.Roots = own
-	}
-	switch {
-	case p.single != nil:
-		return p.claimSingle(ctx, req, alone)
-	case alone:
-		return p.claimLease(ctx, req, fixed)
-	}
-	return p.claimShared(ctx, req, fixed)
-}
-
-// Discover returns what is known of the server, and connects if nothing is.
-func (p *Pool) Discover(ctx context.Context, req *core.Request) (*backend.Info, error) {
-	if info := p.Info(); info != nil {
-		return info, nil
-	}
-	c, err := p.claimShared(ctx, req, core.Capabilities{})
-	if err != nil {
-		return nil, err
-	}
-	c.release(false)
-	return c.conn.Info(), nil
-}
-
-// queue waits for room in a bounded pool.
-func (p *Pool) queue(ctx context.Context, room *semaphore.Weighted, what string, bound int, key string) error {
-	if room.TryAcquire(1) {
-		return nil
-	}
-	timeout := p.Limits().QueueTimeout
-	waiting, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	switch {
-	case room.Acquire(waiting, 1) == nil:
-		return nil
-	case ctx.Err() != nil:
-		return core.Ended(ctx)
-	}
-	busy := core.Errorf(core.ServerBusy, "all %d %s of server %q stayed in use for %s (%s)", bound, what, p.Name, timeout, key)
-	busy.RetryAfter = timeout
-	return busy
 }

@@ -14,6 +14,7 @@ var none core.Capabilities
 
 func TestOnlyACallThatIsAloneMayBeAsked(t *testing.T) {
 	test(t, legacyStdio, config.Server{}, func(r *rig) {
+		r.must(call("echo", none, nil))
 		for req, want := range map[*core.Request]string{
 			call("echo", none, nil): `{"conn":0,"mayAsk":false}`, call("echo", askable, nil): `{"conn":1,"mayAsk":true}`,
 		} {

@@ -39,6 +39,9 @@ func (p *Pool) sweep(warm time.Duration) (forgotten []*pinnedTask) {
 		if key == (sharedKey{}) {
 			limit = p.Server.IdleTimeout
 		}
+		if s := g.slots[0]; s.users == 0 && time.Since(s.lastUsed) > warm {
+			delete(p.watched, key)
+		}
 		for _, s := range g.slots {
 			if limit > 0 && s.users == 0 && s.link.live() && time.Since(s.lastUsed) > limit {
 				p.Log.Debug("stopping an idle connection")

@@ -3,6 +3,8 @@ package pool
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -12,38 +14,40 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// sessionLink is one session's connection to the server.
+// sessionLink is one session's use of the server.
 type sessionLink struct {
+	// link is the session's own connection, if it has opened one.
 	link *link
-	// conn is the connection that holds the session's state, once there has been one.
-	conn backend.Conn
+	// holder is the link that holds the session's state, once it is connected.
+	holder *link
+	// told is what link was told of the client's capabilities, and called whether it has served a call.
+	told   core.Capabilities
+	called bool
+	// users counts the requests on link that are more than lists.
+	users, subscriptions int
+	lastUsed             time.Time
 	// pendingLoss is a loss of that state which no call has reported yet.
 	pendingLoss *core.Error
 	// turn is held by the call that may be asked something.
 	turn *semaphore.Weighted
 	// roots are those that the caller gave when it was last asked.
 	roots rawjson.Value
-	// admitted says that the session holds a place in sessionSlots.
-	admitted bool
+	// watches are the session's list subscriptions that are on a shared connection for now.
+	watches map[*sharedWatch]struct{}
+	// moved is closed when those have moved to link.
+	moved <-chan struct{}
 	// unpin lets the one process of a server with state single go idle again.
 	unpin func(bool)
 }
 
-// sessionLink returns a session's entry, which lasts as long as the session.
+// sessionLink returns a session's entry, which lasts as long as the session. The caller holds p.mu.
 func (p *Pool) sessionLink(session *core.Session) *sessionLink {
 	if s := p.sessions[session]; s != nil {
 		return s
 	}
-	s := &sessionLink{turn: semaphore.NewWeighted(1)}
-	if p.life.Err() != nil {
-		return s
-	}
+	s := &sessionLink{turn: semaphore.NewWeighted(1), watches: map[*sharedWatch]struct{}{}}
 	p.sessions[session] = s
-	p.workers.Go(func() {
-		select {
-		case <-session.Life.Done():
-		case <-p.life.Done():
-		}
+	context.AfterFunc(session.Life, func() {
 		p.mu.Lock()
 		delete(p.sessions, session)
 		l, unpin := s.link, s.unpin
@@ -53,10 +57,6 @@ func (p *Pool) sessionLink(session *core.Session) *sessionLink {
 		}
 		if l != nil {
 			l.stop()
-			<-l.gone
-		}
-		if s.admitted {
-			p.sessionSlots.Release(1)
 		}
 	})
 	return s
@@ -64,10 +64,10 @@ func (p *Pool) sessionLink(session *core.Session) *sessionLink {
 
 var errReplaced = errors.New("a reload changed the server's config")
 
-// bind notes the connection that holds a session's state, or that none does.
-func (p *Pool) bind(session *core.Session, s *sessionLink, conn backend.Conn) {
-	s.conn = conn
-	p.Bindings.set(session, p, conn != nil)
+// bind notes the link that holds a session's state, or that none does.
+func (p *Pool) bind(session *core.Session, s *sessionLink, holder *link) {
+	s.holder = holder
+	p.Bindings.set(session, p, holder != nil)
 }
 
 // checkSession reports a session's lost state. The loss is final unless the session
@@ -79,19 +79,13 @@ func (p *Pool) checkSession(s *sessionLink, req *core.Request) error {
 	var cause error
 	if p.Bindings.elsewhere(req.Session, p) {
 		cause = errReplaced
-	} else if s.conn != nil {
-		cause = context.Cause(s.conn.Life())
+	} else if s.holder != nil && s.holder.conn.Life().Err() != nil {
+		cause = s.holder.loss()
 	}
-	if cause != nil {
-		lost := core.Errorf(core.SessionLost, "the session's state on server %q is gone: %v", p.Name, cause)
-		if !req.Session.Renew {
-			lost.Message += "; create a new session"
-			return lost
-		}
-		lost.Message += "; the next call starts afresh"
-		if p.bind(req.Session, s, nil); p.Server.Command != "" || p.Server.State != config.StateNone {
-			s.pendingLoss = lost
-		}
+	if cause != nil && !req.Session.Renew {
+		return core.Errorf(core.SessionLost, "the session's state on server %q is gone: %v; create a new session", p.Name, cause)
+	} else if cause != nil {
+		p.noteLoss(req.Session, s, cause)
 	}
 	if lost := s.pendingLoss; lost != nil && core.CanAsk(req.Method) && !req.OneWay {
 		s.pendingLoss = nil
@@ -100,119 +94,162 @@ func (p *Pool) checkSession(s *sessionLink, req *core.Request) error {
 	return nil
 }
 
-// lossReported notes that a call has reported the death of a session's connection.
-func (p *Pool) lossReported(session *core.Session, conn backend.Conn) {
+func (p *Pool) noteLoss(session *core.Session, s *sessionLink, cause error) {
+	if p.bind(session, s, nil); p.Server.Command != "" || p.Server.State != config.StateNone {
+		s.pendingLoss = core.Errorf(core.SessionLost, "the session's state on server %q is gone: %v; the next call starts afresh", p.Name, cause)
+	}
+}
+
+// lossReported notes that a call has reported the end of a session's connection.
+func (p *Pool) lossReported(session *core.Session, l *link) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.sessions[session]; s != nil && session.Renew && conn.Life().Err() != nil {
-		if s.pendingLoss = nil; s.conn == conn {
+	if s := p.sessions[session]; s != nil && session.Renew && l.conn.Life().Err() != nil {
+		if s.pendingLoss = nil; s.holder == l {
 			p.bind(session, s, nil)
 		}
 	}
 }
 
 func (p *Pool) claimSession(ctx context.Context, req *core.Request) (claim, error) {
-	s, l, err := p.connectSession(req)
+	s, c, err := p.connectSession(req)
 	if err != nil {
 		return claim{}, err
 	}
-	conn, err := l.wait(ctx)
-	if err != nil {
-		return claim{}, err
+	release := c.release
+	if c, err = p.prepareSession(ctx, s, c); err != nil {
+		release(false)
 	}
-	p.mu.Lock()
-	if s.conn == nil && s.link == l {
-		p.bind(req.Session, s, conn)
-	}
-	known := s.roots
-	p.mu.Unlock()
-	req = req.Clone()
-	free := claim{conn, req, func(bool) {}}
-	if !conn.Info().Handshake {
-		return free, nil
-	}
-	if req.Roots == nil {
-		req.Roots = known
-	}
-	own, err := p.callerRoots(ctx, req)
-	if err != nil {
-		return claim{}, err
-	}
-	if req.Roots = own; own != nil {
-		p.mu.Lock()
-		s.roots = own
-		p.mu.Unlock()
-	}
-	if !core.CanAsk(req.Method) {
-		req.Ask = nil
-	}
-	if !core.CanAsk(req.Method) || req.OneWay || req.Session.Concurrent || !req.Session.Capabilities.Askable() && !req.Capabilities.Askable() {
-		return free, nil
-	}
-	if s.turn.Acquire(ctx, 1) != nil {
-		return claim{}, core.Ended(ctx)
-	}
-	return claim{conn, req, func(abandoned bool) { releaseTurn(s.turn, 1, abandoned && conn.Life().Err() == nil) }}, nil
+	return c, err
 }
 
-func (p *Pool) connectSession(req *core.Request) (*sessionLink, *link, error) {
+// connectSession claims the session's link, and opens one if there is none.
+func (p *Pool) connectSession(req *core.Request) (*sessionLink, claim, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	session := req.Session
 	s := p.sessionLink(session)
 	dead := s.link == nil || s.link.dead() // read first, so that no crash goes unreported
 	if err := p.checkSession(s, req); err != nil {
-		return nil, nil, err
+		return nil, claim{}, err
+	}
+	if !dead && !s.called && s.users == 0 && s.lacks(req) && s.link.live() && s.link.conn.Info().Handshake {
+		p.bind(session, s, nil) // it has no state yet
+		dead = true
 	}
 	if dead {
+		if s.told, s.called = session.Capabilities, false; perRequest(session) {
+			s.told = req.Capabilities
+		}
 		header, _ := p.Credentials(req.Caller)
 		replaced := afterGone(s.link, 0)
 		s.link = p.open(backend.Options{
-			Capabilities: session.Capabilities, ClientInfo: session.ClientInfo,
-			Roots: p.rootsOr(session.Roots), Header: header, Session: session,
-		}, func(ctx context.Context) error {
-			if err := replaced(ctx); err != nil || s.admitted {
+			Capabilities: s.told, ClientInfo: session.ClientInfo, Roots: p.rootsOr(session.Roots), Header: header, Session: session,
+		}, func(l *link) error {
+			if err := replaced(l); err != nil {
 				return err
 			}
-			err := p.queue(ctx, p.sessionSlots, "sessions", p.Server.MaxSessions, "maxSessions")
-			s.admitted = err == nil // read only after this link has gone
-			return err
+			return p.admit(l)
 		})
+		s.moved = moveWatches(s.watches)
 	}
-	return s, s.link, nil
+	s.lastUsed = time.Now()
+	if onlyLists(req) {
+		return s, claim{s.link, req, func(bool) {}}, nil
+	}
+	count := &s.users
+	if core.IsLongLived(req.Method) {
+		count = &s.subscriptions
+	}
+	*count++
+	s.called = true
+	return s, claim{s.link, req, func(bool) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		*count--
+		s.lastUsed = time.Now()
+	}}, nil
 }
 
-// joinSingle ties a session to the one process, so that it learns if that dies.
-func (p *Pool) joinSingle(ctx context.Context, req *core.Request, conn backend.Conn) error {
-	pin, err := p.claimShared(ctx, req, core.Capabilities{})
+// perRequest reports whether a session is a modern host's, which declares its capabilities anew in each request.
+func perRequest(session *core.Session) bool { return session.Renew && !session.Concurrent }
+
+// lacks reports whether a modern host now declares that it can answer something which the link was not told of.
+func (s *sessionLink) lacks(req *core.Request) bool {
+	now, told := req.Capabilities, s.told
+	return perRequest(req.Session) && (now.Form && !told.Form || now.URL && !told.URL || now.Sampling && !told.Sampling ||
+		now.SamplingTools && !told.SamplingTools || now.Roots && !told.Roots || now.Extended && !told.Extended)
+}
+
+// prepareSession waits for a claim's link, and for the request's turn on it.
+func (p *Pool) prepareSession(ctx context.Context, s *sessionLink, c claim) (claim, error) {
+	conn, err := c.link.wait(ctx)
 	if err != nil {
-		return err
+		return c, err
 	}
+	req := c.req.Clone()
 	p.mu.Lock()
-	s := p.sessionLink(req.Session)
-	if err = p.checkSession(s, req); err == nil {
-		p.bind(req.Session, s, conn)
-		if s.unpin == nil {
-			s.unpin, pin.release = pin.release, func(bool) {}
+	if s.holder == nil && s.link == c.link && !c.link.dead() {
+		p.bind(req.Session, s, c.link)
+	}
+	known, moved, lacks := s.roots, s.moved, s.lacks(req)
+	p.mu.Unlock()
+	if !onlyLists(req) && !closed(moved) {
+		select { // so that what the call makes the server say reaches the host
+		case <-moved:
+		case <-time.After(moveTimeout):
 		}
 	}
-	p.mu.Unlock()
-	pin.release(false)
-	return err
+	if !conn.Info().Handshake {
+		return c, nil
+	}
+	if c.req = req; req.Roots == nil {
+		req.Roots = known
+	}
+	if req.Roots, err = p.callerRoots(ctx, req); err != nil {
+		return c, err
+	}
+	if req.Roots != nil {
+		p.mu.Lock()
+		s.roots = req.Roots
+		p.mu.Unlock()
+	}
+	mayAsk := p.mayAsk(req)
+	if !mayAsk && (!req.Session.Concurrent || !core.CanAsk(req.Method)) {
+		req.Ask = nil
+	}
+	if !mayAsk || req.OneWay || req.Session.Concurrent || !req.Session.Capabilities.Askable() && !req.Capabilities.Askable() {
+		return c, nil
+	}
+	if lacks && p.Server.State != config.StateSession {
+		leased, err := p.claimLease(ctx, req, req.Capabilities, req.Session)
+		if err == nil {
+			c.release(false)
+		}
+		return leased, err
+	}
+	if s.turn.Acquire(ctx, 1) != nil {
+		return c, core.Ended(ctx)
+	}
+	return claim{c.link, req, func(abandoned bool) {
+		c.release(abandoned)
+		releaseTurn(s.turn, 1, abandoned && conn.Life().Err() == nil)
+	}}, nil
 }
 
-// sessionWants reports whether a client's notification is to go to the server. It
-// starts no process, and a change of roots is the bridge's to handle.
+// sessionWants reports whether a client's notification is to go to the server. A change of roots
+// is the bridge's to handle, and none of MCP's own notifications is worth starting a process for.
 func (p *Pool) sessionWants(req *core.Request) bool {
+	own := p.OwnConnection(req)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.sessions[req.Session]
-	if s == nil || s.conn == nil {
+	if req.Method == core.NoteRootsChanged && (p.info == nil || p.info.Handshake) {
+		if s != nil {
+			s.roots = nil
+		}
 		return false
 	}
-	if req.Method == core.NoteRootsChanged && s.conn.Info().Handshake {
-		s.roots = nil
-		return false
-	}
-	return true
+	return !own || s != nil && s.holder != nil ||
+		req.Session.Lazy && !slices.Contains([]string{core.NoteRootsChanged, core.NoteProgress, "notifications/tasks/status"}, req.Method)
 }

@@ -8,13 +8,16 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const (
 	// A server has one shared connection for each set of forwarded credentials and, if it
-	// is legacy, of capabilities. These bound the sets.
+	// is legacy, of capabilities and roots. These bound the sets.
 	maxSharedProcesses = 8
 	maxSharedRemote    = 1024
+	// maxRetryAfter bounds the wait that a server can ask for.
+	maxRetryAfter = time.Hour
 
 	// A server that fails to start is tried again after a backoff of up to
 	// maxBackoff. One that started and then died waits at most maxRestartWait, which is also
@@ -25,7 +28,7 @@ const (
 	stableUptime = 10 * time.Second
 )
 
-type sharedKey struct{ credentials, capabilities string }
+type sharedKey struct{ credentials, capabilities, roots string }
 
 // group is the processes that share one key's requests.
 type group struct{ slots []*slot }
@@ -46,11 +49,18 @@ type slot struct {
 	release func(bool)
 }
 
-func (p *Pool) sharedOptions(header http.Header, fixed core.Capabilities) backend.Options {
+func (p *Pool) sharedOptions(header http.Header, fixed core.Capabilities, roots rawjson.Value) backend.Options {
 	if p.single != nil {
 		fixed = everyCapability
 	}
-	return backend.Options{Capabilities: fixed, Roots: p.Roots.Configured, Header: header}
+	return backend.Options{Capabilities: fixed, Roots: p.rootsOr(roots), Header: header}
+}
+
+func (p *Pool) maxShared() int {
+	if p.Server.Command != "" {
+		return maxSharedProcesses
+	}
+	return maxSharedRemote
 }
 
 // group returns the group for a key, and makes room for it if it is new.
@@ -58,10 +68,7 @@ func (p *Pool) group(key sharedKey, opts backend.Options) (*group, error) {
 	if g := p.shared[key]; g != nil {
 		return g, nil
 	}
-	bound := maxSharedRemote
-	if p.Server.Command != "" {
-		bound = maxSharedProcesses
-	}
+	bound := p.maxShared()
 	var evicted *link
 	if len(p.shared) >= bound && key != (sharedKey{}) {
 		var oldest *slot
@@ -72,9 +79,10 @@ func (p *Pool) group(key sharedKey, opts backend.Options) (*group, error) {
 			}
 		}
 		if oldest == nil {
-			return nil, core.Errorf(core.ServerBusy, "server %q is in use with %d other sets of credentials and capabilities", p.Name, bound)
+			return nil, p.busy(bound, "shared connections", "one for each set of credentials, capabilities and roots")
 		}
 		delete(p.shared, oldestKey)
+		delete(p.watched, oldestKey)
 		evicted = cmp.Or(oldest.link, oldest.previous)
 	}
 	g := &group{slots: make([]*slot, 1)}
@@ -95,13 +103,22 @@ func (p *Pool) group(key sharedKey, opts backend.Options) (*group, error) {
 	return g, nil
 }
 
-func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Capabilities) (claim, error) {
+// claimShared gives a request the shared connection for its credentials, and for the capabilities
+// and caller's roots that a legacy server is to be told.
+func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Capabilities, roots rawjson.Value) (claim, error) {
 	header, credentials := p.Credentials(req.Caller)
+	key, opts := sharedKey{credentials, fixed.Key, string(roots)}, p.sharedOptions(header, fixed, roots)
 	p.mu.Lock()
-	g, err := p.group(sharedKey{credentials, fixed.Key}, p.sharedOptions(header, fixed))
+	g, err := p.group(key, opts)
 	if err != nil {
-		p.mu.Unlock()
-		return claim{}, err
+		var retries core.Retries
+		for deadline := time.Now().Add(p.Limits().QueueTimeout); err != nil; g, err = p.group(key, opts) {
+			p.mu.Unlock()
+			if time.Now().After(deadline) || retries.Wait(ctx) != nil {
+				return claim{}, err
+			}
+			p.mu.Lock()
+		}
 	}
 	// Calls spread over the processes. Lists and their notices all come from the first.
 	s := g.slots[0]
@@ -131,7 +148,7 @@ func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Ca
 		req = req.Clone()
 		req.LogLevel = ""
 	}
-	return claim{conn, req, s.release}, nil
+	return claim{l, req, s.release}, nil
 }
 
 // connect returns a slot's link, and opens one unless the next try is further off than maxRestartWait.
@@ -163,14 +180,14 @@ func (p *Pool) clearDead(s *slot) {
 	case l.life.Err() != nil: // it was stopped on purpose
 		s.failures, s.crashes, s.err = 0, 0, nil
 	case l.err != nil:
-		s.err, s.retryAt = l.err, l.readyAt.Add(core.Backoff(s.failures, maxBackoff))
+		s.err, s.retryAt = l.err, l.readyAt.Add(max(core.Backoff(s.failures, maxBackoff), min(l.err.RetryAfter, maxRetryAfter)))
 		s.failures++
 	default:
 		p.restarts++
 		if s.failures = 0; time.Since(l.readyAt) > stableUptime {
 			s.crashes = 0
 		}
-		s.err = core.Errorf(core.ServerUnavailable, "server %q was lost: %v", p.Name, context.Cause(l.conn.Life()))
+		s.err = core.Errorf(core.ServerUnavailable, "server %q was lost: %v", p.Name, l.loss())
 		s.retryAt = time.Now().Add(core.Backoff(s.crashes, maxRestartWait))
 		s.crashes++
 	}

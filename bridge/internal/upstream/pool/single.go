@@ -33,9 +33,9 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 	if weight > 0 && p.single.Acquire(ctx, weight) != nil {
 		return claim{}, core.Ended(ctx)
 	}
-	c, err := p.claimShared(ctx, req, core.Capabilities{})
+	c, err := p.claimShared(ctx, req, core.Capabilities{}, nil)
 	if err == nil && req.Session != nil {
-		if err = p.joinSingle(ctx, req, c.conn); err != nil {
+		if err = p.joinSingle(ctx, req, c.link); err != nil {
 			c.release(false)
 		}
 	}
@@ -47,15 +47,15 @@ func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (
 	if alone {
 		sent.Ask, sent.LogLevel = req.Ask, req.LogLevel
 	}
-	if weight > 0 && c.conn.Info().Handshake {
+	if weight > 0 && c.link.conn.Info().Handshake {
 		// Each call sets the roots, so that none inherits another caller's.
 		if sent.Roots = p.rootsOr(req.Roots); sent.Roots == nil {
 			sent.Roots = rawjson.EmptyArray
 		}
 	}
-	return claim{c.conn, sent, func(abandoned bool) {
+	return claim{c.link, sent, func(abandoned bool) {
 		c.release(abandoned)
-		releaseTurn(p.single, weight, abandoned && c.conn.Life().Err() == nil)
+		releaseTurn(p.single, weight, abandoned && c.link.conn.Life().Err() == nil)
 	}}, nil
 }
 
@@ -65,4 +65,23 @@ func releaseTurn(turns *semaphore.Weighted, weight int64, abandoned bool) {
 		return
 	}
 	turns.Release(weight)
+}
+
+// joinSingle ties a session to the one process, so that it learns if that dies.
+func (p *Pool) joinSingle(ctx context.Context, req *core.Request, holder *link) error {
+	pin, err := p.claimShared(ctx, req, core.Capabilities{}, nil)
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	s := p.sessionLink(req.Session)
+	if err = p.checkSession(s, req); err == nil {
+		p.bind(req.Session, s, holder)
+		if s.unpin == nil {
+			s.unpin, pin.release = pin.release, func(bool) {}
+		}
+	}
+	p.mu.Unlock()
+	pin.release(false)
+	return err
 }

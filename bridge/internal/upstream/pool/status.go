@@ -1,6 +1,9 @@
 package pool
 
-import "github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+import (
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
 
 // States of a server.
 const (
@@ -25,16 +28,22 @@ type Status struct {
 func (p *Pool) Status() Status {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	status := Status{State: Idle, Info: p.info, Connections: p.links, Leases: p.leased, Sessions: len(p.sessions)}
+	status := Status{State: Idle, Info: p.info, Connections: p.links, Leases: p.leased}
 	if !closed(p.started) {
 		status.State = Starting
 	}
 	for key, g := range p.shared {
 		for _, s := range g.slots {
-			switch p.clearDead(s); {
-			case s.link.live():
+			var problem *core.Error
+			if p.clearDead(s); s.link != nil {
+				problem = s.link.problem.Load()
+			}
+			switch {
+			case s.link.live() && problem == nil:
 				status.State, status.Error = Ready, ""
 			case status.State == Ready, key.credentials != "": // one caller's refusal is not the server's state
+			case problem != nil:
+				status.State, status.Error = Failed, problem.Message
 			case s.err != nil:
 				status.State, status.Error = Failed, s.err.Message
 			case s.link != nil && status.State == Idle:
@@ -42,8 +51,25 @@ func (p *Pool) Status() Status {
 			}
 		}
 	}
-	if status.State == Idle && p.links > 0 {
+	var problem *core.Error
+	healthy := p.links
+	for _, s := range p.sessions {
+		if s.unpin != nil {
+			status.Sessions++
+		}
+		if s.link.live() {
+			status.Sessions++
+			if own := s.link.problem.Load(); own != nil {
+				problem, healthy = own, healthy-1
+			}
+		}
+	}
+	switch {
+	case status.State != Idle:
+	case healthy > 0:
 		status.State = Ready
+	case problem != nil:
+		status.State, status.Error = Failed, problem.Message
 	}
 	status.Restarts = p.restarts
 	return status

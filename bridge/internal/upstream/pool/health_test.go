@@ -1,0 +1,75 @@
+package pool
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// timesOut makes a call with a deadline of a second.
+func (r *rig) timesOut(req *core.Request) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Second)
+	defer cancel()
+	if _, err := r.Handle(ctx, req); !core.Is(err, core.DeadlineExceeded) {
+		r.t.Fatalf("got %v", err)
+	}
+}
+
+func (r *rig) wantState(after time.Duration, state string, restarts int64) {
+	r.t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	if got := r.Status(); got.State != state || got.Restarts != restarts {
+		r.t.Fatalf("%s (%s) after %d restarts, want %s after %d", got.State, got.Error, got.Restarts, state, restarts)
+	}
+}
+
+func TestASilentServerIsMarkedAndReplaced(t *testing.T) {
+	for state, limit := range map[config.State]time.Duration{config.StateNone: cancelledCallTime, config.StateSingle: 5 * time.Minute} {
+		test(t, legacyStdio, config.Server{State: state}, func(r *rig) {
+			r.timesOut(call("1000h", none, nil))
+			r.wantState(probeTimeout, Failed, 0)
+			r.timesOut(call("echo", none, nil)) // later calls do not put it off
+			r.wantState(limit-probeTimeout-2*time.Second, Failed, 0)
+			r.wantState(2*time.Second, Ready, 1)
+			r.runsOn(call("echo", none, nil), 1)
+		})
+	}
+}
+
+func TestABusyServerIsLeftAlone(t *testing.T) {
+	test(t, legacyStdio, config.Server{}, func(r *rig) {
+		r.timesOut(call("hang", none, nil)) // slow, with threads to spare
+		r.wantState(time.Hour, Ready, 0)
+
+		r.begin(call("4m", none, nil)) // its one thread works for a caller that waits
+		r.timesOut(call("echo", none, nil))
+		r.wantState(3*time.Minute, Ready, 0)
+		r.wantState(time.Hour, Ready, 0)
+
+		r.timesOut(call("20s", none, nil)) // and for one that has left
+		r.wantState(10*time.Second, Failed, 0)
+		r.wantState(time.Hour, Ready, 0)
+		r.runsOn(call("echo", none, nil), 0)
+	})
+}
+
+func TestAnUnreachableServerIsMarkedAndReconnected(t *testing.T) {
+	test(t, backend.Info{Handshake: true}, config.Server{URL: "http://remote.test"}, func(r *rig) {
+		session := &core.Session{Life: r.t.Context()}
+		r.runsOn(call("echo", none, session), 1)
+		r.down.Store(true)
+		r.fails(call("echo", none, session), core.ServerUnavailable)
+		r.wantState(2*time.Second, Failed, 1)
+		r.down.Store(false)
+		r.wantState(15*time.Second, Failed, 1) // it asked for 20 s
+		r.wantState(5*time.Second, Ready, 1)
+		r.runsOn(call("echo", none, session), 1) // a session outlasts an outage
+	})
+}
