@@ -12,13 +12,15 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 )
 
 // Telemetry observes requests. It is safe for concurrent use.
 type Telemetry struct {
-	metrics *metrics
-	audit   *audit   // nil when off
-	tracing *tracing // nil when off
+	metrics  *metrics
+	warnings *slog.Logger
+	audit    *audit   // nil when off
+	tracing  *tracing // nil when off
 }
 
 // New returns the telemetry that cfg describes. The trace collector need not be up.
@@ -27,7 +29,7 @@ func New(cfg config.Config, log *slog.Logger) (*Telemetry, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Telemetry{metrics: newMetrics(cfg), tracing: tracing}
+	t := &Telemetry{metrics: newMetrics(cfg), tracing: tracing, warnings: ratelog.Warnings(log, time.Minute)}
 	if cfg.Log.Audit != "off" {
 		t.audit = &audit{handler: log.Handler(), arguments: cfg.Log.Audit == "arguments"}
 	}
@@ -82,6 +84,7 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 		e.req, e.took, e.outcome = req, time.Since(e.start), outcomeOf(result, e.err)
 
 		t.metrics.count(&e)
+		t.warnOfBounds(result, e.err)
 		if t.audit != nil && e.method == core.CallTool {
 			t.audit.write(ctx, &e)
 		}
