@@ -71,6 +71,11 @@ func (b *Bridge) buildFronts(cfg Config) {
 			gateway.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, "/tools/"):
 			tools.ServeHTTP(w, r)
+		case r.URL.Path == "/" && r.Method == http.MethodPost && r.URL.Query().Has(mcp.StreamParameter):
+			// Some HTTP+SSE clients resolve the endpoint that they are told against the origin alone.
+			r = r.Clone(r.Context())
+			r.URL.Path, r.RequestURI = "/mcp", "/mcp?"+r.URL.RawQuery
+			mux.ServeHTTP(w, r)
 		default:
 			mux.ServeHTTP(w, r)
 		}

@@ -73,7 +73,7 @@ func TestMergedFronts(t *testing.T) {
 		for _, revision := range []string{legacy, modern} {
 			h := r.connect("http", revision, "", "")
 			list := h.result("tools/list", "{}")
-			contains(t, encode(list), `"name":"new__echo"`, `"name":"my_old__files/read"`)
+			contains(t, encode(list), `"name":"new__echo"`, `"name":"my_old__files_read_`)
 			contains(t, str(list, "_meta", "mcpgrpc/missingServers", "absent"), "was not found")
 			equal(t, str(h.result("tools/call", `{"name":"my_old__echo","arguments":{"a":1}}`), "content", 0, "text"), `{"a":1}`)
 			contains(t, str(h.request(h.ctx, "tools/call", object{"name": "echo"}), "error", "message"), `"new__echo"`)

@@ -19,7 +19,8 @@ type Error struct {
 	Server string
 	// Name is as in [Result].
 	Name string
-	// MayHaveRun says that the request may have reached the server.
+	// MayHaveRun says that the request may have reached the server. It is false only with proof:
+	// the request was never sent, or the protocol that carried it refused it.
 	MayHaveRun bool
 	// RPC is the JSON-RPC error that this one stands for, if there is one.
 	RPC *RPCError
@@ -67,7 +68,7 @@ func FromServer(object rawjson.Value, revision string) *Error {
 	rpc := ParseRPCError(object)
 	rpc.Revision = revision
 	e := &Error{Reason: ServerError, Message: rpc.Message, MayHaveRun: true, RPC: rpc}
-	if rpc.Code == CodeMissingCapability {
+	if rpc.Code == CodeMissingCapability && !rpc.IsOwnCode() {
 		e.Reason = CapabilityRequired
 	}
 	return e
@@ -84,6 +85,11 @@ func ParseRPCError(object rawjson.Value) *RPCError {
 		rpc.Message = object.Text()
 	}
 	return rpc
+}
+
+// IsOwnCode reports whether a legacy server chose, for itself, a code that [Modern] has since reserved.
+func (e *RPCError) IsOwnCode() bool {
+	return e.Revision != "" && e.Revision < Modern && e.Code <= CodeHeaderMismatch && e.Code >= -32099 && e.Code != CodeURLRequired
 }
 
 // JSON returns the JSON-RPC error object.

@@ -26,8 +26,8 @@ const (
 	// maxRefusals is how often a later round may find no room.
 	maxRefusals    = 30
 	abandonTimeout = 2 * time.Second
-	// emptyRoundPause spaces out the rounds of a server that only says "call again".
-	emptyRoundPause = 50 * time.Millisecond
+	// maxPollPause is the longest pause between the rounds of a server that only says "call again".
+	maxPollPause = 2 * time.Second
 )
 
 // AnswerInPlace returns a Handler for callers that answer in place: it puts every
@@ -37,7 +37,11 @@ func AnswerInPlace(h Handler, ask AskFunc) Handler {
 	return HandlerFunc(func(ctx context.Context, req *Request) (Result, error) {
 		req = req.Clone()
 		req.Ask = ask
-		for range MaxRounds {
+		var progress risingProgress
+		if notify := req.Notify; notify != nil && req.Progress {
+			req.Notify = func(n Notification) { progress.pass(n, notify) }
+		}
+		for rounds, polls := 0, 0; rounds < MaxRounds; progress.nextRound() {
 			result, err := handleRound(ctx, h, req)
 			if err != nil && req.LaterRound {
 				return Result{}, AfterStart(err)
@@ -47,7 +51,14 @@ func AnswerInPlace(h Handler, ask AskFunc) Handler {
 			}
 			req = req.Clone()
 			req.State, req.LaterRound = result.Body.Get("requestState").Text(), true
-			if req.Answers, err = AskAll(ctx, ask, result.Body.Get("inputRequests").Object()); err != nil {
+			if questions := result.Body.Get("inputRequests").Object(); len(questions) > 0 {
+				rounds, polls = rounds+1, 0
+				req.Answers, err = AskAll(ctx, ask, questions)
+			} else { // the layer for questions ends this after the answer timeout
+				req.Answers, err = nil, Sleep(ctx, Backoff(polls, maxPollPause))
+				polls++
+			}
+			if err != nil {
 				Abandon(ctx, h, req)
 				return Result{}, AsError(err).Ran()
 			}
@@ -66,7 +77,7 @@ func handleRound(ctx context.Context, h Handler, req *Request) (Result, error) {
 			return result, err
 		}
 		if refusals < maxRefusals {
-			err = Sleep(ctx, max(AsError(err).RetryAfter, emptyRoundPause))
+			err = Sleep(ctx, max(AsError(err).RetryAfter, Backoff(0, maxPollPause)))
 		}
 		if err != nil {
 			Abandon(ctx, h, req)
@@ -99,9 +110,6 @@ func Abandon(ctx context.Context, h Handler, req *Request) {
 
 // AskAll puts questions side by side, and returns their answers under the same keys.
 func AskAll(ctx context.Context, ask AskFunc, questions rawjson.Object) (rawjson.Object, error) {
-	if len(questions) == 0 {
-		return nil, Sleep(ctx, emptyRoundPause)
-	}
 	var mu sync.Mutex
 	var answers rawjson.Object
 	group, ctx := errgroup.WithContext(ctx)

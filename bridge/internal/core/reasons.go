@@ -151,7 +151,7 @@ func (e *Error) Status() Status {
 		status = statuses[Internal]
 	}
 	if e.RPC != nil {
-		if refined, ok := serverStatuses[e.RPC.Code]; ok && e.Reason == ServerError {
+		if refined, ok := serverStatuses[e.RPC.Code]; ok && e.Reason == ServerError && !e.RPC.IsOwnCode() {
 			status = refined
 		}
 		status.RPC = e.RPC.Code

@@ -126,6 +126,8 @@ func (c *conn) failure(method, path string, err error) *core.Error {
 	if !isStatus || rpcerr.Detail(err) != nil {
 		return e
 	}
+	// A handler may return any code, whatever it has done by then. Only credentials are refused before it.
+	e.MayHaveRun = s.Code() != codes.Unauthenticated
 	switch {
 	case s.Code() == codes.Unimplemented:
 		e.Message = fmt.Sprintf("%v does not offer %s: %s", c, path[1:], e.Message)

@@ -125,7 +125,7 @@ func TestPassingUnimplementedDoesNotCostTheStreamForm(t *testing.T) {
 		return out.Send(resultEvent)
 	})
 	_, err := conn.Handle(t.Context(), streamed("t"))
-	if fails(t, err, core.Unsupported, false); !strings.Contains(err.Error(), "ToolService/CallTool: no route") {
+	if fails(t, err, core.Unsupported, true); !strings.Contains(err.Error(), "ToolService/CallTool: no route") {
 		t.Errorf("got %v", err)
 	}
 	routed.Store(true)

@@ -78,11 +78,11 @@ func TestMinimalServerIsWhole(t *testing.T) {
 	}
 	for name, reason := range map[string]core.Reason{"other": core.ToolNotFound, "empty": core.BadServerReply, "down": core.ServerDied} {
 		_, err := conn.Handle(t.Context(), call(name))
-		fails(t, err, reason, name != "other")
+		fails(t, err, reason, true)
 	}
 	for _, method := range []string{core.Listen, core.WatchSession, core.ListPrompts, core.WatchTask, "vendor/method"} {
 		_, err := conn.Handle(t.Context(), &core.Request{Method: method, Options: core.Options{Notify: notify}})
-		fails(t, err, core.Unsupported, false)
+		fails(t, err, core.Unsupported, method != core.WatchTask) // which has no RPC, and is not sent
 	}
 }
 

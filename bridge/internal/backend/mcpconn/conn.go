@@ -186,7 +186,7 @@ func (c *conn) roundTrip(ctx context.Context, x *exchange, method string, params
 	case r := <-x.reply:
 		switch {
 		case r.err != nil:
-			return nil, r.err
+			return nil, r.err.Ran()
 		case r.failure != nil:
 			return nil, core.FromServer(r.failure, c.revision())
 		}

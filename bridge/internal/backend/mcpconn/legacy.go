@@ -124,8 +124,11 @@ func (c *conn) serveLegacy(ctx context.Context, req *core.Request) (rawjson.Obje
 	if err := c.align(ctx, req); err != nil {
 		return nil, err
 	}
-	for range core.MaxRounds {
+	for round := range core.MaxRounds {
 		result, err := c.legacyCall(ctx, req)
+		if err != nil && round > 0 {
+			err = core.AfterStart(err)
+		}
 		if core.RPCCode(err) != core.CodeURLRequired {
 			return result, err
 		}

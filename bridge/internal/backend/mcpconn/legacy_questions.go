@@ -172,7 +172,7 @@ func (c *conn) visitURLs(ctx context.Context, req *core.Request, refusal *core.E
 	}
 	for _, a := range answers {
 		if !a.Value.Get("action").Is("accept") {
-			return core.Errorf(core.Cancelled, "the server needs a visit to a URL first, and the caller did not accept it: %s", refusal.Message)
+			return core.Errorf(core.Cancelled, "the server needs a visit to a URL first, and the caller did not accept it: %s", refusal.Message).Ran()
 		}
 	}
 	return nil

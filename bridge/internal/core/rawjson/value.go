@@ -204,3 +204,12 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 	*v, err = Clean(bytes.Clone(text))
 	return err
 }
+
+// Map returns the array of v's elements, each changed.
+func (v Value) Map(change func(Value) Value) Value {
+	var changed []Value
+	for element := range v.Elements() {
+		changed = append(changed, change(element))
+	}
+	return Array(changed...)
+}

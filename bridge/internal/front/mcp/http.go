@@ -101,10 +101,17 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 		return
 	}
 	if m.Method == core.Listen {
-		reply.ending = f.Draining
+		if reply.ending = f.Draining; reply.jsonOnly {
+			reply.finish(http.StatusNotAcceptable, refusal(m.ID, protocolError(core.CodeInvalidRequest, "a subscription is an event stream: add text/event-stream to Accept")).JSON(), nil)
+			return
+		}
+	}
+	out := reply.send
+	if reply.jsonOnly {
+		out = func(*jsonrpc.Message) error { return nil }
 	}
 	reply.keepOpen()
-	response, err := call.serve(r.Context(), f.Handler, reply.send)
+	response, err := call.serve(r.Context(), f.Handler, out)
 	status := statusOf(err)
 	if err != nil {
 		switch modernError(err).Code {

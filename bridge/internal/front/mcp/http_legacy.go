@@ -128,8 +128,9 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 	}
 	reply.keepOpen()
 	text := joinReplies(append(replies, runJobs(jobs)...), batch)
-	if text == nil {
-		reply.stream() // a cancelled request gets a stream that ends with no response
+	if text == nil && reply.stream() == nil { // a cancelled request gets a stream that ends with no response
+		reply.accept(nil)
+		return
 	}
 	reply.finish(statusOf(failure), text, failure)
 }

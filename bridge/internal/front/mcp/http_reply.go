@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,6 +29,8 @@ type responder struct {
 	w deadlineWriter
 	// request ends when the client hangs up.
 	request context.Context
+	// jsonOnly says that the client takes no event stream, so nothing can be sent before the response.
+	jsonOnly bool
 	// ending, if it is set before the stream starts, ends when a client that does not read must
 	// no longer be waited for.
 	ending context.Context
@@ -40,14 +43,21 @@ type responder struct {
 }
 
 func newResponder(w http.ResponseWriter, r *http.Request) *responder {
-	return &responder{w: deadlineWriter{ResponseWriter: w}, request: r.Context()}
+	return &responder{w: deadlineWriter{ResponseWriter: w}, request: r.Context(), jsonOnly: r.Method == http.MethodPost && refusesStreams(r.Header)}
+}
+
+// refusesStreams reports whether Accept is stated, and has no room for an event stream.
+func refusesStreams(header http.Header) bool {
+	accept := strings.ToLower(strings.Join(header.Values("Accept"), ","))
+	return accept != "" && !sse.Accepted(header) &&
+		(strings.Contains(accept, sse.ContentType) || !strings.Contains(accept, "*/*") && !strings.Contains(accept, "text/*"))
 }
 
 // stream returns the event stream, and starts it if need be.
 func (r *responder) stream() *sse.Writer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed {
+	if r.closed || r.jsonOnly {
 		return nil
 	}
 	if r.events == nil {

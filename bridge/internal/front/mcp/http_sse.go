@@ -50,11 +50,12 @@ func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
 		delete(f.streams, id)
 	}()
 	reply.ending = f.Draining
-	asSent, err := url.ParseRequestURI(r.RequestURI) // with the prefix that the bridge may be mounted under
-	if err != nil {
-		asSent = r.URL
+	// A reference with no path keeps whatever prefix a proxy in front has taken off.
+	endpoint := "?" + StreamParameter + "=" + id
+	if asSent, err := url.ParseRequestURI(r.RequestURI); err == nil && asSent.Path != r.URL.Path { // the program has mounted the bridge
+		endpoint = asSent.EscapedPath() + endpoint
 	}
-	if reply.event("endpoint", []byte(asSent.EscapedPath()+"?"+StreamParameter+"="+id)) != nil {
+	if reply.event("endpoint", []byte(endpoint)) != nil {
 		return
 	}
 	read := func() ([]byte, error) {

@@ -201,6 +201,9 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	if err != nil {
 		return nil, err
 	}
+	if m.Method == core.ListTools && c.offersTasks && result.List != nil {
+		result.List = c.offerTasks(ctx, req, result.List)
+	}
 	return c.result(m.Method, result), nil
 }
 

@@ -41,12 +41,12 @@ func (c *legacyClient) result(method string, result core.Result) rawjson.Object 
 	body = withoutModern(body)
 	switch method {
 	case core.ListTools:
-		return body.With("tools", mapArray(body.Get("tools"), legacyTool))
+		return body.With("tools", body.Get("tools").Map(legacyTool))
 	case core.CallTool:
 		return c.toolResult(body)
 	case core.GetPrompt:
 		if c.revision < rev20250618 {
-			return body.With("messages", mapArray(body.Get("messages"), func(message rawjson.Value) rawjson.Value {
+			return body.With("messages", body.Get("messages").Map(func(message rawjson.Value) rawjson.Value {
 				return message.Object().With("content", c.block(message.Get("content"))).JSON()
 			}))
 		}
@@ -67,7 +67,7 @@ func legacyTool(tool rawjson.Value) rawjson.Value {
 func (c *legacyClient) toolResult(body rawjson.Object) rawjson.Object {
 	content, structured := body.Get("content"), body.Get("structuredContent")
 	if c.revision < rev20250618 {
-		content = mapArray(content, c.block)
+		content = content.Map(c.block)
 	}
 	if structured != nil && (c.revision < rev20250618 || !structured.IsObject()) {
 		blocks := slices.Collect(content.Elements())
@@ -106,14 +106,6 @@ func (c *legacyClient) block(block rawjson.Value) rawjson.Value {
 // textBlock returns a text block that holds a value's JSON.
 func textBlock(value rawjson.Value) rawjson.Value {
 	return rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", rawjson.String(string(value))))
-}
-
-func mapArray(array rawjson.Value, change func(rawjson.Value) rawjson.Value) rawjson.Value {
-	var changed []rawjson.Value
-	for element := range array.Elements() {
-		changed = append(changed, change(element))
-	}
-	return rawjson.Array(changed...)
 }
 
 // legacyError gives a missing resource its legacy code, unless a legacy server chose another.

@@ -13,8 +13,12 @@ import (
 )
 
 const (
-	// maxTasks bounds one client's tasks. The oldest that has ended makes room for a new one.
-	maxTasks = 64
+	// Bounds of one client's tasks: those that run, and all that are within their ttl.
+	maxRunningTasks = 64
+	maxTasks        = 10_000
+	maxTaskBytes    = 64 << 20
+	// defaultRetention is how long an ended task is kept, unless the client asks otherwise.
+	defaultRetention = 5 * time.Minute
 	// taskTimeout bounds how long one runs.
 	taskTimeout      = 24 * time.Hour
 	taskPollInterval = 500
@@ -25,7 +29,9 @@ const (
 type legacyTask struct {
 	id               string
 	created, updated time.Time
-	cancel           context.CancelCauseFunc
+	// retention is how long it is kept after its end.
+	retention time.Duration
+	cancel    context.CancelCauseFunc
 	// waiting counts its open questions; streams offers the stream of a tasks/result to send them on.
 	waiting int
 	streams chan sink
@@ -36,7 +42,12 @@ type legacyTask struct {
 	err    error
 }
 
+// state has a ttl that counts from the task's creation, and so grows while the task runs.
 func (t *legacyTask) state() rawjson.Object {
+	end := t.updated
+	if t.status == "working" {
+		end = time.Now()
+	}
 	status := t.status
 	if status == "working" && t.waiting > 0 {
 		status = "input_required"
@@ -46,7 +57,7 @@ func (t *legacyTask) state() rawjson.Object {
 		rawjson.M("status", rawjson.String(status)),
 		rawjson.M("createdAt", rawjson.String(t.created.UTC().Format(time.RFC3339Nano))),
 		rawjson.M("lastUpdatedAt", rawjson.String(t.updated.UTC().Format(time.RFC3339Nano))),
-		rawjson.M("ttl", rawjson.Null),
+		rawjson.M("ttl", rawjson.Int((end.Sub(t.created).Truncate(time.Second) + t.retention).Milliseconds())),
 		rawjson.M("pollInterval", rawjson.Int(taskPollInterval)),
 	}
 	if t.err != nil {
@@ -66,15 +77,25 @@ func (c *legacyClient) tasksByAge() []*legacyTask {
 func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.tasks) >= maxTasks {
-		tasks := c.tasksByAge()
-		ended := slices.IndexFunc(tasks, func(task *legacyTask) bool { return task.status != "working" })
-		if ended < 0 {
-			return nil, core.Errorf(core.TooManyCalls, "the client has %d tasks in progress", maxTasks)
+	running, size := 0, 0
+	for id, task := range c.tasks {
+		switch {
+		case task.status == "working":
+			running++
+		case time.Since(task.updated) > task.retention:
+			delete(c.tasks, id)
+		default:
+			size += task.result.Size()
 		}
-		delete(c.tasks, tasks[ended].id)
 	}
-	task := &legacyTask{id: rand.Text(), created: time.Now(), updated: time.Now(), status: "working", streams: make(chan sink), done: make(chan struct{})}
+	if running >= maxRunningTasks || len(c.tasks) >= maxTasks || size >= maxTaskBytes {
+		return nil, core.Errorf(core.TooManyCalls, "a client may have %d tasks in progress, and %d tasks or %d MiB within their ttl", maxRunningTasks, maxTasks, maxTaskBytes>>20)
+	}
+	retention := defaultRetention
+	if ms, stated := m.Params.Get("task").Get("ttl").Int(); stated && ms > 0 {
+		retention = time.Duration(min(ms, c.idleTimeout.Milliseconds())) * time.Millisecond
+	}
+	task := &legacyTask{id: rand.Text(), created: time.Now(), updated: time.Now(), retention: min(retention, c.idleTimeout), status: "working", streams: make(chan sink), done: make(chan struct{})}
 	var ctx context.Context
 	ctx, task.cancel = context.WithCancelCause(c.life)
 	err := c.spawn(func() {
@@ -169,4 +190,24 @@ func (t *legacyTask) await(ctx context.Context, out sink) error {
 			return core.Ended(ctx)
 		}
 	}
+}
+
+// offerTasks says of a modern server's tools that they may be called as tasks, if that server has
+// tasks. A modern server decides for each call, and a legacy client may ask only where the tool says so.
+func (c *legacyClient) offerTasks(ctx context.Context, req *core.Request, list *core.List) *core.List {
+	servers, err := c.h.Handle(ctx, req.Lookup(core.ListServers))
+	if err != nil || servers.List == nil {
+		return list
+	}
+	hasTasks := map[string]bool{}
+	for _, s := range servers.List.Items {
+		hasTasks[s.Name] = s.JSON.Get("protocolVersion").Is(core.Modern) && s.JSON.Get("capabilities", "extensions", core.ExtensionTasks).Stated()
+	}
+	offered := &core.List{Items: slices.Clone(list.Items)}
+	for i, tool := range offered.Items {
+		if execution := tool.JSON.Get("execution"); hasTasks[tool.Server] && tool.Name != "" && !execution.Get("taskSupport").Stated() {
+			offered.Items[i].JSON = tool.JSON.Object().With("execution", execution.Object().With("taskSupport", rawjson.String("optional")).JSON()).JSON()
+		}
+	}
+	return offered
 }

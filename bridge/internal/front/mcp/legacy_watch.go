@@ -13,7 +13,7 @@ func (c *legacyClient) sendIdle(m *jsonrpc.Message) error {
 	idle := c.idle
 	c.mu.Unlock()
 	if idle == nil {
-		return core.Errorf(core.Cancelled, "the client has no open stream")
+		return core.Errorf(core.Cancelled, "the client has no open stream; it must accept text/event-stream, or keep a GET open")
 	}
 	return idle(m)
 }

@@ -130,9 +130,12 @@ func serverInfo(discovery rawjson.Object) rawjson.Value {
 	return version.Implementation()
 }
 
-// modernError replaces the two codes that the revision forbids.
+// modernError replaces the codes that the revision forbids or has given another meaning.
 func modernError(err error) *core.RPCError {
 	rpc := *core.AsError(err).RPCError()
+	if rpc.IsOwnCode() {
+		rpc.Code, rpc.Data = core.CodeInternal, rawjson.Obj(rawjson.M("originalCode", rawjson.Int(rpc.Code)), rawjson.M("originalData", rpc.Data))
+	}
 	switch rpc.Code {
 	case core.CodeResourceNotFound:
 		rpc.Code = core.CodeInvalidParams

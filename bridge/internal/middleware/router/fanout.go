@@ -2,6 +2,8 @@ package router
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,14 +74,24 @@ func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
 	return o
 }
 
-// each runs part for all servers side by side.
+// each runs part for all servers side by side. A panic in one is raised again in the caller, which recovers it.
 func each[T any](servers []*route, part func(*route) T) []T {
 	results := make([]T, len(servers))
 	var group sync.WaitGroup
+	var fault atomic.Value
 	for i, s := range servers {
-		group.Go(func() { results[i] = part(s) })
+		group.Go(func() {
+			defer func() {
+				if r := recover(); r != nil {
+					fault.Store(fmt.Sprint(r, "\n", string(debug.Stack())))
+				}
+			}()
+			results[i] = part(s)
+		})
 	}
-	group.Wait()
+	if group.Wait(); fault.Load() != nil {
+		panic(fault.Load())
+	}
 	return results
 }
 

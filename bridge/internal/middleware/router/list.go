@@ -113,7 +113,7 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 		}
 	}
 	if t.merges(req) {
-		t.presentMerged(req.Method, &page)
+		t.presentPage(ctx, req, &page)
 	}
 	return page, nil
 }

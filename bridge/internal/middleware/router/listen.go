@@ -3,9 +3,11 @@ package router
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // maxEarly bounds the notifications that wait for a merged subscription's acknowledgement.
@@ -15,7 +17,7 @@ const maxEarly = 256
 // that is acknowledged once.
 type subscription struct {
 	req *core.Request
-	// uris are the resources that each server was last asked about.
+	// uris are the resources that each server was last asked about, as the caller spelt them.
 	uris map[string][]string
 
 	mu           sync.Mutex
@@ -38,7 +40,7 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 		return err
 	}
 	if sole || len(t.servers) == 1 && len(servers) == 1 {
-		return s.keep(ctx, servers[0], s.req, true)
+		return s.keep(ctx, servers[0], s.req, nil, true)
 	}
 	wanted := core.FilterOf(s.req.Params)
 	if s.req.Method == core.WatchSession {
@@ -46,15 +48,19 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	}
 	uris := map[string][]string{}
 	if len(wanted.URIs) > 0 {
-		held := resourcesOf(ctx, s.req, servers)
+		d := t.directory(ctx, s.req, 0)
 		for _, uri := range wanted.URIs {
-			for _, server := range candidates(servers, held, uri) {
+			owners, _ := d.candidates(uri)
+			if named, _ := t.unqualify(s.req, uri); named != nil {
+				owners = []*route{named}
+			}
+			for _, server := range owners {
 				uris[server.Name] = append(uris[server.Name], uri)
 			}
 		}
-		for i, server := range servers {
-			if before := s.uris[server.Name]; before != nil && !held[i].answered {
-				uris[server.Name] = before // a reload may be restarting it
+		for _, e := range d.entries {
+			if before := s.uris[e.server.Name]; before != nil && !e.hasResources {
+				uris[e.server.Name] = before // a reload may be restarting it
 			}
 		}
 	}
@@ -74,9 +80,16 @@ func (s *subscription) serve(ctx context.Context, fail context.CancelCauseFunc, 
 	var group sync.WaitGroup
 	for _, server := range servers {
 		part, filter := s.req.Clone(), lists
-		filter.URIs = uris[server.Name]
+		spellings := map[string][]string{}
+		for _, uri := range uris[server.Name] {
+			_, own := t.unqualify(s.req, uri)
+			if spellings[own] == nil {
+				filter.URIs = append(filter.URIs, own)
+			}
+			spellings[own] = append(spellings[own], uri)
+		}
 		part.Params = filter.Params()
-		group.Go(func() { fail(s.keep(ctx, server, part, false)) })
+		group.Go(func() { fail(s.keep(ctx, server, part, spellings, false)) })
 	}
 	if core.Sleep(ctx, listTimeout) == nil {
 		s.settle(true)
@@ -101,12 +114,15 @@ func (s *subscription) settle(last bool) {
 	s.early = nil
 }
 
-// keep subscribes to one server, and tries again for as long as the subscription lasts.
-func (s *subscription) keep(ctx context.Context, server *route, req *core.Request, sole bool) error {
+// keep subscribes to one server, and tries again for as long as the subscription lasts. Spellings
+// has the caller's spellings of each of the server's URIs.
+func (s *subscription) keep(ctx context.Context, server *route, req *core.Request, spellings map[string][]string, sole bool) error {
 	settle := sync.OnceFunc(func() { s.settle(false) })
 	notify := func(n core.Notification) {
-		if s.pass(n, sole) {
-			settle()
+		for _, n := range respell(n, server, spellings) {
+			if s.pass(n, sole) {
+				settle()
+			}
 		}
 	}
 	var backoff core.Retries
@@ -127,6 +143,39 @@ func (s *subscription) keep(ctx context.Context, server *route, req *core.Reques
 			return err
 		}
 	}
+}
+
+// respell returns a server's notification with its URIs as the caller subscribed to them.
+func respell(n core.Notification, server *route, spellings map[string][]string) (all []core.Notification) {
+	switch {
+	case len(spellings) == 0:
+	case n.Method == core.NoteAcknowledged:
+		agreed := core.FilterOf(n.Params)
+		var uris []string
+		for _, own := range agreed.URIs {
+			uris = append(uris, spellings[own]...)
+		}
+		agreed.URIs = uris
+		n.Params = agreed.Params()
+	case n.Method == core.NoteResourceUpdated:
+		updated, uris := n.Params.Get("uri").Text(), map[string]bool{}
+		for own, spelt := range spellings {
+			for _, uri := range spelt {
+				if strings.HasPrefix(updated, own) && uri == own { // the notice may name a part of the resource
+					uris[updated] = true
+				} else if strings.HasPrefix(updated, own) {
+					uris[server.qualify(updated)] = true
+				}
+			}
+		}
+		for uri := range uris {
+			all = append(all, core.Notification{Server: n.Server, Method: n.Method, Params: n.Params.With("uri", rawjson.String(uri))})
+		}
+	}
+	if all == nil {
+		return []core.Notification{n}
+	}
+	return all
 }
 
 // pass takes one server's notification, and reports whether it is an acknowledgement to count.

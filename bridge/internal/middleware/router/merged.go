@@ -3,92 +3,69 @@ package router
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 )
 
 // serveMerged serves a request that sees several servers as one.
-func (r *Router) serveMerged(ctx context.Context, t *table, req *core.Request) (core.Result, error) {
-	switch ref := req.Params.Get("ref"); {
+func (t *table) serveMerged(ctx context.Context, req *core.Request) (core.Result, error) {
+	ref := req.Params.Get("ref")
+	withRef := func(member string, value rawjson.Value) *core.Request {
+		return req.WithParam("ref", ref.Object().With(member, value).JSON())
+	}
+	switch {
 	case req.OneWay:
 		each(t.visible(req), func(s *route) outcome { return s.ask(ctx, req) })
 		return core.Result{}, nil
 	case req.Method == core.Discover:
 		return t.discover(ctx, req), nil
 	case req.Method == core.ReadResource:
-		return r.serveResource(ctx, t, req, req.Name())
+		return t.serveResource(ctx, req, req.Name(), func(uri rawjson.Value) *core.Request { return req.WithParam("uri", uri) })
 	case req.Method == core.CompleteArg && ref.Get("type").Is("ref/resource"):
-		return r.serveResource(ctx, t, req, ref.Get("uri").Text())
+		return t.serveResource(ctx, req, ref.Get("uri").Text(), func(uri rawjson.Value) *core.Request { return withRef("uri", uri) })
 	case req.Method == core.CompleteArg:
-		s, name, err := t.split(ctx, req, ref.Get("name").Text())
+		s, name, err := t.resolve(ctx, req, ref.Get("name").Text())
 		if err != nil {
 			return core.Result{}, err
 		}
-		return s.serve(ctx, req.WithParam("ref", ref.Object().With("name", name).JSON()))
+		return s.serve(ctx, withRef("name", rawjson.String(name)))
 	case core.NameMember(req.Method) == "name":
-		s, name, err := t.split(ctx, req, req.Name())
-		if err != nil {
-			return core.Result{}, err
-		}
-		result, err := s.serve(ctx, req.WithParam("name", name))
-		if err != nil {
-			e := *core.AsError(err)
-			e.Name = name.Text()
-			return result, &e
-		}
-		if result.Name = name.Text(); result.List != nil {
-			result.List = &core.List{Items: []core.Item{s.prefixed(result.List.Items[0])}}
-		}
-		return result, nil
+		return t.serveNamed(ctx, req)
 	}
 	return core.Result{}, core.Errorf(core.Unsupported, "the method %.100q cannot be routed among several servers; send it to one of them", req.Method)
 }
 
-// split finds the server in a merged name. Of two that fit, the longer name wins.
-func (t *table) split(ctx context.Context, req *core.Request, merged string) (*route, rawjson.Value, error) {
-	var found *route
-	for _, s := range t.servers {
-		if strings.HasPrefix(merged, s.prefix) && (found == nil || len(s.prefix) > len(found.prefix)) && t.sees(req.Caller, s.Name) {
-			found = s
-		}
+// serveNamed serves a request about a tool or prompt with a merged name.
+func (t *table) serveNamed(ctx context.Context, req *core.Request) (core.Result, error) {
+	s, name, err := t.resolve(ctx, req, req.Name())
+	if err != nil {
+		return core.Result{}, err
 	}
-	if found != nil {
-		return found, rawjson.String(merged[len(found.prefix):]), nil
+	result, err := s.serve(ctx, s.unqualifyArguments(req.WithParam("name", rawjson.String(name))))
+	if err != nil {
+		e := *core.AsError(err)
+		e.Name = name
+		return result, &e
 	}
-	reason, kind, list := core.ToolNotFound, "tool", core.ListTools
-	if req.Method == core.GetPrompt || req.Method == core.CompleteArg {
-		reason, kind, list = core.PromptNotFound, "prompt", core.ListPrompts
+	result.Name, result.Body = name, t.presentResult(ctx, req, s, result.Body)
+	if result.List != nil && !req.Internal {
+		result.List = &core.List{Items: []core.Item{t.presentItem(core.ListTools, result.List.Items[0], t.presenter(ctx, req, directoryLifetime))}}
 	}
-	var names []string
-	if !req.Internal {
-		if page, err := t.list(ctx, req.Lookup(list)); err == nil {
-			for _, item := range page.List.Items {
-				names = append(names, t.byName[item.Server].prefix+item.Name)
-			}
-		}
-	}
-	near := suggest.Near(merged, names)
-	e := core.Errorf(reason, "there is no %s %.200q: with several servers a name is server__name%s", kind, merged, suggest.Hint(near))
-	e.Suggestions = near
-	return nil, nil, e
+	return result, nil
 }
 
-func (s *route) prefixed(item core.Item) core.Item {
-	if item.Name != "" {
-		item.JSON = item.JSON.Object().With("name", rawjson.String(s.prefix+item.Name)).JSON()
+// presentPage gives a page merged names and URIs, and says in MCP's terms what it lacks.
+func (t *table) presentPage(ctx context.Context, req *core.Request, page *core.Result) {
+	var maxAge time.Duration // the page may have what an earlier directory lacks
+	if req.Params.Get("cursor").Stated() {
+		maxAge = directoryLifetime
 	}
-	return item
-}
-
-// presentMerged gives a page merged names, and says in MCP's terms what it lacks.
-func (t *table) presentMerged(method string, page *core.Result) {
-	if method == core.ListTools || method == core.ListPrompts {
-		for i, item := range page.List.Items {
-			page.List.Items[i] = t.byName[item.Server].prefixed(item)
-		}
+	present := t.presenter(ctx, req, maxAge)
+	for i, item := range page.List.Items {
+		page.List.Items[i] = t.presentItem(req.Method, item, present)
 	}
 	var missing rawjson.Object
 	for _, m := range page.List.Missing {

@@ -12,80 +12,99 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
-// saysMissing matches how servers word an unknown name. MCP has no code of its own for one.
-var saysMissing = regexp.MustCompile(`(?i)not found|unknown|no such|(has|is) no (tool|prompt|resource)|not exist|not registered|unrecogni[sz]ed|invalid (tool|prompt)`)
+// MCP has no code for an unknown name, so servers say it in words. Words choose only the reason
+// that a caller is given. They never show that a request did not run.
+var (
+	saysMissing = regexp.MustCompile(`(?i)not found|unknown|no such|(has|is) no (tool|prompt|resource)|not exist|not registered|unrecogni[sz]ed|invalid (tool|prompt)`)
+	// saysNothingElse matches a text that has no words but those with which SDKs say it.
+	saysNothingElse = regexp.MustCompile(`(?i)^(\W|-?32\d{3}|\b(mcp|error|tool|prompt|resource|name|call|calling|executing|execution|failed|the|a|is|was|does|has|no|not|such|` +
+		`found|unknown|exist|registered|unrecogni[sz]ed|invalid|params|request|requested)\b)*$`)
+)
 
-// maxNotFoundText bounds the text of a failed tool's result that may be such a wording.
+// maxNotFoundText bounds a text that may be such a wording.
 const maxNotFoundText = 512
+
+// reportsMissing reports whether a server's text says that there is nothing of that name, and no more.
+func reportsMissing(text, name string) bool {
+	return len(text) <= maxNotFoundText && saysMissing.MatchString(text) &&
+		(saysNothingElse.MatchString(text) || saysNothingElse.MatchString(strings.Replace(text, name, " ", 1)))
+}
 
 // serve passes a request to its server, and tells a name that does not exist from other failures.
 func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, error) {
 	req = s.address(req)
-	method, params, resumed := req.Method, req.Params, req.State != "" || req.Answers != nil
 	result, err := s.Handler.Handle(ctx, req)
 	result.Server = s.Name
-	if err == nil && (method != core.CallTool || !result.Body.Get("isError").IsTrue()) {
+	if err == nil && (req.Method != core.CallTool || !result.Body.Get("isError").IsTrue()) {
 		return result, nil
 	}
-	name := params.Get(core.NameMember(method)).Text()
+	name, resumed := req.Name(), req.State != "" || req.Answers != nil
 	if err == nil {
 		// The official SDKs report an unknown tool as a tool that ran and failed.
-		content := result.Body.Get("content")
-		if len(content) > maxNotFoundText || !strings.Contains(string(content), name) || !saysMissing.Match(content) {
-			return result, nil
-		}
-		if missing := s.missing(ctx, req, core.ListTools, name, core.Error{}, false); missing != nil {
-			return core.Result{}, missing
+		if text := soleText(result.Body); !resumed && strings.Contains(text, name) && reportsMissing(text, name) && !s.mayHave(ctx, req) {
+			return core.Result{}, s.notFound(ctx, req, core.Error{Message: text, MayHaveRun: true})
 		}
 		return result, nil
 	}
 	e := *core.AsError(err)
 	e.Server = s.Name
-	doubt := e.Reason == core.ServerError && e.RPC != nil && !resumed
-	worded := doubt && saysMissing.MatchString(e.Message)
-	var missing *core.Error
-	switch {
-	case e.Reason == core.ToolNotFound, method == core.CallTool && worded:
-		missing = s.missing(ctx, req, core.ListTools, name, e, !doubt)
-	case e.Reason == core.PromptNotFound && method == core.GetPrompt, method == core.GetPrompt && worded:
-		missing = s.missing(ctx, req, core.ListPrompts, name, e, !doubt)
-	case method == core.ReadResource && doubt && (e.RPC.Code == core.CodeResourceNotFound ||
-		e.RPC.Code == core.CodeInvalidParams && (worded || e.RPC.Data.Get("uri") != nil)):
-		e.Reason = core.ResourceNotFound
+	typed := e.Reason == core.ToolNotFound || e.Reason == core.PromptNotFound
+	worded := false
+	if e.Reason == core.ServerError && e.RPC != nil && !resumed {
+		refusal := e.RPC.Code == core.CodeInvalidParams || e.RPC.Code == core.CodeMethodNotFound
+		worded = reportsMissing(e.Message, name) || refusal && saysMissing.MatchString(e.Message) && strings.Contains(e.Message, name)
+		if req.Method == core.ReadResource && (worded || e.RPC.Code == core.CodeResourceNotFound ||
+			e.RPC.Code == core.CodeInvalidParams && (saysMissing.MatchString(e.Message) || e.RPC.Data.Get("uri") != nil)) {
+			e.Reason = core.ResourceNotFound
+		}
 	}
-	if missing != nil {
-		return core.Result{}, missing
+	switch {
+	case core.NameMember(req.Method) != "name", !typed && !worded:
+	case !e.MayHaveRun, !s.mayHave(ctx, req):
+		return core.Result{}, s.notFound(ctx, req, e)
+	default: // it is something else that was not found
+		e.Reason = core.ServerError
 	}
 	return core.Result{}, &e
 }
 
-// missing returns e as the error for an unknown tool or prompt, with the near matches. Unless
-// that is certain already, it returns nil if the server lists the name, or cannot list.
-func (s *route) missing(ctx context.Context, req *core.Request, list, name string, e core.Error, certain bool) *core.Error {
-	listing := req.Lookup(list)
-	if list == core.ListTools && !certain {
-		// This lookup reads a list that may be stale again.
-		if _, err := s.Handler.Handle(ctx, req.Lookup(core.GetTool, rawjson.M("name", rawjson.String(name)))); !core.Is(err, core.ToolNotFound) {
-			return nil
-		}
+// soleText returns a result's text, if that is all that it has.
+func soleText(result rawjson.Object) string {
+	content := result.Get("content")
+	if len(content) > 2*maxNotFoundText || result.Get("structuredContent").Stated() {
+		return ""
 	}
-	if req.Internal {
-		certain, listing = true, nil // nobody reads its message
+	if blocks := slices.Collect(content.Elements()); len(blocks) == 1 {
+		return blocks[0].Get("text").Text()
+	}
+	return ""
+}
+
+// mayHave reports whether the server lists a request's tool or prompt, or cannot list.
+func (s *route) mayHave(ctx context.Context, req *core.Request) bool {
+	if req.Method == core.GetPrompt {
+		names, complete := s.names(ctx, req.Lookup(core.ListPrompts))
+		return !complete || slices.Contains(names, req.Name())
+	}
+	_, err := s.Handler.Handle(ctx, req.Lookup(core.GetTool, rawjson.M("name", req.Params.Get("name")))) // which reads a stale list again
+	return !core.Is(err, core.ToolNotFound)
+}
+
+// notFound returns e as the error for an unknown tool or prompt, with the near names.
+func (s *route) notFound(ctx context.Context, req *core.Request, e core.Error) *core.Error {
+	kind, list, name, said := "tool", core.ListTools, req.Name(), e.Message
+	if e.Reason = core.ToolNotFound; req.Method == core.GetPrompt {
+		kind, list, e.Reason = "prompt", core.ListPrompts, core.PromptNotFound
 	}
 	var names []string
-	complete := false
-	if listing != nil {
-		names, complete = s.names(ctx, listing)
+	if !req.Internal {
+		names, _ = s.names(ctx, req.Lookup(list))
 	}
-	if !certain && (!complete || slices.Contains(names, name)) {
-		return nil
+	near := suggest.Near(name, slices.DeleteFunc(names, func(other string) bool { return other == name }))
+	if e.Message = fmt.Sprintf("server %q has no %s %.200q%s", s.Name, kind, name, suggest.Hint(near)); e.MayHaveRun && e.RPC == nil {
+		e.Message += " (the server said: " + said + ")"
 	}
-	kind := "tool"
-	if e.Reason = core.ToolNotFound; list == core.ListPrompts {
-		kind, e.Reason = "prompt", core.PromptNotFound
-	}
-	e.Server, e.MayHaveRun, e.Suggestions = s.Name, false, suggest.Near(name, names)
-	e.Message = fmt.Sprintf("server %q has no %s %.200q%s", s.Name, kind, name, suggest.Hint(e.Suggestions))
+	e.Server, e.Suggestions = s.Name, near
 	return &e
 }
 

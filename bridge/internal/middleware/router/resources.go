@@ -1,11 +1,13 @@
 package router
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
+	"hash/maphash"
+	"net/url"
 	"regexp"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -13,111 +15,172 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
+// serverMark ends a URI that would not lead back to its server by itself. As a fragment it
+// leaves the scheme, a template's variables and a direct fetch as they are.
+const serverMark = "mcp-grpc-server="
+
+// qualify returns a URI with the name of s in it.
+func (s *route) qualify(uri string) string {
+	separator := "#"
+	if strings.Contains(uri, "#") {
+		separator = "&"
+	}
+	return uri + separator + s.mark()
+}
+
+func (s *route) mark() string { return serverMark + url.QueryEscape(s.Name) }
+
+// unqualify is the inverse of qualify. It returns no server for any other URI.
+func (t *table) unqualify(req *core.Request, uri string) (*route, string) {
+	if i := strings.LastIndex(uri, serverMark); i > 0 && (uri[i-1] == '#' || uri[i-1] == '&') {
+		name, _ := url.QueryUnescape(uri[i+len(serverMark):]) // "" names no server
+		if s := t.byName[name]; s != nil && t.sees(req.Caller, name) {
+			return s, uri[:i-1]
+		}
+	}
+	return nil, uri
+}
+
 const (
-	maxOwners     = 4096
-	ownerLifetime = time.Minute
+	// maxDirectories and directoryLifetime bound what is remembered of who has which resource.
+	maxDirectories    = 256
+	directoryLifetime = 5 * time.Second
 )
 
-// ownerCache remembers which server last served a resource to a principal. It only
-// routes: that server and the policy still judge each request.
-type ownerCache struct {
-	mu      sync.Mutex
-	entries map[[sha256.Size]byte]owner
+// directory says which resources each server has for one caller. It only routes: that server and
+// the policy still judge each request.
+type directory struct {
+	entries []directoryEntry
+	readAt  time.Time
 }
 
-type owner struct {
-	server  string
-	expires time.Time
+type directoryEntry struct {
+	server *route
+	// uris has a hash of each listed URI and template, and of each tool's view.
+	uris     map[uint64]bool
+	patterns []string
+	// hasResources says that it may have unlisted ones, and unknown that its lists could not be read.
+	hasResources, unknown bool
 }
 
-func ownerKey(req *core.Request, uri string) [sha256.Size]byte {
-	return sha256.Sum256(rawjson.Strings([]string{req.Caller.Principal, uri}))
+type directoryKey struct {
+	principal, capabilities string
+	session                 *core.Session
 }
 
-func (c *ownerCache) get(req *core.Request, uri string) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if o := c.entries[ownerKey(req, uri)]; time.Now().Before(o.expires) {
-		return o.server
+var (
+	uriSeed          = maphash.MakeSeed()
+	templateVariable = regexp.MustCompile(`\{[^}]*\}`)
+)
+
+// directory returns the caller's directory, no older than maxAge.
+func (t *table) directory(ctx context.Context, req *core.Request, maxAge time.Duration) *directory {
+	key := directoryKey{req.Caller.Principal, req.Capabilities.Key, req.Session}
+	if d, known := t.directories.Get(key); known && time.Since(d.readAt) < maxAge {
+		return d
 	}
-	return ""
-}
-
-func (c *ownerCache) put(req *core.Request, uri, server string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.entries == nil || len(c.entries) >= maxOwners {
-		c.entries = map[[sha256.Size]byte]owner{}
-	}
-	c.entries[ownerKey(req, uri)] = owner{server, time.Now().Add(ownerLifetime)}
-}
-
-var templateVariable = regexp.MustCompile(`\{[^}]*\}`)
-
-// resourceList is the resources and templates that a server lists.
-type resourceList struct {
-	uris, templates []string
-	answered        bool
-}
-
-func resourcesOf(ctx context.Context, req *core.Request, servers []*route) []resourceList {
-	return each(servers, func(s *route) (h resourceList) {
+	d := &directory{readAt: time.Now(), entries: each(t.visible(req), func(s *route) directoryEntry {
+		e := directoryEntry{server: s, uris: map[uint64]bool{}}
 		s.withTimeout(ctx, req, func(ctx context.Context) {
-			h.uris, h.answered = s.names(ctx, req.Lookup(core.ListResources))
-			h.templates, _ = s.names(ctx, req.Lookup(core.ListTemplates))
+			for _, list := range []string{core.ListResources, core.ListTemplates, core.ListTools} {
+				items, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), maxLookupPages)
+				e.unknown = e.unknown || s.mayHideItems(err)
+				e.hasResources = e.hasResources || list != core.ListTools && (err == nil || items != nil)
+				for _, item := range items {
+					uri := item.Name
+					if list == core.ListTools {
+						uri = viewOf(item)
+					} else if list == core.ListTemplates {
+						e.patterns = append(e.patterns, templateVariable.ReplaceAllString(uri, "*"))
+					}
+					e.uris[maphash.String(uriSeed, uri)] = true
+				}
+			}
 		})
-		return h
-	})
+		return e
+	})}
+	if ctx.Err() == nil {
+		t.directories.Add(key, d)
+	}
+	return d
 }
 
-// candidates returns the servers that may own a URI: those that list it, else those with
-// a template that fits it, else all that have resources, since none need list them all.
-func candidates(servers []*route, held []resourceList, uri string) (found []*route) {
-	for _, owns := range []func(resourceList) bool{
-		func(h resourceList) bool { return slices.Contains(h.uris, uri) || slices.Contains(h.templates, uri) },
-		func(h resourceList) bool {
-			return slices.ContainsFunc(h.templates, func(t string) bool { return glob.Match(templateVariable.ReplaceAllString(t, "*"), uri) })
-		},
-		func(h resourceList) bool { return h.answered || len(h.uris) > 0 },
+// candidates returns the servers that may own a URI: those that list it, else those with a template
+// that fits it, else all that have resources, since none need list them all. Claimed is false for those.
+func (d *directory) candidates(uri string) (found []*route, claimed bool) {
+	hash := maphash.String(uriSeed, uri)
+	for rank, owns := range []func(directoryEntry) bool{
+		func(e directoryEntry) bool { return e.uris[hash] },
+		func(e directoryEntry) bool { return glob.MatchAny(e.patterns, uri) },
+		func(e directoryEntry) bool { return e.hasResources },
 	} {
-		for i, h := range held {
-			if owns(h) {
-				found = append(found, servers[i])
+		for _, e := range d.entries {
+			if owns(e) {
+				found = append(found, e.server)
 			}
 		}
 		if found != nil {
-			break
+			return found, rank < 2
 		}
 	}
-	return found
+	return nil, false
 }
 
-// serveResource sends a request about a resource to the first server that has it.
-func (r *Router) serveResource(ctx context.Context, t *table, req *core.Request, uri string) (core.Result, error) {
-	var result core.Result
-	var err error
-	try := func(s *route) (settled bool) {
-		result, err = s.serve(ctx, req)
-		if err == nil {
-			r.owners.put(req, uri, s.Name)
-		}
-		// A request state opens only for the server that it came from.
-		return !core.Is(err, core.ResourceNotFound) && !core.Is(err, core.InvalidRequestState) && !unsupported(err)
+// leadsTo reports whether a URI, or each URI of a template, is sure to be read from s.
+func (d *directory) leadsTo(s *route, uri string) bool {
+	found, claimed := d.candidates(uri)
+	if !claimed && (strings.HasPrefix(uri, "https://") || strings.HasPrefix(uri, "http://")) {
+		return true // it names the same thing, whoever reads it
 	}
-	last := t.byName[r.owners.get(req, uri)]
-	if last != nil && t.sees(req.Caller, last.Name) && try(last) {
-		return result, err
+	pattern := templateVariable.ReplaceAllString(uri, "*")
+	return len(found) == 1 && found[0] == s && !strings.Contains(uri, serverMark) && !slices.ContainsFunc(d.entries, func(e directoryEntry) bool {
+		return e.server != s && (e.unknown || pattern != uri && slices.ContainsFunc(e.patterns, func(other string) bool {
+			return glob.Match(other, pattern) || glob.Match(pattern, other)
+		}))
+	})
+}
+
+// serveResource sends a request about a resource to the server that its URI names, or else to the
+// first that has it. With is the request for one spelling of the URI.
+func (t *table) serveResource(ctx context.Context, req *core.Request, uri string, with func(uri rawjson.Value) *core.Request) (core.Result, error) {
+	named, own := t.unqualify(req, uri)
+	servers := []*route{named}
+	if named == nil {
+		servers, _ = t.directory(ctx, req, directoryLifetime).candidates(uri)
 	}
-	servers := t.visible(req)
-	for _, s := range candidates(servers, resourcesOf(ctx, req, servers), uri) {
-		if s != last && try(s) {
+	var failure, missing error
+	for _, s := range servers {
+		result, err := s.serve(ctx, with(rawjson.String(own)))
+		switch {
+		case err == nil:
+			present := t.presenter(ctx, req, directoryLifetime)
+			result.Body = mapMember(result.Body, "contents", func(content rawjson.Value) rawjson.Value {
+				return mapURI(content, "uri", func(other string) string {
+					if other == own {
+						return uri
+					}
+					return present(s, other)
+				})
+			})
+			return result, nil
+		case unsupported(err):
+		case core.Is(err, core.ResourceNotFound):
+			missing = err
+		case core.Is(err, core.InvalidRequestState): // which opens only for the server that it came from
+			missing = cmp.Or(missing, err)
+		case core.Is(err, core.ServerError) && !t.claims(ctx, req, uri): // servers word a miss in many ways
+			failure = cmp.Or(failure, err)
+		default:
 			return result, err
 		}
 	}
-	if err == nil || unsupported(err) {
-		missing := core.Errorf(core.ResourceNotFound, "no server has the resource %.200q", uri)
-		missing.RPC = &core.RPCError{Code: core.CodeInvalidParams, Message: missing.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(uri)))}
-		err = missing
-	}
-	return core.Result{}, err
+	none := core.Errorf(core.ResourceNotFound, "no server has the resource %.200q", uri)
+	none.MayHaveRun = servers != nil
+	none.RPC = &core.RPCError{Code: core.CodeInvalidParams, Message: none.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(uri)))}
+	return core.Result{}, cmp.Or[error](failure, missing, none)
+}
+
+func (t *table) claims(ctx context.Context, req *core.Request, uri string) bool {
+	_, claimed := t.directory(ctx, req, directoryLifetime).candidates(uri)
+	return claimed
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
@@ -18,15 +20,15 @@ import (
 
 // Router is the [core.Handler] for a set of servers that can be replaced.
 type Router struct {
-	table  atomic.Pointer[table]
-	owners ownerCache
+	table atomic.Pointer[table]
 }
 
 // table is one set of servers. It is replaced whole.
 type table struct {
-	servers []*route // by name
-	byName  map[string]*route
-	sees    func(*core.Caller, string) bool
+	servers     []*route // by name
+	byName      map[string]*route
+	sees        func(*core.Caller, string) bool
+	directories *lru.Cache[directoryKey, *directory]
 	// life ends when the table is replaced.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -59,6 +61,7 @@ func New() *Router {
 func (r *Router) Set(servers []core.Server, sees func(*core.Caller, string) bool) {
 	t := &table{byName: map[string]*route{}, sees: sees}
 	t.life, t.end = context.WithCancelCause(context.Background())
+	t.directories, _ = lru.New[directoryKey, *directory](maxDirectories) // it fails only for a size of 0
 	spellings := map[string]int{}
 	for _, s := range servers {
 		spellings[unsafeInName.ReplaceAllString(s.Name, "_")]++
@@ -102,13 +105,17 @@ func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, er
 		return t.list(ctx, req)
 	}
 	if t.merges(req) {
-		return r.serveMerged(ctx, t, req)
+		return t.serveMerged(ctx, req)
 	}
 	s, err := t.one(req)
 	if err != nil {
 		return core.Result{}, err
 	}
-	return s.serve(ctx, req)
+	result, err := s.serve(ctx, req)
+	if outcome := result.Body.Get("result"); req.Method == core.GetTask && req.Merged && len(t.servers) > 1 && outcome.IsObject() {
+		result.Body = result.Body.With("result", t.presentResult(ctx, req, s, outcome.Object()).JSON())
+	}
+	return result, err
 }
 
 // merges reports whether a request sees several servers as one.

@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"log/slog"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -48,7 +49,7 @@ func (f *fake) Handle(ctx context.Context, req *core.Request) (core.Result, erro
 }
 
 func set(r *Router, a, b *fake) {
-	r.Set([]core.Server{{Name: "a", Handler: a}, {Name: "b", Handler: b}}, func(*core.Caller, string) bool { return true })
+	r.Set([]core.Server{{Name: "a", Handler: a, Describe: describe}, {Name: "b", Handler: b, Describe: describe}}, func(*core.Caller, string) bool { return true })
 }
 
 func TestAHungServerSlowsOnlyOneListOfASession(t *testing.T) {
@@ -104,4 +105,15 @@ func TestASnapshotHoldsNothingThatWasReadUnderEarlierRules(t *testing.T) {
 			t.Fatalf("the snapshot has %d tools, and lacks %d servers", len(first.Added), len(first.Missing))
 		}
 	})
+}
+
+func describe() rawjson.Value { return rawjson.EmptyObject }
+
+func TestAPanicInOneServersPartFailsOnlyTheRequest(t *testing.T) {
+	r, broken := New(), core.HandlerFunc(func(context.Context, *core.Request) (core.Result, error) { panic("a bug") })
+	r.Set([]core.Server{{Name: "a", Handler: newFake("a", true)}, {Name: "b", Handler: broken}}, func(*core.Caller, string) bool { return true })
+	_, err := core.Recovering(slog.New(slog.DiscardHandler))(r).Handle(t.Context(), &core.Request{Caller: new(core.Caller), Method: core.ListTools})
+	if !core.Is(err, core.Internal) {
+		t.Error(err)
+	}
 }

@@ -49,10 +49,7 @@ func (w *watcher) serve(ctx context.Context, fail context.CancelCauseFunc, t *ta
 	w.awaited, w.present = len(servers), func(item core.Item) core.Item { return item }
 	if t.merges(w.req) {
 		w.present = func(item core.Item) core.Item {
-			if s := t.byName[item.Server]; s != nil {
-				return s.prefixed(item)
-			}
-			return item
+			return t.presentItem(core.ListTools, item, t.presenter(ctx, w.req, directoryLifetime))
 		}
 	}
 	w.publish()

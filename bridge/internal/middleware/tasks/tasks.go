@@ -71,7 +71,7 @@ func (h *handler) about(ctx context.Context, req *core.Request) (core.Result, er
 		return core.Result{}, core.Errorf(core.TaskNotFound, "the task is on server %s, not on %q", server, req.Server)
 	}
 	req = req.Clone()
-	req.Server, req.Merged, req.ReplicaLocal = token.Get("server").Text(), false, token.Get("held").IsTrue()
+	req.Server, req.ReplicaLocal = token.Get("server").Text(), token.Get("held").IsTrue()
 	if !req.Capabilities.Tasks { // whoever has a task's id asked for tasks
 		req.Capabilities = req.Capabilities.WithTasks()
 	}

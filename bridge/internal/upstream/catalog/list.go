@@ -44,7 +44,7 @@ type tool struct {
 // result returns the list, with as much of its lifetime as is left.
 func (l *list) result() core.Result {
 	body := l.body
-	if l.ttl > 0 {
+	if l.ttl >= 0 {
 		body = body.With("ttlMs", rawjson.Int(max(0, l.ttl-time.Since(l.readAt).Truncate(time.Second)).Milliseconds()))
 	}
 	return core.Result{Body: body, List: &l.List}

@@ -55,7 +55,7 @@ func (c *call) taskState() rawjson.Object {
 
 // needsTask reports whether the server refused a call only because it must be a task.
 func needsTask(req *core.Request, err error) bool {
-	return err != nil && req.Method == core.CallTool && !req.Capabilities.Tasks && core.RPCCode(err) == core.CodeMissingCapability &&
+	return err != nil && req.Method == core.CallTool && !req.Capabilities.Tasks && core.Is(err, core.CapabilityRequired) && core.RPCCode(err) != 0 &&
 		core.AsError(err).RPC.Data.Get("requiredCapabilities", "extensions", core.ExtensionTasks).Stated()
 }
 

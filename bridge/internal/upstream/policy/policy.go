@@ -192,6 +192,7 @@ func notFound(req *core.Request, k kind, name string) error {
 	err := core.Errorf(reason, "the server %q has no %s %.200q", req.Server, noun, name)
 	err.Server = req.Server
 	if k == resources {
+		err.MayHaveRun = true // as for a resource that the server itself did not find
 		err.RPC = &core.RPCError{Code: core.CodeInvalidParams, Message: err.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(name)))}
 	}
 	return err

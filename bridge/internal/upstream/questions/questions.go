@@ -4,6 +4,7 @@
 package questions
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -34,10 +35,11 @@ func (h *handler) Handle(ctx context.Context, req *core.Request) (core.Result, e
 	if !core.CanAsk(req.Method) {
 		return h.next.Handle(ctx, req)
 	}
+	var polling time.Time
 	switch {
 	case req.State != "":
 		var err error
-		if req, err = h.unseal(req); err != nil {
+		if req, polling, err = h.unseal(req); err != nil {
 			return core.Result{}, err
 		}
 		if req.Abandon && req.State == "" {
@@ -50,8 +52,11 @@ func (h *handler) Handle(ctx context.Context, req *core.Request) (core.Result, e
 		req = req.Clone()
 		req.Answers = slices.DeleteFunc(slices.Clone(req.Answers), func(a rawjson.Member) bool { return a.Value.Get("roots") != nil })
 	}
-	for range core.MaxRounds {
+	for round := range core.MaxRounds {
 		result, err := h.next.Handle(ctx, req)
+		if err != nil && round > 0 {
+			err = core.AfterStart(err)
+		}
 		if err != nil || result.Type() != core.InputRequired {
 			return result, err
 		}
@@ -64,15 +69,26 @@ func (h *handler) Handle(ctx context.Context, req *core.Request) (core.Result, e
 				return core.Result{}, core.MissingCapability(req.Capabilities.Lacks(q.Value))
 			}
 		}
-		if len(open) > 0 || len(given) == 0 {
-			return h.seal(req, result, open, given), nil
+		switch limit := h.limits().AnswerTimeout; {
+		case len(open) > 0:
+			return h.seal(req, result, open, given, time.Time{}), nil
+		case len(given) > 0:
+		case req.LaterRound && !polling.IsZero() && time.Since(polling) > limit:
+			return core.Result{}, core.Errorf(core.DeadlineExceeded, "the server kept the call waiting for input for %s (limits.answerTimeout)", limit).Ran()
+		default:
+			return h.seal(req, result, nil, nil, cmp.Or(polling, time.Now())), nil
 		}
 		req.Answers = given // the bridge had every answer itself
 	}
 	return core.Result{}, core.Errorf(core.BadServerReply, "the server asked for roots more than %d times in one call", core.MaxRounds).Ran()
 }
 
-func (h *handler) seal(req *core.Request, result core.Result, open, given rawjson.Object) core.Result {
+// seal puts the token into a result. Polling is since when the server has only said "call again", if it has.
+func (h *handler) seal(req *core.Request, result core.Result, open, given rawjson.Object, polling time.Time) core.Result {
+	var since rawjson.Value
+	if !polling.IsZero() {
+		since = rawjson.Int(polling.UnixMilli())
+	}
 	summaries := make(rawjson.Object, len(open))
 	for i, q := range open {
 		summaries[i] = rawjson.M(q.Name, answer.Summary(q.Value))
@@ -85,6 +101,7 @@ func (h *handler) seal(req *core.Request, result core.Result, open, given rawjso
 			rawjson.M("request", rawjson.String(digest(req))),
 			rawjson.M("state", result.Body.Get("requestState")),
 			rawjson.M("held", rawjson.Bool(result.ReplicaLocal)),
+			rawjson.M("polling", since),
 			rawjson.M("open", summaries.OrNil()),
 			rawjson.M("given", given.OrNil())),
 	})
@@ -95,26 +112,29 @@ func (h *handler) seal(req *core.Request, result core.Result, open, given rawjso
 }
 
 // unseal checks a request's token and answers, and returns it with the server's own state.
-func (h *handler) unseal(req *core.Request) (*core.Request, error) {
+func (h *handler) unseal(req *core.Request) (_ *core.Request, polling time.Time, _ error) {
 	payload, _, err := h.sealer.Open(seal.State, req.Caller.Principal, req.State)
 	switch {
 	case errors.Is(err, seal.ErrExpired):
-		return nil, core.Errorf(core.RequestStateExpired, "request_state %v: answers must come within %s", err, h.limits().AnswerTimeout)
+		return nil, polling, core.Errorf(core.RequestStateExpired, "request_state %v: answers must come within %s", err, h.limits().AnswerTimeout).Ran()
 	case err != nil:
-		return nil, core.Errorf(core.InvalidRequestState, "request_state %v", err)
+		return nil, polling, core.Errorf(core.InvalidRequestState, "request_state %v", err)
 	}
 	token := rawjson.Value(payload).Object()
 	if !token.Get("request").Is(digest(req)) {
-		return nil, core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
+		return nil, polling, core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server, name, arguments and session with the answers")
 	}
 	answers, err := answer.CheckAll(token.Get("open").Object(), req)
 	if err != nil {
-		return nil, err
+		return nil, polling, err
 	}
 	req = req.Clone()
 	req.Answers = append(answers, token.Get("given").Object()...)
 	req.State, req.ReplicaLocal = token.Get("state").Text(), token.Get("held").IsTrue()
-	return req, nil
+	if ms, stated := token.Get("polling").Int(); stated {
+		polling = time.UnixMilli(ms)
+	}
+	return req, polling, nil
 }
 
 // Parked reports whether a request comes back to a call that the bridge holds.

@@ -1,0 +1,134 @@
+package router
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
+)
+
+// Model APIs refuse a whole request for one tool whose name is too long, or has another character.
+const (
+	maxToolName = 64
+	// maxServerPart is how much of a server's name is kept in a name that is too long.
+	maxServerPart = 20
+)
+
+var (
+	unsafeForModels = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+	hashedName      = regexp.MustCompile(`_[0-9a-f]{8}$`)
+)
+
+// toolName returns the name under which a merged front lists a tool: server__name where models
+// accept that and it leads back to s, and otherwise as much of it as fits, with a hash.
+func (t *table) toolName(s *route, name string) string {
+	plain := s.prefix + name
+	if len(plain) <= maxToolName && !unsafeForModels.MatchString(plain) &&
+		!slices.ContainsFunc(t.servers, func(other *route) bool {
+			return len(other.prefix) > len(s.prefix) && strings.HasPrefix(plain, other.prefix)
+		}) {
+		return plain
+	}
+	sum := sha256.Sum256(rawjson.Strings([]string{s.Name, name}))
+	suffix, safe := fmt.Sprintf("_%x", sum[:4]), unsafeForModels.ReplaceAllString(plain, "_")
+	if len(safe)+len(suffix) > maxToolName {
+		safe = s.shortName() + "__" + unsafeForModels.ReplaceAllString(name, "_")
+	}
+	return safe[:min(len(safe), maxToolName-len(suffix))] + suffix
+}
+
+func (s *route) shortName() string {
+	safe := unsafeForModels.ReplaceAllString(strings.TrimSuffix(s.prefix, "__"), "_")
+	return safe[:min(len(safe), maxServerPart)]
+}
+
+// mergedName returns the name of a listed tool or prompt on a merged front.
+func (t *table) mergedName(list string, item core.Item) string {
+	if s := t.byName[item.Server]; list == core.ListPrompts {
+		return s.prefix + item.Name
+	}
+	return t.toolName(t.byName[item.Server], item.Name)
+}
+
+// resolve finds the server of a merged name, and that server's own name.
+func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (*route, string, error) {
+	reason, kind, list := core.ToolNotFound, "tool", core.ListTools
+	if req.Method == core.GetPrompt || req.Method == core.CompleteArg {
+		reason, kind, list = core.PromptNotFound, "prompt", core.ListPrompts
+	}
+	var found *route // of two that fit, the longer name wins
+	hashed := list == core.ListTools && hashedName.MatchString(merged)
+	for _, s := range t.servers {
+		if hashed && strings.HasPrefix(merged, s.shortName()) && t.sees(req.Caller, s.Name) {
+			tools, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), core.MaxPages)
+			if i := slices.IndexFunc(tools, func(tool core.Item) bool { return t.toolName(s, tool.Name) == merged }); i >= 0 {
+				return s, tools[i].Name, nil
+			}
+			if err != nil && strings.HasPrefix(merged, s.shortName()+"__") {
+				failure := *core.AsError(err)
+				failure.Server, failure.MayHaveRun = s.Name, false // only the lookup did
+				return nil, "", &failure
+			}
+		}
+		if strings.HasPrefix(merged, s.prefix) && (found == nil || len(s.prefix) > len(found.prefix)) && t.sees(req.Caller, s.Name) {
+			found = s
+		}
+	}
+	if found != nil {
+		return found, merged[len(found.prefix):], nil
+	}
+	var names []string
+	servers := t.visible(req)
+	lists := each(servers, func(s *route) outcome { return s.ask(ctx, req.Lookup(list)) })
+	if s := appServer(servers, lists, merged); s != nil {
+		return s, merged, nil
+	}
+	for _, o := range lists {
+		if o.err == nil && !req.Internal {
+			for _, item := range o.List.Items {
+				names = append(names, t.mergedName(list, item))
+			}
+		}
+	}
+	near := suggest.Near(merged, names)
+	e := core.Errorf(reason, "there is no %s %.200q: with several servers a name is server__name%s", kind, merged, suggest.Hint(near))
+	e.Suggestions = near
+	return nil, "", e
+}
+
+// appServer returns the server that an MCP App's view must mean by a tool's own name, or nil. A view
+// knows only that name, and its call does not say which view made it.
+func appServer(servers []*route, lists []outcome, name string) (found *route) {
+	for i, o := range lists {
+		if o.err != nil {
+			if servers[i].mayHideItems(o.err) {
+				return nil
+			}
+			continue
+		}
+		if slices.ContainsFunc(o.List.Items, func(tool core.Item) bool { return viewOf(tool) != "" }) &&
+			slices.ContainsFunc(o.List.Items, func(tool core.Item) bool { return tool.Name == name && viewsMayCall(tool) }) {
+			if found != nil {
+				return nil
+			}
+			found = servers[i]
+		}
+	}
+	return found
+}
+
+func viewsMayCall(tool core.Item) bool {
+	visibility := tool.JSON.Get("_meta", "ui", "visibility")
+	return !visibility.IsArray() || slices.ContainsFunc(slices.Collect(visibility.Elements()), func(who rawjson.Value) bool { return who.Is("app") })
+}
+
+// mayHideItems reports whether a server whose list failed may have given out items before.
+func (s *route) mayHideItems(err error) bool {
+	return err != nil && !unsupported(err) && core.RPCCode(err) == 0 && s.Describe().Get("protocolVersion") != nil
+}
