@@ -26,7 +26,7 @@ func TestSessionFromHandshakeToDelete(t *testing.T) {
 			x.result("{}")
 		}
 	}))
-	c.fails(c.send(core.Discover, meta), core.BadServerReply, false, "HTTP 418")
+	c.fails(c.send(core.Discover, meta), core.BadServerReply, true, "HTTP 418")
 	c.handshake().ok(nil, `{"method":"first"} on `, `{"method":"after 5"} on `)
 	c.ok(c.send("ping", ""), done)
 	if c.Close(); !deleted.Load() || !c.Streams() {
@@ -147,4 +147,16 @@ func TestModernRefusalOfInitializeIsNoSignOfSSE(t *testing.T) {
 		x.say("application/json", http.StatusBadRequest, `{"error":{"code":-32022}}`)
 	})
 	c.ok(c.send(initialize, ""), `{"id":1,"error":{"code":-32022}} on 1`)
+}
+
+func TestAHandlersWordsAboutASessionAreItsOwnError(t *testing.T) {
+	c := dial(t, legacy(func(x exchange) {
+		if x.m.Method == "work" {
+			x.say("application/json", http.StatusBadRequest, `{"id":ID,"error":{"code":-32602,"message":"browser session not found"}}`)
+		} else {
+			x.WriteHeader(map[bool]int{false: http.StatusMethodNotAllowed, true: http.StatusRequestTimeout}[x.m.Method == "late"])
+		}
+	})).handshake()
+	c.ok(c.send("work", ""), `{"id":1,"error":{"code":-32602,"message":"browser session not found"}} on 1`)
+	c.fails(c.send("late", ""), core.BadServerReply, true, "408")
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,6 +29,8 @@ type refusal struct {
 	body []byte
 	// rpc is the JSON-RPC error in the body, or nil.
 	rpc rawjson.Value
+	// answers says that this error names a request, which the server has therefore read.
+	answers bool
 }
 
 // refused reads and closes such a response.
@@ -38,7 +41,7 @@ func (t *transport) refused(resp *response) refusal {
 	if v, err := clean(r.body, resp.contentType()); err == nil {
 		// Gateways have an "error" with a "code" too, which is then the HTTP status.
 		if code, ok := v.Get("error", "code").Int(); ok && (code < 0 || v.Get("jsonrpc") != nil) {
-			r.rpc = v.Get("error")
+			r.rpc, r.answers = v.Get("error"), v.Get("id").Stated()
 		}
 	}
 	return r
@@ -52,9 +55,23 @@ func (r refusal) code() int64 {
 var noSession = regexp.MustCompile(`(?i)(no valid|invalid|unknown|expired|not find|no transport found for) session|` +
 	`session (id )?(has )?(been )?(not found|expired|terminated)|server not initialized`)
 
+// transportCodes are the JSON-RPC codes with which SDKs refuse a message before any handler sees it.
+var transportCodes = []int64{-32000, -32001, core.CodeInvalidRequest}
+
+// neverHandled are the statuses, besides those with a message of their own, that HTTP defines as
+// refusing a request for its form. Any other may come from a handler or an impatient proxy.
+var neverHandled = []int{
+	http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusGone,
+	http.StatusLengthRequired, http.StatusRequestURITooLong, http.StatusUnsupportedMediaType, http.StatusRequestHeaderFieldsTooLarge,
+}
+
 // sessionGone reports whether the server no longer knows the session that was named.
 // The specification has 404 for that; servers built on the SDKs and their examples have others.
 func (r refusal) sessionGone() bool {
+	// The request will be sent again, so what a handler says of some session of its own must not count.
+	if r.answers && !slices.Contains(transportCodes, r.code()) {
+		return false
+	}
 	switch r.StatusCode {
 	case http.StatusNotFound, http.StatusGone:
 		return r.code() != core.CodeMethodNotFound
@@ -111,15 +128,18 @@ func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 		e = t.errorf(core.BadServerReply, "failed (%s)", status).Ran()
 	case code >= http.StatusBadRequest:
 		e = t.errorf(core.BadServerReply, "refused the request (%s); check that its url is an MCP endpoint", status)
+		e.MayHaveRun = !slices.Contains(neverHandled, code)
 	default:
 		where := "elsewhere"
 		if to, err := r.Location(); err == nil {
 			where = "to " + outbound.Origin(to)
 		}
 		e = t.errorf(core.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
-		e.MayHaveRun = code == http.StatusSeeOther
+		e.MayHaveRun = code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect && code != http.StatusMovedPermanently
 	}
-	e.RetryAfter = r.retryAfter()
+	if e.RetryAfter = r.retryAfter(); r.answers && r.StatusCode != http.StatusUnauthorized {
+		e.RPC = core.ParseRPCError(r.rpc)
+	}
 	return e
 }
 
