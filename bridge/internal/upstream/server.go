@@ -50,6 +50,7 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 		core.Recovering(log), // for the router's goroutines
 		set.toAwaited(s),
 		set.rules.Wrap,
+		s.subscribeDirectly,
 		s.countActive,
 		s.catalog.Wrap,
 		core.Recovering(log), // for the catalog's goroutines
@@ -58,6 +59,17 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 		s.parked.Wrap,
 	}, s.pool)
 	return s
+}
+
+// subscribeDirectly takes subscriptions past the layers that have no part in them. Each host has one
+// open to each server, and those layers would double the size of its goroutine's stack.
+func (s *server) subscribeDirectly(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		if req.Method == core.Listen || req.Method == core.WatchSession {
+			return s.pool.Handle(ctx, req)
+		}
+		return next.Handle(ctx, req)
+	})
 }
 
 func (s *server) countActive(next core.Handler) core.Handler {
