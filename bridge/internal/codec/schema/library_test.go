@@ -104,3 +104,27 @@ func BenchmarkAgainstTheLibrary(b *testing.B) {
 		})
 	}
 }
+
+func FuzzNothingIsRefusedThatTheLibraryTakes(f *testing.F) {
+	const text = `{"additionalProperties":false,"required":["a"],"properties":{"a":{"enum":["x",[1]],"pattern":"^x"},` +
+		`"n":{"type":"integer","minimum":0.5,"multipleOf":3},"l":{"items":{"$ref":"#"},"uniqueItems":true}}}`
+	for _, value := range []string{`{"a":"x","n":3e0}`, `{"a":[1.0],"\ud800":1,"":2}`, `{"a":1,"a":"x","l":[{},{}]}`, `null`} {
+		f.Add([]byte(text), []byte(value))
+	}
+	f.Fuzz(func(t *testing.T, schemaText, valueText []byte) {
+		text, err1 := rawjson.Clean(schemaText)
+		value, err2 := rawjson.Clean(valueText)
+		if err1 != nil || err2 != nil {
+			return
+		}
+		s, err := Compile(text, false)
+		if err != nil {
+			return
+		}
+		if violations := s.Check(t.Context(), value, ""); violations != nil && !hugeNumber(value) {
+			if doc, _ := jsonschema.UnmarshalJSON(bytes.NewReader(value)); s.root.Validate(doc) == nil {
+				t.Fatalf("refused: %v", violations)
+			}
+		}
+	})
+}
