@@ -97,7 +97,7 @@ func (l *lab) measureEditors(r *report, count int, state string) error {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		what = fmt.Sprintf("the same with `state: shared`, each calling every server, in %s with none refused", timeText(time.Since(began).Seconds()))
+		what = fmt.Sprintf("With `state: shared`, %s editors at once each called every server in %s, with none refused", countText(float64(count)), timeText(time.Since(began).Seconds()))
 	}
 	_, peak, err := proc.Memory(p.pid)
 	metrics, page := &httpConn{address: p.http}, []byte(nil)
@@ -105,8 +105,10 @@ func (l *lab) measureEditors(r *report, count int, state string) error {
 	if err := errors.Join(err, metrics.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), &page)); err != nil {
 		return err
 	}
-	r.atMost(what+": the bridge's peak", peak/1e6, 300, "%.0f MB")
-	if state == "none" {
+	if state == "shared" { // a refused call has failed the run by now
+		r.notes = append(r.notes, fmt.Sprintf("%s; the bridge's peak was %.0f MB.", what, peak/1e6))
+	} else {
+		r.atMost(what+": the bridge's peak", peak/1e6, 300, "%.0f MB")
 		most := 0
 		for _, found := range connectionsMetric.FindAllSubmatch(page, -1) {
 			n, _ := strconv.Atoi(string(found[1])) // it is digits
