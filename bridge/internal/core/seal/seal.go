@@ -28,6 +28,7 @@ const (
 	Task
 	Stream  // an MCP client's HTTP+SSE stream
 	Forward // a request from another replica
+	Stored  // a record of package store
 )
 
 // Why a token does not open.

@@ -2,7 +2,6 @@ package limits
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -10,10 +9,9 @@ import (
 
 	"github.com/go-redis/redis_rate/v10"
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/store"
 )
 
 const (
@@ -21,9 +19,6 @@ const (
 	probeInterval = time.Second
 	keyPrefix     = "mcp-grpc:"
 )
-
-// disableRedisLog stops the client from writing a line to stderr for each failed dial.
-var disableRedisLog = sync.OnceFunc(logging.Disable)
 
 // sharedRate keeps the buckets in Valkey or Redis. After one failure no request
 // asks that server again until a probe has got an answer.
@@ -40,17 +35,11 @@ type sharedRate struct {
 }
 
 func newSharedRate(url string, log *slog.Logger) (*sharedRate, error) {
-	options, err := redis.ParseURL(url)
-	if err != nil { // its text may quote the password
-		return nil, errors.New("cluster.redis is not a URL such as redis://HOST:6379/0")
+	client, err := store.NewRedisClient(url)
+	if err != nil {
+		return nil, err
 	}
-	disableRedisLog()
-	options.ContextTimeoutEnabled = true
-	options.MaxRetries, options.DialerRetries = -1, 1
-	options.DialTimeout = time.Second
-	options.DisableIdentity = true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	s := &sharedRate{client: redis.NewClient(options), log: log, timeout: sharedTimeout, failed: make(chan struct{}, 1)}
+	s := &sharedRate{client: client, log: log, timeout: sharedTimeout, failed: make(chan struct{}, 1)}
 	s.limiter = redis_rate.NewLimiter(s.client)
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop = stop
