@@ -38,7 +38,8 @@ type Config = config.Config
 type Option func(*Bridge)
 
 // WithLogger sends the bridge's log to log, as it is. The default writes to standard error
-// as [config.Log] says, and blanks out the config's secrets.
+// as [config.Log] says, blanks out the config's secrets, and drops lines that would have to
+// wait. Calls do wait for log, so its handler should not block.
 func WithLogger(log *slog.Logger) Option { return func(b *Bridge) { b.log = log } }
 
 // Bridge is a running bridge. Its methods are safe for concurrent use.
@@ -79,7 +80,9 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 	b := new(Bridge)
 	cfg = b.adopt(cfg)
-	b.logOutput = telemetry.NewBatcher(os.Stderr)
+	b.logOutput = telemetry.NewBatcher(os.Stderr, func(dropped int64) {
+		b.log.Error("log lines were dropped, since standard error did not take them", "dropped", dropped)
+	})
 	b.log = telemetry.NewLogger(b.logOutput, cfg.Log, func() []string { return *b.secrets.Load() })
 	for _, opt := range opts {
 		opt(b)
@@ -113,6 +116,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	b.servers = upstream.New(cfg, inForce, b.router.Set, sealer, b.log)
 	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
+	b.telemetry.WatchLog(b.logOutput)
 	b.buildChains(sealer)
 
 	b.mcp = mcp.New(mcp.Options{

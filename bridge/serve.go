@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/handshake"
 )
 
 // Bounds of the HTTP port. Bodies and responses have their own.
@@ -38,7 +39,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		b.stop.Do(func() { b.release(ctx) })
 		return errors.Join(err, grpcListener.Close(), httpListener.Close())
 	}
-	grpcServer := grpc.NewServer(b.ServerOptions()...)
+	grpcServer := grpc.NewServer(append([]grpc.ServerOption{grpc.Creds(handshake.Plaintext())}, b.ServerOptions()...)...) // whose TLS wins
 	b.Register(grpcServer)
 	httpServer := &http.Server{
 		Handler: b.Handler(), TLSConfig: b.auth.TLSConfig(),
@@ -47,7 +48,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 	}
 	var servers sync.WaitGroup
 	failed := make(chan error, 2)
-	servers.Go(func() { failed <- grpcServer.Serve(grpcListener) })
+	servers.Go(func() { failed <- grpcServer.Serve(handshake.Listener(grpcListener)) })
 	servers.Go(func() {
 		if httpServer.TLSConfig != nil {
 			failed <- httpServer.ServeTLS(httpListener, "", "")

@@ -47,7 +47,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 
 // release frees whatever has been set up.
 func (b *Bridge) release(ctx context.Context) {
-	defer b.logOutput.Close()
+	defer b.logOutput.Flush()
 	b.drain(errShuttingDown)
 	b.force()
 	if b.servers != nil {

@@ -48,6 +48,8 @@ func serveCommand() *cobra.Command {
 
 func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), out io.Writer) error {
 	tuneGC()
+	// A reader of the log that has gone must cost its lines, and not end the process.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	var grpcListener, httpListener net.Listener
 	var started bridge.Config
 	adjust := func(cfg *bridge.Config) (err error) {
@@ -79,7 +81,8 @@ func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), ou
 	defer done()
 	watchConfig(running, &helpers, b, src, adjust)
 	helpers.Go(func() { forceStopOnSecondSignal(ctx, running, b) })
-	printStartup(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
+	// Standard output may be the log's pipe, and full.
+	go printStartup(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
 	return b.Serve(ctx, grpcListener, httpListener)
 }
 

@@ -19,4 +19,6 @@ type ServerStats struct {
 	Connections, Leases, Sessions, Parked int
 	// Restarts counts how often the server was started again.
 	Restarts int64
+	// LogLinesDropped counts those past the rate limit of the server's logger.
+	LogLinesDropped int64
 }

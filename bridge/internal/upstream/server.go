@@ -6,17 +6,22 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/catalog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/park"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
 )
+
+// logLinesPerSecond bounds each kind of line that a server can cause in the log.
+const logLinesPerSecond = 200
 
 // server is one configured server.
 type server struct {
@@ -30,13 +35,15 @@ type server struct {
 	active atomic.Int64
 	// gone is closed once its processes are.
 	gone chan struct{}
+
+	logLinesDropped atomic.Int64
 }
 
 // newServer builds a server's chain, and starts the server unless it is lazy.
 func (set *Servers) newServer(name string, cfg config.Server) *server {
-	log := set.log.With("server", name)
 	roots := answer.Roots{Configured: rootsOf(cfg.Roots), AllowCallers: cfg.AllowCallerRoots != nil && *cfg.AllowCallerRoots}
 	s := &server{name: name, config: cfg, gone: make(chan struct{})}
+	log := ratelog.New(set.log.With("server", name), logLinesPerSecond, time.Second, &s.logLinesDropped)
 	findTool := func(ctx context.Context, call *core.Request, fresh bool) backend.Tool {
 		return s.catalog.FindTool(ctx, call, fresh)
 	}

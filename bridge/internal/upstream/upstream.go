@@ -103,7 +103,7 @@ func (set *Servers) Stats() (stats []core.ServerStats) {
 	for name, s := range set.servers {
 		status := s.pool.Status()
 		stats = append(stats, core.ServerStats{
-			Name: name, State: status.State, Restarts: status.Restarts,
+			Name: name, State: status.State, Restarts: status.Restarts, LogLinesDropped: s.logLinesDropped.Load(),
 			Connections: status.Connections, Leases: status.Leases, Sessions: status.Sessions, Parked: s.parked.Parked(),
 		})
 	}

@@ -106,8 +106,7 @@ func (auth *Authenticator) admit(s *settings, a incoming, front *core.Caller) (*
 // logRefusal passes over a request with no token, since that is how an MCP client begins.
 func (auth *Authenticator) logRefusal(a incoming, err error) {
 	if _, sent := bearer(a.values(authorization)); sent && core.Is(err, core.Unauthenticated) {
-		total := auth.refused.Add(1)
-		auth.refusalLog.Do(func() { auth.log.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", total) })
+		auth.refusalLog.Warn("a bearer token was refused", "from", a.from(), "error", err, "total", auth.refused.Add(1))
 	}
 }
 

@@ -16,9 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 )
 
 const (
@@ -38,7 +37,7 @@ type Authenticator struct {
 	current  atomic.Pointer[settings]
 
 	refused    atomic.Int64 // tokens, since the start
-	refusalLog rate.Sometimes
+	refusalLog *slog.Logger
 }
 
 // settings is one config's worth of authentication. It is not changed once made.
@@ -55,7 +54,7 @@ type settings struct {
 // New returns the authenticator that a valid config describes. It makes no request to the JWT issuer.
 func New(cfg config.Config, log *slog.Logger) (*Authenticator, error) {
 	auth := &Authenticator{log: log, exposedHTTP: beyondLoopback(cfg.HTTP), exposedGRPC: beyondLoopback(cfg.GRPC)}
-	auth.refusalLog.Interval = refusalInterval
+	auth.refusalLog = ratelog.Warnings(log, refusalInterval)
 	s, err := auth.read(cfg, nil)
 	if err != nil {
 		return nil, err

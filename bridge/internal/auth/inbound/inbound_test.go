@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 )
 
 var keyed = config.Config{Auth: config.Auth{APIKeys: map[string]string{"ci": "secret-one", "ops": "secret-two"}}}
@@ -52,7 +53,7 @@ func TestWeakKeysAndWrongTokensAreLogged(t *testing.T) {
 	var log strings.Builder
 	cfg := config.Config{Auth: keyed.Auth, Servers: map[string]config.Server{"a": {ForwardHeaders: []string{"authorization"}}}}
 	auth := must(New(cfg.WithDefaults(), slog.New(slog.NewTextHandler(&log, nil))))
-	auth.refusalLog.Interval = time.Hour
+	auth.refusalLog = ratelog.Warnings(auth.log, time.Hour)
 	for _, value := range []string{"", "Bearer secret-one", "Bearer secret-wrong", "Bearer secret-worse"} {
 		_, _ = auth.Admit(metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", value)))
 	}

@@ -11,10 +11,9 @@ import (
 	"time"
 )
 
-// Bounds of what a process can put in the bridge's log.
 const (
-	maxLogLine        = 2048
-	maxLinesPerSecond = 200
+	// maxLogLine is where a line of output is cut. The server's logger limits their number.
+	maxLogLine = 2048
 	// tailLines reaches past the stack that Node and Python print with an error.
 	tailLines = 30
 	// repeatAfter is how often a server that keeps ending in the same way is warned of.
@@ -29,8 +28,6 @@ type stderrLog struct {
 
 func (s *stderrLog) copy(r io.Reader) {
 	lines := bufio.NewReaderSize(r, 2*maxLogLine)
-	var second time.Time
-	count := 0
 	for {
 		text, err := lines.ReadSlice('\n')
 		line := clip(bytes.TrimSpace(text))
@@ -39,15 +36,7 @@ func (s *stderrLog) copy(r io.Reader) {
 		}
 		if line != "" {
 			s.last = append(s.last[max(0, len(s.last)-tailLines+1):], line)
-			if now := time.Now(); now.Sub(second) > time.Second {
-				second, count = now, 0
-			}
-			switch count++; {
-			case count <= maxLinesPerSecond:
-				s.log.Info("stderr", "line", line)
-			case count == maxLinesPerSecond+1:
-				s.log.Warn("the server floods stderr; the rest of this second is not logged")
-			}
+			s.log.Info("stderr", "line", line)
 		}
 		if err != nil {
 			return

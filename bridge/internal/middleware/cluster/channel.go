@@ -29,7 +29,7 @@ func (c channels) Open(stream pb.ChannelService_OpenServer) error {
 		return errors.New("the replica is shutting down")
 	}
 	defer conn.Close()
-	defer context.AfterFunc(c.closed, func() { _ = conn.Close() })() // the server would wait for a handshake
+	defer context.AfterFunc(c.closed, func() { _ = conn.Close() })() // in case its other end does not leave when told to
 	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}

@@ -17,7 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -29,6 +28,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/handshake"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 	pb "github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/clusterpb"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster/v010"
@@ -63,8 +64,7 @@ type Cluster struct {
 
 	draining, closed context.Context
 	close            context.CancelFunc
-	log              *slog.Logger
-	warnings         rate.Sometimes
+	log, warnings    *slog.Logger
 }
 
 // New returns the Cluster of a config that has its defaults and a cluster key. Draining ends
@@ -78,7 +78,7 @@ func New(draining context.Context, cfg config.Config, sealer *seal.Sealer, log *
 		sealer: sealer, maxMessageBytes: cfg.Limits.MaxMessageBytes, acceptTimeout: acceptTimeout,
 		portCreds: insecure.NewCredentials(), channelCreds: credentials.NewTLS(mutual), listener: bufconn.Listen(maxChunk),
 		v010:     v010.Channel{Sealer: sealer, Address: cfg.Cluster.Advertise, MaxMessageBytes: cfg.Limits.MaxMessageBytes},
-		draining: draining, log: log, warnings: rate.Sometimes{Interval: time.Second},
+		draining: draining, log: log, warnings: ratelog.Warnings(log, time.Second),
 	}
 	if cfg.TLS.CertFile != "" {
 		tls, err := outbound.TLS(cfg.Cluster.TLS)
@@ -116,7 +116,7 @@ func (c *Cluster) Register(port grpc.ServiceRegistrar, local core.Handler, route
 	s := &service{local: local, routes: routes, log: c.log}
 	c.start.Do(func() {
 		pb.RegisterReplicaServiceServer(c.server, s)
-		c.running.Go(func() { _ = c.server.Serve(c.listener) }) // which fails only by being stopped
+		c.running.Go(func() { _ = c.server.Serve(handshake.Listener(c.listener)) }) // which fails only by being stopped
 	})
 	pb.RegisterChannelServiceServer(port, channels{Cluster: c})
 	c.v010.Register(port, s)
@@ -153,8 +153,6 @@ func (c *Cluster) failure(ctx context.Context, owner, what string, cause error) 
 	if c.peers.isClosed() {
 		return core.Errorf(core.ServerDied, "the bridge stopped during the call")
 	}
-	c.warnings.Do(func() {
-		c.log.Warn("a request could not be forwarded; if that replica is up, check cluster.keys and cluster.advertise", "replica", owner, "error", cause)
-	})
+	c.warnings.Warn("a request could not be forwarded; if that replica is up, check cluster.keys and cluster.advertise", "replica", owner, "error", cause)
 	return core.Errorf(core.OwnerGone, "the replica that held the %s is gone or cannot be reached; start again", what)
 }

@@ -188,6 +188,23 @@ func TestACallThatBreaksOffOnTheOldChannelIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestASilentChannelDoesNotKeepOtherReplicasFromLeaving(t *testing.T) {
+	port := listen(t, "127.0.0.1:0")
+	owner := newCluster(t, port.Addr().String())
+	serve(t, owner, port, echo, nil)
+	c, _ := forwarder(t)
+	p, _ := c.peers.acquire(port.Addr().String())
+	silent, err := c.dial(t.Context(), p.port)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	began := time.Now()
+	if owner.GracefulStop(); time.Since(began) > acceptTimeout-time.Second {
+		t.Error("the handshake ran to its timeout")
+	}
+}
+
 func TestAMessagePastTheBoundIsRefused(t *testing.T) {
 	port := listen(t, "127.0.0.1:0")
 	owner := newCluster(t, port.Addr().String())

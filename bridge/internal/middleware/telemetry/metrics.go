@@ -84,6 +84,13 @@ func newMetrics(cfg config.Config) *metrics {
 	return m
 }
 
+// WatchLog adds the metric of the log's output.
+func (t *Telemetry) WatchLog(output *Batcher) {
+	t.metrics.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "mcp_grpc_log_lines_dropped_total", Help: "Log lines that standard error did not take.",
+	}, func() float64 { return float64(output.Dropped()) }))
+}
+
 // Handler serves the metrics in Prometheus's formats.
 func (t *Telemetry) Handler() http.Handler {
 	return promhttp.HandlerFor(t.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})

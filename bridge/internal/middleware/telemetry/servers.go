@@ -27,6 +27,7 @@ var (
 	sessionsDesc    = serverDesc("sessions", "Sessions that use the server.")
 	parkedDesc      = serverDesc("parked_calls", "Calls that wait for a caller's answer.")
 	restartsDesc    = serverDesc("restarts_total", "How often the server was started again.")
+	droppedDesc     = serverDesc("log_lines_dropped_total", "Log lines about the server that were past its rate limit.")
 )
 
 type serverCollector struct {
@@ -41,7 +42,7 @@ func (c *serverCollector) stats() []core.ServerStats {
 }
 
 func (c *serverCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{stateDesc, connectionsDesc, leasesDesc, sessionsDesc, parkedDesc, restartsDesc} {
+	for _, desc := range []*prometheus.Desc{stateDesc, connectionsDesc, leasesDesc, sessionsDesc, parkedDesc, restartsDesc, droppedDesc} {
 		out <- desc
 	}
 }
@@ -59,5 +60,6 @@ func (c *serverCollector) Collect(out chan<- prometheus.Metric) {
 			out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(n), s.Name)
 		}
 		out <- prometheus.MustNewConstMetric(restartsDesc, prometheus.CounterValue, float64(s.Restarts), s.Name)
+		out <- prometheus.MustNewConstMetric(droppedDesc, prometheus.CounterValue, float64(s.LogLinesDropped), s.Name)
 	}
 }
