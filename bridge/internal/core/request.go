@@ -18,6 +18,8 @@ type Request struct {
 	Method string
 	// Params are the params less _meta, inputResponses and requestState.
 	Params rawjson.Object
+	// RPCID is the JSON-RPC id that an MCP client gave the request, or nil. It is for traces alone.
+	RPCID rawjson.Value
 	// OneWay marks a client's notification, which has no result.
 	OneWay bool
 

@@ -68,7 +68,7 @@ func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*core.Reques
 		req.Params = slices.DeleteFunc(slices.Clone(req.Params), isNull)
 	}
 	token := meta.Get(core.MetaProgressToken)
-	req.OneWay, req.Progress = m.ID == nil, token.Stated()
+	req.RPCID, req.OneWay, req.Progress = m.ID, m.ID == nil, token.Stated()
 	req.Meta = meta.Without(core.ReservedMeta...)
 	return req, token, nil
 }

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -141,10 +143,40 @@ func finish(span trace.Span, e *ended) {
 			span.SetName(e.method + " " + name)
 		}
 	}
-	if e.err != nil || e.outcome == toolError {
-		span.SetAttributes(attribute.String("error.type", e.outcome))
+	if e.method == core.CallTool {
+		span.SetAttributes(attribute.String("gen_ai.operation.name", "execute_tool"))
+	}
+	if e.method == core.ReadResource {
+		span.SetAttributes(attribute.String("mcp.resource.uri", clip(userInfo.ReplaceAllString(e.name, "${1}REDACTED@"), maxURIBytes)))
+	}
+	if id := e.req.RPCID; id.IsString() {
+		span.SetAttributes(attribute.String("jsonrpc.request.id", clip(id.Text(), maxNameBytes)))
+	} else if id.Stated() {
+		span.SetAttributes(attribute.String("jsonrpc.request.id", clip(string(id), maxNameBytes)))
+	}
+	errorType := e.outcome
+	if e.err != nil {
+		errorType = strconv.FormatInt(e.err.Status().RPC, 10)
+		span.SetAttributes(attribute.String("rpc.response.status_code", errorType))
+	}
+	if e.outcome == toolError || e.err != nil && !isCallersDoing(e.err) {
+		span.SetAttributes(attribute.String("error.type", errorType))
 		span.SetStatus(codes.Error, e.outcome)
 	}
+}
+
+const maxURIBytes = 2048
+
+// userInfo matches the user and password of a URI.
+var userInfo = regexp.MustCompile(`^([^:/?#]+://)[^/?#]*@`)
+
+// isCallersDoing reports whether an error does not fail a server span.
+func isCallersDoing(err *core.Error) bool {
+	switch err.Status().RPC {
+	case core.CodeParse, core.CodeInvalidRequest, core.CodeMethodNotFound, core.CodeInvalidParams, core.CodeResourceNotFound, core.CodeMissingCapability:
+		return true
+	}
+	return err.Reason == core.Cancelled || err.Reason == core.RateLimited
 }
 
 // loggedExporter reports an outage once in the bridge's log, where the SDK would
