@@ -97,9 +97,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	if b.auth, err = inbound.New(cfg, b.log); err != nil {
 		return nil, err
 	}
-	if b.telemetry, err = telemetry.New(cfg, b.log); err != nil {
-		return nil, err
-	}
+	b.telemetry = telemetry.New(cfg, b.log)
 	if b.limits, err = limits.New(cfg.Limits, cfg.Cluster.Redis, b.log); err != nil {
 		return nil, err
 	}

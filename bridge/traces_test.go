@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"testing"
 
@@ -36,6 +37,34 @@ func collectSpans(t *testing.T) (string, chan *tracepb.Span) {
 	go func() { _ = server.Serve(listener) }() // Stop ends it
 	t.Cleanup(server.Stop)
 	return listener.Addr().String(), spans
+}
+
+func TestNoTracingVariableStopsTheBridge(t *testing.T) {
+	address, spans := collectSpans(t)
+	_, port, _ := net.SplitHostPort(address)
+	for _, c := range []struct{ endpoint, insecure, warning string }{
+		{"localhost:" + port, "", ""},
+		{" " + address + "\n", "TRUE", ""},
+		{"http://" + address, "false", ""},
+		{address, "false", "traces"}, // with TLS, which the collector lacks
+		{"grpc://" + address, "", "no traces are sent"},
+		{"%", "", "no traces are sent"},
+	} {
+		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", c.endpoint)
+		t.Setenv("OTEL_EXPORTER_OTLP_INSECURE", c.insecure)
+		t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "soon")
+		t.Setenv("OTEL_TRACES_SAMPLER", "xray")
+		b := harness.Start(t, harness.One(harness.Server(modern)))
+		b.Fetch(t, http.MethodGet, "/v1/servers", "")
+		b.Stop()
+		contains(t, b.Log.String(), c.warning)
+		if (len(spans) > 0) != (c.warning == "") {
+			t.Errorf("%+v: %d spans", c, len(spans))
+		}
+		for len(spans) > 0 {
+			<-spans
+		}
+	}
 }
 
 func TestSpansFollowTheConventionsForMCP(t *testing.T) {

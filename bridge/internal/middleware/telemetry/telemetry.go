@@ -24,16 +24,12 @@ type Telemetry struct {
 }
 
 // New returns the telemetry that cfg describes. The trace collector need not be up.
-func New(cfg config.Config, log *slog.Logger) (*Telemetry, error) {
-	tracing, err := newTracing(cfg.Tracing, log)
-	if err != nil {
-		return nil, err
-	}
-	t := &Telemetry{metrics: newMetrics(cfg), tracing: tracing, warnings: ratelog.Warnings(log, time.Minute)}
+func New(cfg config.Config, log *slog.Logger) *Telemetry {
+	t := &Telemetry{metrics: newMetrics(cfg), tracing: newTracing(cfg.Tracing, log), warnings: ratelog.Warnings(log, time.Minute)}
 	if cfg.Log.Audit != "off" {
 		t.audit = &audit{handler: log.Handler(), arguments: cfg.Log.Audit == "arguments"}
 	}
-	return t, nil
+	return t
 }
 
 // Shutdown sends the spans that are still waiting, for as long as ctx allows.

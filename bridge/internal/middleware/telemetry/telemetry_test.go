@@ -32,11 +32,7 @@ func open(t testing.TB, cfg config.Config, log io.Writer) *Telemetry {
 	}
 	cfg.Servers = map[string]config.Server{"demo": {}}
 	cfg = cfg.WithDefaults()
-	telemetry, err := New(cfg, NewLogger(log, cfg.Log, nil))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return telemetry
+	return New(cfg, NewLogger(log, cfg.Log, nil))
 }
 
 // router resolves an empty server, and fails as the tool's name says.
@@ -214,8 +210,8 @@ func TestTheStandardVariablesTurnTracingOff(t *testing.T) {
 	for name, value := range map[string]string{"OTEL_SDK_DISABLED": "TRUE", "OTEL_TRACES_EXPORTER": "none"} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, value)
-			if tracing, err := newTracing(config.Tracing{Endpoint: "http://127.0.0.1:1"}, nil); tracing != nil || err != nil {
-				t.Errorf("got %v, %v", tracing, err)
+			if tracing := newTracing(config.Tracing{Endpoint: "http://127.0.0.1:1"}, nil); tracing != nil {
+				t.Errorf("got %v", tracing)
 			}
 		})
 	}

@@ -3,9 +3,8 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"regexp"
@@ -85,19 +84,31 @@ type tracing struct {
 	tracer   trace.Tracer
 }
 
-// newTracing returns nil if there is no collector to send to.
-func newTracing(c config.Tracing, log *slog.Logger) (*tracing, error) {
-	endpoint := cmp.Or(c.Endpoint, os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"), os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"))
+// newTracing returns nil if there is no collector to send to. The variables may be meant for
+// other programs, so nothing in them stops the bridge.
+func newTracing(c config.Tracing, log *slog.Logger) *tracing {
+	endpoint := cmp.Or(c.Endpoint, exporterVariable("ENDPOINT"))
 	// The Go SDK reads neither of the standard ways to turn tracing off.
 	if endpoint == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
-		return nil, nil
+		return nil
+	}
+	if host, _, err := net.SplitHostPort(endpoint); err == nil && !strings.Contains(endpoint, "/") {
+		// OTLP/gRPC allows an address with no scheme, and leaves TLS to a variable.
+		insecure := cmp.Or(exporterVariable("INSECURE"), strconv.FormatBool(strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()))
+		if strings.EqualFold(insecure, "true") {
+			endpoint = "http://" + endpoint
+		} else {
+			endpoint = "https://" + endpoint
+		}
 	}
 	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("tracing.endpoint (or OTEL_EXPORTER_OTLP_ENDPOINT) is not a URL such as http://localhost:4317")
+		log.Warn("no traces are sent: OTEL_EXPORTER_OTLP_ENDPOINT or OTEL_EXPORTER_OTLP_TRACES_ENDPOINT is neither HOST:PORT nor a URL such as http://localhost:4317; tracing.endpoint overrides them")
+		return nil
 	}
 	exporter, err := otlptracegrpc.New(context.Background(), otlptracegrpc.WithEndpointURL(endpoint))
 	if err != nil {
-		return nil, fmt.Errorf("tracing: %w", err)
+		log.Warn("no traces are sent", "error", err)
+		return nil
 	}
 	// The provider reads the sampler from the environment. OTEL_SERVICE_NAME wins here too.
 	service, err := resource.New(context.Background(), resource.WithTelemetrySDK(),
@@ -107,7 +118,12 @@ func newTracing(c config.Tracing, log *slog.Logger) (*tracing, error) {
 		log.Warn("some of OTEL_RESOURCE_ATTRIBUTES cannot be read", "error", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(&loggedExporter{SpanExporter: exporter, log: log}))
-	return &tracing{provider: provider, tracer: provider.Tracer("github.com/mcp-grpc/mcp-grpc")}, nil
+	return &tracing{provider: provider, tracer: provider.Tracer("github.com/mcp-grpc/mcp-grpc")}
+}
+
+// exporterVariable returns a setting of the OTLP exporter: the one for traces, else the general one.
+func exporterVariable(name string) string {
+	return cmp.Or(strings.TrimSpace(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name)), strings.TrimSpace(os.Getenv("OTEL_EXPORTER_OTLP_"+name)))
 }
 
 // start begins a span under the caller's, and makes it the parent that the server sees.
