@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -59,10 +60,13 @@ func (s *settings) identifyJWT(a incoming, raw string) (identity, error) {
 	if err != nil {
 		return identity{}, err
 	}
+	isFor := func(resource string) bool {
+		return slices.ContainsFunc(token.audience, func(audience string) bool { return normalizeURL(audience) == normalizeURL(resource) })
+	}
 	switch public := s.site.publicURL; {
-	case token.audience.Contains(s.jwt.Audience):
-	case public != "" && (token.audience.Contains(public) || token.audience.Contains(public+"/")): // as a URL parser spells an origin
-	case public != "" && a.http != nil && hasPathPrefix(a.http.URL.Path, "/mcp") && token.audience.Contains(public+a.http.URL.EscapedPath()):
+	case isFor(s.jwt.Audience):
+	case public != "" && (isFor(public) || isFor(public+"/")): // as a URL parser spells an origin
+	case public != "" && a.http != nil && hasPathPrefix(a.http.URL.Path, "/mcp") && isFor(public+a.http.URL.EscapedPath()):
 	default:
 		return identity{}, unauthenticated("the bearer token is for the audience %.100q, not %q", token.audience[:min(len(token.audience), 3)], s.jwt.Audience)
 	}

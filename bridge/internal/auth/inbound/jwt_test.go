@@ -126,6 +126,16 @@ func TestATokenForAPublishedResourceIsGoodThere(t *testing.T) {
 	try("https://mcp.test/mcp/a", "/v1/servers/a/tools", 401)
 	try("https://mcp.test/v1/servers", "/v1/servers", 401)
 	try("https://other.test/mcp", "/mcp", 401)
+	try("HTTPS://MCP.test/mcp", "/mcp", 200)
+	try("https://mcp.test:443/mcp", "/mcp", 200)
+	try("https://mcp.test:444/mcp", "/mcp", 401)
+	try("http://mcp.test/mcp", "/mcp", 401)
+	try("https://mcp.test/mcp/A", "/mcp/a", 401)
+	o.with(t, p, func(cfg *config.Config) { cfg.Auth.JWT.Audience = "https://API.test/Bridge" })
+	try("https://api.test/Bridge", "/mcp", 200)
+	try("https://api.test/bridge", "/mcp", 401)
+	o.with(t, p, func(cfg *config.Config) { cfg.Auth.JWT.Audience = "api://Bridge" })
+	try("api://bridge", "/mcp", 401)
 }
 
 func TestAnIssuerWithoutOIDC(t *testing.T) {

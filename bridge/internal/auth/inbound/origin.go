@@ -49,6 +49,19 @@ func normalizeOrigin(origin string) string {
 	return origin
 }
 
+// normalizeURL does the same to the origin of an HTTP URL, and leaves its path, and any other text, as it is.
+func normalizeURL(text string) string {
+	scheme, rest, _ := strings.Cut(text, "://")
+	host := rest
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		host = rest[:end]
+	}
+	if !strings.EqualFold(scheme, "https") && !strings.EqualFold(scheme, "http") || host == "" || strings.Contains(host, "@") {
+		return text
+	}
+	return normalizeOrigin(scheme+"://"+host) + rest[len(host):]
+}
+
 // isKnownHost reports whether host is surely the bridge's. Any other name may be a web
 // page's own, which its DNS has been made to point here.
 func (s site) isKnownHost(host string) bool { return isLoopback(host) || glob.MatchAny(s.hosts, host) }
