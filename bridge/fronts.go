@@ -1,8 +1,10 @@
 package bridge
 
 import (
+	"maps"
 	"net/http"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,10 +45,14 @@ type fronts struct {
 func (b *Bridge) buildFronts(cfg Config) {
 	admit, maxBytes := b.auth.Admit, cfg.Limits.MaxMessageBytes
 	b.typed = typed.New(b.chain, admit, b.refuse)
-	b.probes = health.New(b.isReady, func(name string) (usable, known bool) {
-		state := b.servers.State(name)
-		return !b.draining.Load() && (state == pool.Ready || state == pool.Idle), state != ""
-	}, b.serving.Done())
+	b.probes = health.New(health.Options{
+		Ready: b.isReady, Handler: b.chain, Admit: admit, Draining: b.serving.Done(),
+		Names: func() []string { return slices.Collect(maps.Keys(b.config.Load().Servers)) },
+		Server: func(name string) (usable, known bool) {
+			state := b.servers.State(name)
+			return !b.draining.Load() && (state == pool.Ready || state == pool.Idle), state != ""
+		},
+	})
 
 	gateway := rest.New(maxBytes)
 	grpcapi.Register(gateway, b.chain, admit)
@@ -115,7 +121,7 @@ func (b *Bridge) Register(s *grpc.Server) {
 		b.cluster.Register(s, b.forwarded, mcpRoutes(b.mcp))
 	}
 	if _, has := existing[healthv1.Health_ServiceDesc.ServiceName]; !has {
-		healthv1.RegisterHealthServer(s, b.probes)
+		b.probes.Register(s)
 	}
 	_, hasV1 := existing["grpc.reflection.v1.ServerReflection"]
 	if _, hasAlpha := existing["grpc.reflection.v1alpha.ServerReflection"]; !hasV1 && !hasAlpha {

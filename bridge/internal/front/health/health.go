@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,11 @@ import (
 	"google.golang.org/grpc/codes"
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
 const (
@@ -21,25 +27,53 @@ const (
 	maxWatches = 4096
 )
 
-// Probes is the standard gRPC health service. The service "" and the bridge's own services
-// say whether the bridge is ready; a server's name says whether that server is usable.
+// Options say what the probes report on.
+type Options struct {
+	// Ready says whether the bridge is, and Server whether a server is usable.
+	Ready  func() bool
+	Server func(name string) (usable, known bool)
+	// Names returns the names of all servers.
+	Names func() []string
+	// Handler and Admit say which servers a caller may see in a list.
+	Handler core.Handler
+	Admit   core.Admit
+	// Draining is closed when watches should end.
+	Draining <-chan struct{}
+}
+
+// Probes is the standard gRPC health service. The service "" and the bridge's own services say
+// whether the bridge is ready; a server's name or typed service says whether that server is usable.
 type Probes struct {
 	healthv1.UnimplementedHealthServer
-	ready    func() bool
-	server   func(name string) (usable, known bool)
-	draining <-chan struct{}
+	opts     Options
+	services []string
 	watches  *semaphore.Weighted
 }
 
-// New returns the probes. Watches end once draining is closed.
-func New(ready func() bool, server func(name string) (usable, known bool), draining <-chan struct{}) *Probes {
-	return &Probes{ready: ready, server: server, draining: draining, watches: semaphore.NewWeighted(maxWatches)}
+// New returns the probes.
+func New(opts Options) *Probes {
+	return &Probes{opts: opts, watches: semaphore.NewWeighted(maxWatches)}
+}
+
+// Register adds the health service to a server that has the bridge's other services already.
+func (p Probes) Register(s *grpc.Server) {
+	p.services = []string{""}
+	for name := range s.GetServiceInfo() {
+		if strings.HasPrefix(name, "mcpgrpc.v1.") {
+			p.services = append(p.services, name)
+		}
+	}
+	healthv1.RegisterHealthServer(s, &p)
 }
 
 func (p *Probes) status(service string) healthv1.HealthCheckResponse_ServingStatus {
-	serving, known := p.server(service)
-	if service == "" || !known && strings.HasPrefix(service, "mcpgrpc.v1.") {
-		serving, known = p.ready(), true
+	serving, known := p.opts.Server(service)
+	if !known && slices.Contains(p.services, service) {
+		serving, known = p.opts.Ready(), true
+	} else if id, _, _ := toolproto.SplitSymbol(service); !known && service == toolproto.Service(id) {
+		if names := toolproto.Match(id, p.opts.Names(), toolproto.PackageName); len(names) == 1 {
+			serving, known = p.opts.Server(names[0])
+		}
 	}
 	switch {
 	case !known:
@@ -57,6 +91,26 @@ func (p *Probes) Check(_ context.Context, req *healthv1.HealthCheckRequest) (*he
 		return nil, status.Error(codes.NotFound, "there is no such service or server")
 	}
 	return &healthv1.HealthCheckResponse{Status: now}, nil
+}
+
+// List implements the health service. It needs no credentials, but names only the servers that its caller may see.
+func (p *Probes) List(ctx context.Context, _ *healthv1.HealthListRequest) (*healthv1.HealthListResponse, error) {
+	services := slices.Clone(p.services)
+	if caller, err := p.opts.Admit(ctx); err == nil {
+		names, err := toolset.View{Handler: p.opts.Handler, Caller: caller, Internal: true}.Servers(ctx)
+		if err != nil {
+			return nil, rpcerr.ToStatus(err)
+		}
+		services = append(services, names...)
+		for _, id := range toolproto.Identifiers(names, toolproto.PackageName) {
+			services = append(services, toolproto.Service(id))
+		}
+	}
+	list := &healthv1.HealthListResponse{Statuses: map[string]*healthv1.HealthCheckResponse{}}
+	for _, service := range services {
+		list.Statuses[service] = &healthv1.HealthCheckResponse{Status: p.status(service)}
+	}
+	return list, nil
 }
 
 // Watch implements the health service.
@@ -80,7 +134,7 @@ func (p *Probes) Watch(req *healthv1.HealthCheckRequest, stream grpc.ServerStrea
 		}
 		select {
 		case <-ticker.C:
-		case <-p.draining:
+		case <-p.opts.Draining:
 			ending = true
 		case <-stream.Context().Done():
 			return status.FromContextError(stream.Context().Err()).Err()
@@ -93,7 +147,7 @@ func (p *Probes) Live(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteS
 
 // Ready serves /readyz.
 func (p *Probes) Ready(w http.ResponseWriter, r *http.Request) {
-	if !p.ready() {
+	if !p.opts.Ready() {
 		http.Error(w, "starting or shutting down", http.StatusServiceUnavailable)
 		return
 	}
