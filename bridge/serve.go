@@ -46,6 +46,7 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelDebug),
 	}
+	closeUnusedOnShutdown(httpServer)
 	var servers sync.WaitGroup
 	failed := make(chan error, 2)
 	servers.Go(func() { failed <- grpcServer.Serve(handshake.Listener(grpcListener)) })
@@ -90,6 +91,24 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 	_ = httpServer.Close() // its listener is closed already
 	servers.Wait()
 	return err
+}
+
+// closeUnusedOnShutdown closes the connections that have not sent a request yet. Shutdown would
+// wait five seconds for them, though it would not serve one.
+func closeUnusedOnShutdown(s *http.Server) {
+	var unused sync.Map
+	s.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	s.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close()
+		}
+	})
 }
 
 func (b *Bridge) checkAddresses(cfg Config) error {

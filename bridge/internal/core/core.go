@@ -35,7 +35,7 @@ func Chain(layers []Middleware, end Handler) Handler {
 	return end
 }
 
-// Recover, when deferred, turns a panic into an [Internal] error and logs it. Each goroutine
+// Recover turns a panic into an [Internal] error and logs it, when deferred. Each goroutine
 // that serves a request has one, so that a fault in one request does not end the process.
 func Recover(log *slog.Logger, err *error) {
 	if fault := recover(); fault != nil {
