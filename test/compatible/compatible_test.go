@@ -208,7 +208,7 @@ func TestAsAReplica(t *testing.T) {
 		other.expect(204, "", "DELETE", "/mcp/legacy", "", in...)
 
 		_, events := owner.open("GET", "/mcp/legacy", "", "Accept", "text/event-stream")
-		endpoint := events("?stream=")
+		endpoint := "/mcp/legacy" + strings.TrimPrefix(events("?stream="), "/mcp/legacy") // it may be relative
 		other.expect(202, "", "POST", endpoint, fmt.Sprintf(hello, "2024-11-05"))
 		events("serverInfo")
 		other.expect(202, "", "POST", endpoint, fmt.Sprintf(call, "echo"))
