@@ -1,0 +1,161 @@
+package methodtool
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// Call is what a tool's arguments ask for.
+type Call struct {
+	// Requests are in protobuf's wire form. Only a client stream has other than one.
+	Requests [][]byte
+	// MaxResponses and Wait bound a stream of responses.
+	MaxResponses int
+	Wait         time.Duration
+}
+
+// Parse reads a tool's arguments, or says what is wrong with them.
+func (t *Tool) Parse(arguments rawjson.Value, types descriptors.Resolver) (Call, []core.Violation) {
+	p := &parser{types: types}
+	call := Call{MaxResponses: defaultResponses, Wait: defaultWait}
+	if !arguments.Stated() {
+		arguments = rawjson.EmptyObject
+	}
+	if !arguments.IsObject() {
+		return call, []core.Violation{{Description: "they must be an object"}}
+	}
+	if t.Method.IsStreamingServer() {
+		arguments = p.takeBounds(arguments, &call)
+	}
+	add := func(value rawjson.Value, path string) {
+		call.Requests = append(call.Requests, p.request(t.Method.Input(), value, path))
+	}
+	switch {
+	case t.Method.IsStreamingClient():
+		list := p.only(arguments, requests)
+		if list != nil && !list.IsArray() {
+			p.fault(requests, "must be an array")
+		}
+		for request := range list.Elements() {
+			add(request, fmt.Sprintf("%s[%d]", requests, len(call.Requests)))
+		}
+	case isWrapped(t.Method.Input()):
+		if value := p.only(arguments, wrapped); value != nil {
+			add(value, wrapped)
+		}
+	default:
+		add(arguments, "")
+	}
+	return call, p.violations
+}
+
+func (p *parser) takeBounds(arguments rawjson.Value, call *Call) rawjson.Value {
+	if value := arguments.Get(MaxResponses); value.Stated() {
+		n, ok := unquoted(value).Int()
+		if call.MaxResponses = int(n); !ok || n < 1 || n > mostResponses {
+			p.fault(MaxResponses, "must be an integer from 1 to %d", mostResponses)
+		}
+	}
+	if value := arguments.Get(MaxSeconds); value.Stated() {
+		seconds, err := strconv.ParseFloat(string(unquoted(value)), 64)
+		if err == nil && seconds > 0 && seconds <= longestWait.Seconds() {
+			call.Wait = time.Duration(seconds * float64(time.Second))
+		} else {
+			p.fault(MaxSeconds, "must be a number above 0, and at most %.0f", longestWait.Seconds())
+		}
+	}
+	return arguments.Object().Without(MaxResponses, MaxSeconds).JSON()
+}
+
+// only returns the one member that arguments must have.
+func (p *parser) only(arguments rawjson.Value, name string) rawjson.Value {
+	for _, other := range arguments.Object().Without(name) {
+		p.fault(join("", other.Name), "is not an argument; the request goes in %q", name)
+	}
+	if arguments.Get(name) == nil {
+		p.fault(name, "is required")
+	}
+	return arguments.Get(name)
+}
+
+func (p *parser) request(message protoreflect.MessageDescriptor, value rawjson.Value, path string) []byte {
+	m := dynamicpb.NewMessage(message)
+	err := protojson.UnmarshalOptions{Resolver: p.types}.Unmarshal(value, m)
+	var encoded []byte
+	if err == nil {
+		encoded, err = proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	}
+	if err != nil {
+		before := len(p.violations)
+		if p.message(message, value, path, 0); len(p.violations) == before {
+			p.fault(path, "%s", clip(err.Error(), maxFault))
+		}
+	}
+	return encoded
+}
+
+// Decode reads a response. One that lacks a required field is taken as it is.
+func Decode(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver) (proto.Message, error) {
+	m := dynamicpb.NewMessage(message)
+	return m, proto.UnmarshalOptions{Resolver: types, AllowPartial: true}.Unmarshal(encoded, m)
+}
+
+// JSON returns a message in protobuf's JSON form. Zeros are written out, since a model
+// cannot know that an absent field means false, 0 or an enum's first value.
+func JSON(m proto.Message, types descriptors.Resolver) (rawjson.Value, error) {
+	text, err := protojson.MarshalOptions{Resolver: types, AllowPartial: true, EmitDefaultValues: true}.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	return compact(text)
+}
+
+// compact takes out the spaces that protojson puts in at random.
+func compact(text jsontext.Value) (rawjson.Value, error) {
+	if err := text.Compact(); err != nil {
+		return nil, err
+	}
+	return rawjson.Clean(text)
+}
+
+// Content returns the JSON of a single result as structured content.
+func (t *Tool) Content(result rawjson.Value) rawjson.Value {
+	if isWrapped(t.Result) {
+		return rawjson.Obj(rawjson.M(wrapped, result))
+	}
+	return result
+}
+
+// HasUnknown reports whether a message has fields that its descriptors lack, and its JSON therefore too.
+func HasUnknown(m protoreflect.Message) bool {
+	found := len(m.GetUnknown()) > 0
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil, field.IsMap() && field.MapValue().Message() == nil:
+		case field.IsMap():
+			value.Map().Range(func(_ protoreflect.MapKey, entry protoreflect.Value) bool {
+				found = found || HasUnknown(entry.Message())
+				return !found
+			})
+		case field.IsList():
+			for i := range value.List().Len() {
+				found = found || HasUnknown(value.List().Get(i).Message())
+			}
+		default:
+			found = found || HasUnknown(value.Message())
+		}
+		return !found
+	})
+	return found
+}
