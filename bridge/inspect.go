@@ -27,6 +27,8 @@ type Report struct {
 	ListChanged *bool `json:"listChanged,omitempty"`
 	// Tools is how many tools it offers to a caller that declares no capabilities.
 	Tools int `json:"tools"`
+	// ToolBytes is the size of those tools' definitions as JSON, which a host gives to its model.
+	ToolBytes int `json:"toolBytes"`
 	// Error says why it failed.
 	Error string `json:"error,omitempty"`
 }
@@ -50,6 +52,9 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		group.Go(func() {
 			tools, err := core.Items(ctx, b.router, request(server.Name, core.ListTools), core.MaxPages)
 			report.Tools, names[i] = len(tools), core.Names(tools)
+			for _, tool := range tools {
+				report.ToolBytes += len(tool.JSON)
+			}
 			if e := core.AsError(err); e != nil && e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
 				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
 			}

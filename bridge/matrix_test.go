@@ -146,16 +146,21 @@ func TestMatrix(t *testing.T) {
 				shared = start(t, harness.One(back.via(shared)))
 				shared.journal = journal
 			}
-			for _, f := range fronts {
-				t.Run(f.name, func(t *testing.T) {
-					r := *shared
-					r.t, r.ctx = t, harness.Context(t)
-					s := scene{&r, f, strings.ReplaceAll(f.name, " ", "-") + ".", f.open(&r, "", ""), f.open(&r, everything, "")}
-					for _, b := range behaviours {
-						t.Run(b.name, func(t *testing.T) { b.check(t, s) })
-					}
-				})
-			}
+			eachFront(t, shared, func(t *testing.T, s scene) {
+				for _, b := range behaviours {
+					t.Run(b.name, func(t *testing.T) { b.check(t, s) })
+				}
+			})
+		})
+	}
+}
+
+func eachFront(t *testing.T, shared *rig, test func(*testing.T, scene)) {
+	for _, f := range fronts {
+		t.Run(f.name, func(t *testing.T) {
+			r := *shared
+			r.t, r.ctx = t, harness.Context(t)
+			test(t, scene{&r, f, strings.ReplaceAll(f.name, " ", "-") + ".", f.open(&r, "", ""), f.open(&r, everything, "")})
 		})
 	}
 }

@@ -7,6 +7,7 @@ bench: ## Measure the bridge beside its peers; ARGS=-h lists the options
 
 bench-smoke: ## Check that each subject of the benchmark runs and replies rightly
 	cd test && go test ./bench/... && go run ./bench -smoke
+	go test ./bridge -run '^$$' -bench 'LargeService/100$$' -benchtime 1x
 
 SOAK_CALLS ?= 100000
 SOAK_SEED ?= 1

@@ -50,6 +50,9 @@ func (s Server) withDefaults() Server {
 	s.Timeout = cmp.Or(s.Timeout, 5*time.Minute)
 	s.StartTimeout = cmp.Or(s.StartTimeout, 2*time.Minute)
 	s.PollInterval = cmp.Or(s.PollInterval, 15*time.Second)
+	if len(s.Methods) > 0 { // the back end checks every call, and takes forms that a schema does not show
+		s.ValidateArguments = cmp.Or(s.ValidateArguments, "none")
+	}
 	s.ValidateArguments = cmp.Or(s.ValidateArguments, "typed")
 	return s
 }

@@ -83,6 +83,9 @@ func (l *loader) finish(s *Server, e entry) {
 			s.Roots[i] = l.resolve(l.dir, root)
 		}
 	}
+	for i, path := range s.Descriptors {
+		s.Descriptors[i] = l.resolve(l.dir, path)
+	}
 	l.resolveTLS(&s.TLS)
 }
 

@@ -44,6 +44,10 @@ type Server struct {
 	TLS ClientTLS `json:"tls,omitzero"`
 	// Proxy is the URL of an HTTP proxy. Default: HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
 	Proxy string `json:"proxy,omitempty"`
+	// Methods makes tools of a gRPC service's own methods: those that match, as in shop.v1.Orders/*.
+	Methods []string `json:"methods,omitempty"`
+	// Descriptors are that service's .proto files, directories of them, or descriptor sets. Default: its reflection.
+	Descriptors []string `json:"descriptors,omitempty"`
 
 	// Disabled leaves the server out.
 	Disabled bool `json:"disabled,omitempty"`
@@ -69,7 +73,7 @@ type Server struct {
 	Timeout time.Duration `json:"timeout,omitempty"`
 	// StartTimeout is how long the server may take to start. Default 2 minutes.
 	StartTimeout time.Duration `json:"startTimeout,omitempty"`
-	// PollInterval is how often a watched tool list is read, if the server does not state listChanged. Default 15 seconds.
+	// PollInterval is how often a watched tool list is read, if the server does not state listChanged or has Methods. Default 15 seconds.
 	PollInterval time.Duration `json:"pollInterval,omitempty"`
 
 	// Roots are the directories or file:// URIs that the server is told when it asks for roots.
@@ -81,7 +85,7 @@ type Server struct {
 	IncludeTools []string `json:"includeTools,omitempty"`
 	// ExcludeTools are tools that are not offered. * matches any text.
 	ExcludeTools []string `json:"excludeTools,omitempty"`
-	// ValidateArguments is which fronts check arguments against a tool's schema: typed, all or none. Default typed.
+	// ValidateArguments is which fronts check arguments against a tool's schema: typed, all or none. Default typed, or none with Methods.
 	ValidateArguments string `json:"validateArguments,omitempty"`
 
 	// Problem, if set, is why this entry cannot be used, such as an unset variable. The

@@ -40,6 +40,12 @@ func (s Server) check() fieldErrors {
 	f.oneOf("validateArguments", s.ValidateArguments, validations)
 	f.notNegative("", s)
 	f.when(s.State == StateSingle && s.Processes > 1, "processes", "must be 1 with state: single")
+	const grpcOnly = "is only for a server with a grpc:// or grpcs:// url"
+	isGRPC := strings.HasPrefix(strings.ToLower(s.URL), "grpc")
+	f.when(len(s.Methods) > 0 && !isGRPC, "methods", grpcOnly)
+	f.when(len(s.Descriptors) > 0 && !isGRPC, "descriptors", grpcOnly)
+	f.noneEmpty("methods", s.Methods)
+	f.noneEmpty("descriptors", s.Descriptors)
 	f.noneEmpty("roots", s.Roots)
 	for i, root := range s.Roots {
 		f.when(strings.Contains(root, "://") && !strings.HasPrefix(root, "file://"), fmt.Sprintf("roots[%d]", i), "must be a directory or a file:// URI")

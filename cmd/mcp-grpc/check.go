@@ -65,18 +65,18 @@ func anyFailed(reports []bridge.Report) error {
 }
 
 func printReports(out io.Writer, reports []bridge.Report) error {
-	rows := []string{"SERVER\tSTATE\tTRANSPORT\tPROTOCOL\tLISTCHANGED\tTOOLS"}
+	rows := []string{"SERVER\tSTATE\tTRANSPORT\tPROTOCOL\tLISTCHANGED\tTOOLS\tSIZE"}
 	var problems string
 	for _, r := range reports {
-		listChanged, tools := "not stated", strconv.Itoa(r.Tools)
+		listChanged, tools, size := "not stated", strconv.Itoa(r.Tools), fmt.Sprintf("%.1f KB", float64(r.ToolBytes)/1000)
 		if r.ListChanged != nil {
 			listChanged = strconv.FormatBool(*r.ListChanged)
 		}
 		if r.Error != "" {
-			listChanged, tools = "-", "-"
+			listChanged, tools, size = "-", "-", "-"
 			problems += "\n" + oneLine(r.Error) + "\n"
 		}
-		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.ProtocolVersion, "-")), listChanged, tools}, "\t"))
+		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.ProtocolVersion, "-")), listChanged, tools, size}, "\t"))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	_, err := io.WriteString(table, strings.Join(rows, "\n")+"\n"+problems)

@@ -37,6 +37,8 @@ func addSource(cmd *cobra.Command) *source {
 	f.SortFlags = false
 	f.StringVarP(&s.file, "config", "c", "", "read servers and settings from `FILE`: ours, or an editor's")
 	f.StringVar(&s.url, "url", "", "use the server at `URL`: http://, https://, grpc:// or grpcs://")
+	f.StringArrayVar(&s.server.Methods, "method", nil, "make tools of the gRPC methods at --url that match `PATTERN`, such as 'shop.v1.Orders/*' (repeatable)")
+	f.StringArrayVar(&s.server.Descriptors, "descriptors", nil, "read them from `PATH`, not by reflection: a .proto file, a directory or a descriptor set (repeatable)")
 	f.StringVar(&s.server.Protocol, "protocol", "", "speak this MCP `REVISION` to the servers")
 	f.StringVar(&s.state, "state", "", "what the servers remember between calls: none, session, single or shared")
 	f.IntVar(&s.server.Concurrency, "concurrency", 0, "let at most `N` calls run on a server at once")
@@ -78,6 +80,8 @@ func (s *source) check(beforeDash int) error {
 		return errors.New("--env goes with -- COMMAND")
 	case s.url == "" && (s.headers != nil || s.server.TLS != config.ClientTLS{}):
 		return errors.New("--header, --ca-file, --cert-file and --key-file go with --url")
+	case !s.isGRPC() && (s.server.Methods != nil || s.server.Descriptors != nil):
+		return errors.New("--method and --descriptors go with --url grpc://HOST:PORT, or grpcs://")
 	}
 	return nil
 }
@@ -121,7 +125,7 @@ func (s *source) single() (map[string]config.Server, error) {
 		}
 		return map[string]config.Server{"demo": {Command: self, Args: []string{"demo"}}}, nil
 	}
-	server := config.Server{URL: s.url, TLS: s.server.TLS}
+	server := config.Server{URL: s.url, TLS: s.server.TLS, Methods: s.server.Methods, Descriptors: s.server.Descriptors}
 	if len(s.command) > 0 {
 		server.Command, server.Args = s.command[0], s.command[1:]
 	}
@@ -145,8 +149,8 @@ func (s *source) single() (map[string]config.Server, error) {
 		}
 		server.Headers = with(server.Headers, name, strings.TrimSpace(value))
 	}
-	// To serve, that variable is the bridge's own key, which no server may get.
-	if key := os.Getenv("MCP_GRPC_API_KEY"); key != "" && !s.serving && s.isGRPC() &&
+	// To serve, that variable is the bridge's own key, which no server may get. Nor may a service that is no bridge.
+	if key := os.Getenv("MCP_GRPC_API_KEY"); key != "" && !s.serving && s.isGRPC() && server.Methods == nil && server.Descriptors == nil &&
 		!slices.ContainsFunc(slices.Collect(maps.Keys(server.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") }) {
 		server.Headers = with(server.Headers, "Authorization", "Bearer "+key)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpctools"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/httpmcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/stdio"
@@ -31,7 +32,11 @@ func dialerFor(name string, cfg config.Server, maxMessageBytes int, findTool bac
 	}
 	switch transportOf(cfg) {
 	case "grpc":
-		dialer, err := grpcmcp.NewDialer(name, cfg, maxMessageBytes, log)
+		newDialer := grpcmcp.NewDialer
+		if len(cfg.Methods)+len(cfg.Descriptors) > 0 {
+			newDialer = grpctools.NewDialer
+		}
+		dialer, err := newDialer(name, cfg, maxMessageBytes, log)
 		if err != nil {
 			return failedDialer(err.Error())
 		}

@@ -6,9 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/connectivity"
-
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -20,7 +17,7 @@ const closeTimeout = 2 * time.Second
 // conn is one channel to the remote, and one session there if it has an owner here.
 type conn struct {
 	*dialer
-	channel *grpc.ClientConn
+	channel *backend.Channel
 	opts    backend.Options
 	info    backend.Info
 	// session is the id of the remote session, or "".
@@ -33,8 +30,6 @@ type conn struct {
 	end     context.CancelCauseFunc
 	watcher sync.WaitGroup
 	closing sync.Once
-	// calls counts the requests under way, but for listens and watches.
-	calls atomic.Int64
 	// unaryOnly holds the methods whose stream form the remote lacks.
 	unaryOnly sync.Map
 }
@@ -69,9 +64,8 @@ func (c *conn) Handle(ctx context.Context, req *core.Request) (core.Result, erro
 		defer cancel(nil)
 		defer context.AfterFunc(c.life, func() { cancel(core.Errorf(core.ServerDied, "%v", context.Cause(c.life))) })()
 	} else {
-		c.calls.Add(1)
-		defer c.endIfUnreachable()
-		defer c.calls.Add(-1)
+		c.channel.BeginCall()
+		defer c.channel.EndCall()
 	}
 	body, err := c.serve(ctx, req)
 	return core.Result{Body: body}, c.checkSession(err)
@@ -98,21 +92,9 @@ func (c *conn) serve(ctx context.Context, req *core.Request) (rawjson.Object, er
 	return c.typed(ctx, req)
 }
 
-func (c *conn) watchChannel() {
-	for {
-		state := c.channel.GetState()
-		c.endIfUnreachable()
-		if !c.channel.WaitForStateChange(c.life, state) {
-			return
-		}
-	}
-}
-
-// endIfUnreachable waits for the last call to end, since a remote that is draining
-// takes no new connection but still finishes what it has. A session outlasts an
-// outage: it may still be there afterwards.
-func (c *conn) endIfUnreachable() {
-	if c.session == "" && c.calls.Load() == 0 && c.channel.GetState() == connectivity.TransientFailure {
+// unreachable ends a connection with no session. A session may still be there after an outage.
+func (c *conn) unreachable() {
+	if c.session == "" {
 		c.end(core.Errorf(core.ServerUnavailable, "%v cannot be reached", c))
 	}
 }

@@ -3,126 +3,40 @@
 package grpcmcp
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net"
-	"net/url"
-	"regexp"
-	"slices"
-	"strings"
-	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
-)
-
-const (
-	// pingAfter finds a peer that vanished under an idle watch. A gRPC server hangs
-	// up on clients that ping more often than every five minutes.
-	pingAfter = 6 * time.Minute
-	// maxBackoff bounds the pause between two attempts to reach the remote.
-	maxBackoff     = 5 * time.Second
-	connectTimeout = 20 * time.Second
 )
 
 type dialer struct {
+	*backend.GRPCTarget
 	name string
-	// server is the remote's name for the server; "" is all of them as one.
-	server          string
-	target          string
-	options         []grpc.DialOption
-	credentials     *outbound.Credentials
-	maxMessageBytes int
-	log             *slog.Logger
+	log  *slog.Logger
 }
 
-// NewDialer returns the dialer for a server whose URL is grpc://HOST:PORT[/SERVER],
-// or grpcs:// for TLS. It connects to nothing.
+// NewDialer returns the dialer for a server with a grpc:// or grpcs:// URL. It connects to nothing.
 func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logger) (backend.Dialer, error) {
-	u, err := url.Parse(s.URL)
-	if err != nil || u.Scheme != "grpc" && u.Scheme != "grpcs" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
-		strings.Contains(strings.Trim(u.Path, "/"), "/") {
-		return nil, errors.New("url must be grpc://HOST:PORT[/SERVER] or grpcs://HOST:PORT[/SERVER]")
-	}
-	if s.Proxy != "" {
-		return nil, errors.New("proxy is for HTTP servers; a gRPC server is reached through HTTPS_PROXY")
-	}
-	if err := checkMetadata(s); err != nil {
+	target, err := backend.NewGRPCTarget(s, maxMessageBytes)
+	if err != nil {
 		return nil, err
 	}
-	security, port := insecure.NewCredentials(), "50051"
-	if u.Scheme == "grpcs" {
-		tlsConfig, err := outbound.TLS(s.TLS)
-		if err != nil {
-			return nil, err
-		}
-		security, port = credentials.NewTLS(tlsConfig), "443"
-	}
-	d := &dialer{
-		name: name, maxMessageBytes: maxMessageBytes, log: log,
-		target: "dns:///" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)),
-	}
-	if server := strings.Trim(u.Path, "/"); server != "-" {
-		d.server = server
-	}
-	if d.credentials, err = outbound.NewCredentials(s); err != nil {
-		return nil, err
-	}
-	retry := backoff.DefaultConfig
-	retry.BaseDelay, retry.MaxDelay = maxBackoff/20, maxBackoff
-	d.options = []grpc.DialOption{
-		grpc.WithTransportCredentials(security),
-		grpc.WithUserAgent("mcp-grpc/" + version.String()),
-		// A retry policy published in DNS could repeat a tool call.
-		grpc.WithDisableServiceConfig(),
-		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
-		grpc.WithIdleTimeout(0),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: connectTimeout}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
-	}
-	return d, nil
-}
-
-var (
-	metadataKey   = regexp.MustCompile(`^[\w.-]+$`)
-	metadataValue = regexp.MustCompile(`^[ -~]*$`)
-)
-
-// checkMetadata refuses the headers that HTTP allows and gRPC does not.
-func checkMetadata(s config.Server) error {
-	for _, name := range append(slices.Sorted(maps.Keys(s.Headers)), s.ForwardHeaders...) {
-		switch {
-		case !metadataKey.MatchString(name), strings.HasPrefix(strings.ToLower(name), "grpc-"):
-			return fmt.Errorf(`the header %q cannot be gRPC metadata, whose names have only letters, digits and "-_.", and do not start with "grpc-"`, name)
-		case !metadataValue.MatchString(strings.TrimSpace(s.Headers[name])):
-			return fmt.Errorf("the header %q cannot be gRPC metadata, whose values have only printable ASCII", name)
-		}
-	}
-	return nil
+	return &dialer{target, name, log}, nil
 }
 
 // Dial implements [backend.Dialer].
-func (d *dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, error) {
-	channel, err := grpc.NewClient(d.target, d.options...)
-	if err != nil {
-		return nil, core.Errorf(core.ServerUnavailable, "cannot use the server's address: %v", err)
+func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn, err error) {
+	c := &conn{dialer: d, opts: opts, info: backend.Info{Revision: core.Modern}}
+	if c.channel, err = d.Open(c.unreachable); err != nil {
+		return nil, err
 	}
-	c := &conn{dialer: d, channel: channel, opts: opts, info: backend.Info{Revision: core.Modern}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	if opts.Session != nil {
 		err = c.openSession(ctx)
@@ -137,7 +51,7 @@ func (d *dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 	if c.session != "" {
 		c.watcher.Go(c.watchSession)
 	} else {
-		c.watcher.Go(c.watchChannel)
+		c.watcher.Go(func() { c.channel.Watch(c.life) })
 	}
 	return c, nil
 }
@@ -164,7 +78,7 @@ func (c *conn) discover(ctx context.Context) (err error) {
 		}
 	}
 	if capabilities == nil {
-		return core.Errorf(core.ServerUnavailable, "the gRPC server has none of the services of mcpgrpc.v1; it needs at least ToolService.ListTools")
+		return core.Errorf(core.ServerUnavailable, "the gRPC server has none of the services of mcpgrpc.v1; %s", c.otherServices(ctx))
 	}
 	c.info.Discovery = rawjson.Object{
 		rawjson.M("resultType", rawjson.String(core.Complete)),
@@ -172,6 +86,23 @@ func (c *conn) discover(ctx context.Context) (err error) {
 		rawjson.M("capabilities", capabilities.JSON()),
 	}
 	return nil
+}
+
+// otherServices says what to do about a server that has not been written against the contract.
+func (c *conn) otherServices(ctx context.Context) string {
+	const withoutReflection = "to use its own methods as tools, add --method PATTERN and --descriptors PATH (methods and descriptors in a config)"
+	header, err := c.Credentials.Header(ctx, c.opts.Header)
+	if err != nil {
+		return withoutReflection
+	}
+	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, backend.Metadata(header)))
+	defer cancel()
+	reflection, err := descriptors.Reflect(ctx, c.channel)
+	if err != nil {
+		return "it shows no others by reflection; " + withoutReflection
+	}
+	reflection.Close()
+	return descriptors.Offer(reflection.ServiceNames)
 }
 
 func (d *dialer) String() string { return fmt.Sprintf("server %q", d.name) }

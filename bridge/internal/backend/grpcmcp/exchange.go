@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -16,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -47,7 +46,7 @@ type receiver func(*reply) (rawjson.Object, error)
 // refused a token that can be renewed. Its errors are [*core.Error] values.
 func (c *conn) exchange(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, error) {
 	for renewed := false; ; renewed = true {
-		header, err := c.credentials.Header(ctx, c.opts.Header)
+		header, err := c.Credentials.Header(ctx, c.opts.Header)
 		if err != nil {
 			return nil, err
 		}
@@ -58,12 +57,12 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 		case e.Reason != core.Unauthenticated || c.opts.Header.Get("Authorization") != "":
 			return nil, e
 		}
-		c.credentials.Refused(header)
+		c.Credentials.Refused(header)
 		// The caller's own credentials are not at fault, so it must not be told to renew them.
 		switch {
 		case e.MayHaveRun:
 			return nil, core.Errorf(core.ServerDied, "%v refused the bridge's credentials during the call: %s", c, e.Message).Ran()
-		case renewed || !c.credentials.Renewable(c.opts.Header):
+		case renewed || !c.Credentials.Renewable(c.opts.Header):
 			return nil, core.Errorf(core.ServerUnavailable, "%v refused the bridge's credentials: %s", c, e.Message)
 		}
 	}
@@ -72,15 +71,12 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 // attempt opens the stream itself, for unary RPCs too: an error at that step is the
 // only proof that the request never left.
 func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Header, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, *core.Error) {
-	md := make(metadata.MD, len(header)+1)
-	for name, values := range header {
-		md.Set(name, values...)
-	}
+	md := backend.Metadata(header)
 	if c.session != "" {
 		md.Set(core.SessionHeader, c.session)
 	}
-	if path == pb.TransportService_Connect_FullMethodName && c.server != "" {
-		md.Set(core.ServerHeader, c.server)
+	if path == pb.TransportService_Connect_FullMethodName && c.Server != "" {
+		md.Set(core.ServerHeader, c.Server)
 	}
 	streamCtx, cancel := context.WithCancel(metadata.NewOutgoingContext(ctx, md))
 	defer cancel()
@@ -96,8 +92,8 @@ func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Heade
 	switch err = stream.SendMsg(m); {
 	case err == nil, errors.Is(err, io.EOF): // after EOF the status tells why
 		body, err = receive(r)
-	case isTooLarge(err):
-		return nil, core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes", c.maxMessageBytes)
+	case backend.IsTooLarge(err):
+		return nil, core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes", c.MaxMessageBytes)
 	}
 	switch {
 	case err == nil:
@@ -137,21 +133,10 @@ func (c *conn) failure(method, path string, err error) *core.Error {
 		if e.Reason = notFound[method]; e.Reason == "" {
 			e.Reason = core.ServerError
 		}
-	case isTooLarge(err) && (onSending.MatchString(s.Message()) || strings.HasSuffix(s.Message(), fmt.Sprintf(" %d)", c.maxMessageBytes))):
+	case c.IsReplyTooLarge(err):
 		return core.Errorf(core.ReplyTooLarge, "the reply of %v is too large: %s", c, s.Message()).Ran()
-	case isTooLarge(err): // a limit on receiving that is not ours
+	case backend.IsTooLarge(err): // a limit on receiving that is not ours
 		e.Reason = core.RequestTooLarge
 	}
 	return e
-}
-
-// The size limits of gRPC have no code of their own. These are the words of its runtimes.
-var (
-	tooLarge  = regexp.MustCompile(`message.* (larger than|exceeds maximum size)`)
-	onSending = regexp.MustCompile(`(?i)\bsen[dt]\b`)
-)
-
-func isTooLarge(err error) bool {
-	s := status.Convert(err)
-	return s.Code() == codes.ResourceExhausted && tooLarge.MatchString(s.Message())
 }

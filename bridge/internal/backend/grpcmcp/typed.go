@@ -112,9 +112,9 @@ func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 		req.Params = nil // its message has no room for any
 	}
 	mcpproto.Reader{JSONOnly: c.takesText.Load()}.Request(req, m)
-	m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName("server"), protoreflect.ValueOfString(c.server))
+	m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName("server"), protoreflect.ValueOfString(c.Server))
 	context := m.GetContext()
-	context.JsonOnly, context.Merged, context.Progress = true, c.server == "", new(req.Progress)
+	context.JsonOnly, context.Merged, context.Progress = true, c.Server == "", new(req.Progress)
 	switch m := m.(type) {
 	case *pb.WatchSessionRequest:
 		m.SessionId = c.session

@@ -1,0 +1,189 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
+)
+
+const (
+	// pingAfter finds a peer that vanished under an idle watch. A gRPC server hangs
+	// up on clients that ping more often than every five minutes.
+	pingAfter = 6 * time.Minute
+	// maxBackoff bounds the pause between two attempts to reach the remote.
+	maxBackoff     = 5 * time.Second
+	connectTimeout = 20 * time.Second
+)
+
+// GRPCTarget is how to reach a gRPC server, for the back ends that speak to one.
+type GRPCTarget struct {
+	// Server is the URL's path: a remote bridge's name for the server. "" is all of them as one.
+	Server          string
+	Credentials     *outbound.Credentials
+	MaxMessageBytes int
+
+	address string
+	options []grpc.DialOption
+}
+
+// NewGRPCTarget reads the entry of a server whose URL is grpc://HOST:PORT[/SERVER], or grpcs://
+// for TLS. It connects to nothing.
+func NewGRPCTarget(s config.Server, maxMessageBytes int) (*GRPCTarget, error) {
+	u, err := url.Parse(s.URL)
+	if err != nil || u.Scheme != "grpc" && u.Scheme != "grpcs" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
+		strings.Contains(strings.Trim(u.Path, "/"), "/") {
+		return nil, errors.New("url must be grpc://HOST:PORT[/SERVER] or grpcs://HOST:PORT[/SERVER]")
+	}
+	if s.Proxy != "" {
+		return nil, errors.New("proxy is for HTTP servers; a gRPC server is reached through HTTPS_PROXY")
+	}
+	if err := checkMetadata(s); err != nil {
+		return nil, err
+	}
+	security, port := insecure.NewCredentials(), "50051"
+	if u.Scheme == "grpcs" {
+		tlsConfig, err := outbound.TLS(s.TLS)
+		if err != nil {
+			return nil, err
+		}
+		security, port = credentials.NewTLS(tlsConfig), "443"
+	}
+	t := &GRPCTarget{MaxMessageBytes: maxMessageBytes, address: "dns:///" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))}
+	if server := strings.Trim(u.Path, "/"); server != "-" {
+		t.Server = server
+	}
+	if t.Credentials, err = outbound.NewCredentials(s); err != nil {
+		return nil, err
+	}
+	retry := backoff.DefaultConfig
+	retry.BaseDelay, retry.MaxDelay = maxBackoff/20, maxBackoff
+	t.options = []grpc.DialOption{
+		grpc.WithTransportCredentials(security),
+		grpc.WithUserAgent("mcp-grpc/" + version.String()),
+		// A retry policy published in DNS could repeat a tool call.
+		grpc.WithDisableServiceConfig(),
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
+		grpc.WithIdleTimeout(0),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: connectTimeout}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),
+	}
+	return t, nil
+}
+
+var (
+	metadataKey   = regexp.MustCompile(`^[\w.-]+$`)
+	metadataValue = regexp.MustCompile(`^[ -~]*$`)
+)
+
+// checkMetadata refuses the headers that HTTP allows and gRPC does not.
+func checkMetadata(s config.Server) error {
+	for _, name := range append(slices.Sorted(maps.Keys(s.Headers)), s.ForwardHeaders...) {
+		switch {
+		case !metadataKey.MatchString(name), strings.HasPrefix(strings.ToLower(name), "grpc-"):
+			return fmt.Errorf(`the header %q cannot be gRPC metadata, whose names have only letters, digits and "-_.", and do not start with "grpc-"`, name)
+		case !metadataValue.MatchString(strings.TrimSpace(s.Headers[name])):
+			return fmt.Errorf("the header %q cannot be gRPC metadata, whose values have only printable ASCII", name)
+		}
+	}
+	return nil
+}
+
+// Metadata returns headers as gRPC metadata.
+func Metadata(header http.Header) metadata.MD {
+	md := make(metadata.MD, len(header)+1)
+	for name, values := range header {
+		md.Set(name, values...)
+	}
+	return md
+}
+
+// IsMetadataValue reports whether gRPC can send text as metadata.
+func IsMetadataValue(text string) bool { return metadataValue.MatchString(text) }
+
+// Channel is a channel to a [GRPCTarget].
+type Channel struct {
+	*grpc.ClientConn
+	unreachable func()
+	calls       atomic.Int64
+}
+
+// Open returns a channel, which connects when it is first used. While it is watched, it calls
+// unreachable when the server cannot be reached and no call is under way: a server that is
+// draining takes no new connection, but still finishes what it has.
+func (t *GRPCTarget) Open(unreachable func(), more ...grpc.DialOption) (*Channel, error) {
+	conn, err := grpc.NewClient(t.address, slices.Concat(t.options, more)...)
+	if err != nil {
+		return nil, core.Errorf(core.ServerUnavailable, "cannot use the server's address: %v", err)
+	}
+	return &Channel{ClientConn: conn, unreachable: unreachable}, nil
+}
+
+// Watch follows the channel's state until life ends.
+func (c *Channel) Watch(life context.Context) {
+	for {
+		state := c.GetState()
+		c.check()
+		if !c.WaitForStateChange(life, state) {
+			return
+		}
+	}
+}
+
+// BeginCall counts a call as under way until [Channel.EndCall].
+func (c *Channel) BeginCall() { c.calls.Add(1) }
+
+// EndCall undoes [Channel.BeginCall].
+func (c *Channel) EndCall() {
+	c.calls.Add(-1)
+	c.check()
+}
+
+func (c *Channel) check() {
+	if c.calls.Load() == 0 && c.GetState() == connectivity.TransientFailure {
+		c.unreachable()
+	}
+}
+
+// The size limits of gRPC have no code of their own. These are the words of its runtimes.
+var (
+	tooLarge  = regexp.MustCompile(`message.* (larger than|exceeds maximum size)`)
+	onSending = regexp.MustCompile(`(?i)\bsen[dt]\b`)
+)
+
+// IsTooLarge reports whether a status says that a message passed a size limit, on either side.
+func IsTooLarge(err error) bool {
+	s := status.Convert(err)
+	return s.Code() == codes.ResourceExhausted && tooLarge.MatchString(s.Message())
+}
+
+// IsReplyTooLarge reports whether the status of a request that has left says so of its reply.
+func (t *GRPCTarget) IsReplyTooLarge(err error) bool {
+	message := status.Convert(err).Message()
+	return IsTooLarge(err) && (onSending.MatchString(message) || strings.HasSuffix(message, fmt.Sprintf(" %d)", t.MaxMessageBytes)))
+}

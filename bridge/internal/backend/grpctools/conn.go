@@ -1,0 +1,184 @@
+// Package grpctools is the back end for an ordinary gRPC service, which knows nothing of MCP.
+// The methods that the config names are its tools.
+package grpctools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/status"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+var info = backend.Info{Revision: core.Modern, Stateless: true, Discovery: complete(
+	rawjson.M("supportedVersions", rawjson.Strings([]string{core.Modern})),
+	rawjson.M("capabilities", rawjson.Obj(
+		rawjson.M("tools", rawjson.Obj(rawjson.M("listChanged", rawjson.True))),
+		rawjson.M("extensions", rawjson.Obj(rawjson.M(core.ExtensionTasks, rawjson.EmptyObject))))),
+)}
+
+func complete(members ...rawjson.Member) rawjson.Object {
+	return append(rawjson.Object{rawjson.M("resultType", rawjson.String(core.Complete))}, members...)
+}
+
+type dialer struct {
+	*backend.GRPCTarget
+	name     string
+	config   config.Server
+	log      *slog.Logger
+	mappings *mappings
+	caches   *caches
+}
+
+// NewDialer returns the dialer for a server with methods or descriptors. It connects to nothing.
+func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logger) (backend.Dialer, error) {
+	target, err := backend.NewGRPCTarget(s, maxMessageBytes)
+	if err != nil {
+		return nil, err
+	}
+	if target.Server != "" {
+		return nil, errors.New("with methods, url has no path: name the service in methods (--method 'PACKAGE.SERVICE/*')")
+	}
+	return &dialer{target, name, s, log, newMappings(s.Methods, log), &caches{listens: map[*core.Request]struct{}{}}}, nil
+}
+
+func (d *dialer) String() string { return fmt.Sprintf("server %q", d.name) }
+
+// conn is one channel to the service. It keeps nothing for a caller.
+type conn struct {
+	*dialer
+	channel *backend.Channel
+	view    view
+
+	life    context.Context
+	end     context.CancelCauseFunc
+	watcher sync.WaitGroup
+}
+
+// Dial implements [backend.Dialer].
+func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn, err error) {
+	c := &conn{dialer: d, view: view{turn: make(chan struct{}, 1)}}
+	unreachable := func() {
+		if opts.Session == nil { // a session would be told that it had lost state, of which there is none
+			c.end(core.Errorf(core.ServerUnavailable, "%v cannot be reached", c))
+		}
+	}
+	if c.channel, err = d.Open(unreachable, grpc.WithStatsHandler(trailerWatcher{})); err != nil {
+		return nil, err
+	}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	if _, err = c.list(ctx, &core.Request{Caller: &core.Caller{Header: opts.Header}}); err == nil {
+		err = c.connect(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	c.watcher.Go(func() { c.channel.Watch(c.life) })
+	return c, nil
+}
+
+// connect waits until the service can be reached, which descriptors from files do not show.
+func (c *conn) connect(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for state := c.channel.GetState(); state != connectivity.Ready; state = c.channel.GetState() {
+		if state == connectivity.TransientFailure { // only a call is told why
+			_, err := c.channel.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName)
+			return c.notSent(ctx, err)
+		}
+		if c.channel.Connect(); !c.channel.WaitForStateChange(ctx, state) {
+			return core.Ended(ctx)
+		}
+	}
+	return nil
+}
+
+// notSent returns the error for a stream that could not be opened, or nil for nil.
+func (c *conn) notSent(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return core.Ended(ctx)
+	}
+	return core.Errorf(core.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
+}
+
+func (c *conn) Info() *backend.Info   { return &info }
+func (c *conn) Life() context.Context { return c.life }
+
+func (c *conn) Close() {
+	c.end(core.Errorf(core.ServerUnavailable, "the connection to %v was closed", c))
+	c.watcher.Wait()
+	_ = c.channel.Close() // it fails only when closed twice
+}
+
+// Handle implements [core.Handler].
+func (c *conn) Handle(ctx context.Context, req *core.Request) (result core.Result, err error) {
+	if c.life.Err() != nil {
+		return result, core.Errorf(core.ServerUnavailable, "%v", context.Cause(c.life))
+	}
+	if req.Method == core.Listen || req.Method == core.WatchSession {
+		return result, c.listen(ctx, req)
+	}
+	c.channel.BeginCall()
+	defer c.channel.EndCall()
+	switch {
+	case req.OneWay:
+	case req.Method == core.Discover:
+		result.Body, err = info.Discovery, c.probe(ctx, req)
+	case req.Method == core.ListTools:
+		result.Body, err = c.list(ctx, req)
+	case req.Method == core.CallTool:
+		result.Body, err = c.call(ctx, req)
+	case req.Method == core.GetTask, req.Method == core.UpdateTask, req.Method == core.CancelTask:
+		result.Body, err = c.serveTask(ctx, req)
+	default:
+		err = core.Errorf(core.Unsupported, "%v has only tools, and does not offer %s", c, req.Method)
+	}
+	return result, err
+}
+
+// probe asks for the service's health. Any status is an answer, since it need not offer that.
+func (c *conn) probe(ctx context.Context, req *core.Request) error {
+	err := c.invoke(ctx, req, rpc{path: grpc_health_v1.Health_Check_FullMethodName, requests: [][]byte{nil}})
+	if _, answered := errors.AsType[serviceError](err); answered {
+		return nil
+	}
+	return err
+}
+
+// outgoing returns ctx with the credentials and trace context of a request as metadata, and the credentials.
+func (c *conn) outgoing(ctx context.Context, req *core.Request) (context.Context, http.Header, error) {
+	forwarded := http.Header{}
+	for _, name := range c.config.ForwardHeaders {
+		if values := req.Caller.Header.Values(name); len(values) > 0 {
+			forwarded[http.CanonicalHeaderKey(name)] = values
+		}
+	}
+	header, err := c.Credentials.Header(ctx, forwarded)
+	if err != nil {
+		return nil, nil, err
+	}
+	md := backend.Metadata(header)
+	for _, key := range []string{"traceparent", "tracestate", "baggage"} {
+		if value := req.Meta.Get(key).Text(); value != "" && backend.IsMetadataValue(value) {
+			md.Set(key, value)
+		}
+	}
+	return metadata.NewOutgoingContext(ctx, md), header, nil
+}
