@@ -1,5 +1,5 @@
 // Package interop_test runs the bridge against the real servers, clients and conformance
-// suite that its users have. It needs node 22, grpcurl, curl and a python with the package mcp on
+// suite that its users have. It needs node 22, etcd, grpcurl, curl and a python with the package mcp on
 // PATH, and `npm ci` in test/peers.
 package interop_test
 
