@@ -111,7 +111,7 @@ func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 		req = req.Clone()
 		req.Params = nil // its message has no room for any
 	}
-	mcpproto.Reader{JSONOnly: c.takesText.Load()}.Request(req, m)
+	mcpproto.Reader{JSONOnly: c.takesText.Load(), Wire: true}.Request(req, m)
 	m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName("server"), protoreflect.ValueOfString(c.Server))
 	context := m.GetContext()
 	context.JsonOnly, context.Merged, context.Progress = true, c.Server == "", new(req.Progress)

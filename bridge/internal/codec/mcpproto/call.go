@@ -55,6 +55,11 @@ func (r Reader) callResponse(o rawjson.Object, m *pb.CallToolResponse) {
 }
 
 func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
+	const usual = 16
+	if len(o) > usual { // which spares a copy of them all
+		r.members(o, m)
+		return
+	}
 	var rest, inexact rawjson.Object
 	for _, member := range o {
 		switch v := member.Value; {
@@ -62,13 +67,13 @@ func (r Reader) callResult(o rawjson.Object, m *pb.CallToolResult) {
 		case member.Name == "isError" && v.IsBool():
 			m.IsError = new(v.IsTrue())
 		case member.Name == "content" && v.IsArray():
-			if !r.content(v, m) {
+			if r.tooDense(v) || !r.content(v, m) {
 				inexact = append(inexact, member)
 			}
 		case member.Name == "structuredContent":
 			var exact bool
 			if !r.JSONOnly {
-				m.StructuredContent, exact = parseValue(v)
+				m.StructuredContent, exact = r.value(v)
 			}
 			if !exact {
 				m.StructuredContentJson = shared(v)

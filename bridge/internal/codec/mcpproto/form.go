@@ -67,7 +67,11 @@ func (r Reader) form(o rawjson.Object, m *pb.ElicitForm) {
 	var inexact rawjson.Object
 	properties := o.Get("properties")
 	whole := properties.IsObject() || !properties.Stated()
-	for _, property := range properties.Object() {
+	fields := properties
+	if r.tooDense(properties) {
+		whole, fields = false, nil
+	}
+	for _, property := range fields.Object() {
 		if !property.Value.IsObject() {
 			whole = false
 			continue
@@ -106,7 +110,11 @@ func (r Reader) formField(o rawjson.Object, m *pb.FormField) {
 	m.Title, o = takeString(o, "title")
 	m.Description, o = takeString(o, "description")
 	var kind proto.Message
-	switch t := o.Get("type"); {
+	t := o.Get("type")
+	if r.large && slices.ContainsFunc([]rawjson.Value{o.Get("enum"), o.Get("oneOf"), o.Get("items").Get("enum"), o.Get("items").Get("anyOf")}, r.tooDense) {
+		t = nil
+	}
+	switch {
 	case t.Is("string") && (o.Get("oneOf").IsArray() || o.Get("enum").IsArray()):
 		options, names := parseOptions(o, "oneOf")
 		kind = &pb.SingleSelectField{Options: options, EnumNames: names}
@@ -124,7 +132,7 @@ func (r Reader) formField(o rawjson.Object, m *pb.FormField) {
 	case t.Is("boolean"):
 		kind = mutable(m, "boolean")
 	default:
-		setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+		r.setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 		return
 	}
 	// Options have room for a value and a title. Whatever they would not write back is kept as text.
@@ -133,7 +141,7 @@ func (r Reader) formField(o rawjson.Object, m *pb.FormField) {
 		original := o.Get(written.Name)
 		if original == nil { // such as "oneOf": [], which no options stand for
 			m.Kind = nil
-			setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+			r.setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 			return
 		}
 		if !bytes.Equal(rawjson.Canonical(original), rawjson.Canonical(written.Value)) {

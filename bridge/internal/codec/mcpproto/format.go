@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -104,22 +105,27 @@ func (e *FieldError) inShallow(step string) *FieldError {
 	return e.in(step)
 }
 
-// appendNumber writes a whole number as an integer, since servers check for those.
 func appendNumber(dst []byte, f float64) ([]byte, *FieldError) {
-	switch {
-	case math.IsNaN(f), math.IsInf(f, 0):
+	if math.IsNaN(f) || math.IsInf(f, 0) {
 		return nil, problem("%v is not a JSON number", f)
-	case f == math.Trunc(f) && math.Abs(f) < 1<<63:
-		return strconv.AppendInt(dst, int64(f), 10), nil
-	case math.Abs(f) < 1e-6:
-		return strconv.AppendFloat(dst, f, 'e', -1, 64), nil
 	}
-	return strconv.AppendFloat(dst, f, 'f', -1, 64), nil
+	return appendFinite(dst, f), nil
+}
+
+// appendFinite writes a whole number as an integer, since servers check for those.
+func appendFinite(dst []byte, f float64) []byte {
+	switch {
+	case f == math.Trunc(f) && math.Abs(f) < 1<<63:
+		return strconv.AppendInt(dst, int64(f), 10)
+	case math.Abs(f) < 1e-6:
+		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
 
 // parseText checks the JSON text in a twin or exact_json field.
 func parseText(text string, object bool) (rawjson.Value, *FieldError) {
-	v, err := rawjson.Clean([]byte(text))
+	v, err := rawjson.Clean(unsafe.Slice(unsafe.StringData(text), len(text))) // values never change
 	switch {
 	case err != nil:
 		return nil, problem("%v", err)

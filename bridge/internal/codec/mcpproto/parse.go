@@ -67,16 +67,20 @@ func (p *parser) value(depth int) *structpb.Value {
 		p.at += len("null")
 		return structpb.NewNullValue()
 	}
+	if f, ok := p.number(); ok {
+		return structpb.NewNumberValue(f)
+	}
+	return nil
+}
+
+func (p *parser) number() (f float64, ok bool) {
 	start := p.at
 	for p.at < len(p.text) && strings.IndexByte("0123456789.-+eE", p.text[p.at]) >= 0 {
 		p.at++
 	}
-	if p.at == start {
-		return nil
-	}
 	f, exact := parseNumber(p.text[start:p.at])
 	p.rounded = p.rounded || !exact
-	return structpb.NewNumberValue(f)
+	return f, p.at > start
 }
 
 func (p *parser) object(depth int) *structpb.Value {
@@ -104,7 +108,9 @@ func (p *parser) array(depth int) *structpb.Value {
 	return structpb.NewListValue(list)
 }
 
-func (p *parser) string() string {
+func (p *parser) string() string { return sharedText(p.quoted()) }
+
+func (p *parser) quoted() rawjson.Value {
 	start := p.at
 	for escaped := true; escaped; {
 		p.at += 1 + bytes.IndexByte(p.text[p.at+1:], '"')
@@ -114,7 +120,7 @@ func (p *parser) string() string {
 		}
 	}
 	p.at++
-	return sharedText(p.text[start:p.at])
+	return p.text[start:p.at]
 }
 
 // sharedText is [rawjson.Value.Text] for a string that may be large: it may share v's memory.
@@ -131,13 +137,16 @@ func shared(part []byte) string {
 	if len(part) < large {
 		return string(part)
 	}
-	return unsafe.String(unsafe.SliceData(part), len(part))
+	return view(part)
 }
+
+// view returns bytes that never change as a string, without a copy.
+func view(part []byte) string { return unsafe.String(unsafe.SliceData(part), len(part)) }
 
 // parseNumber returns the nearest double, and whether writing it gives the same
 // number. An integer past 2^53 never counts as exact: its neighbours read the same.
 func parseNumber(literal []byte) (f float64, exact bool) {
-	f, _ = strconv.ParseFloat(string(literal), 64) // out of range gives an infinity
+	f, _ = strconv.ParseFloat(view(literal), 64) // out of range gives an infinity
 	if math.Abs(f) > maxSafeInteger {
 		return max(-math.MaxFloat64, min(f, math.MaxFloat64)), false
 	}

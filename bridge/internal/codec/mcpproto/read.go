@@ -19,10 +19,18 @@ import (
 type Reader struct {
 	// JSONOnly fills a twin and not the Struct or Value beside it.
 	JSONOnly bool
+	// Wire puts the encoded content of each Struct and Value in its unknown fields. The message
+	// marshals as it otherwise would, at a fraction of the cost, but its Structs look empty.
+	Wire bool
+
+	// large says that the whole of what is being read is.
+	large bool
 }
 
 // Read fills m, which must be empty, from o. Large strings in m share o's memory.
 func (r Reader) Read(o rawjson.Object, m proto.Message) {
+	const large = 64 << 10
+	r.large = r.large || r.Wire && o.Size() > large
 	switch m := m.(type) {
 	case *pb.CallToolResponse:
 		r.callResponse(o, m)
@@ -81,47 +89,38 @@ func (r Reader) members(o rawjson.Object, message proto.Message, inexact ...rawj
 	if p.serverInfo != nil {
 		o = r.resultMembers(o, m, p)
 	}
-	var extra rawjson.Object
+	taken := make([]string, 0, 8)
 	for _, found := range o {
 		fit := fitsNot
 		if member := p.byName[found.Name]; member != nil {
 			fit = r.member(m, member, found.Value)
 		}
-		switch fit {
-		case fitsNot:
-			extra = append(extra, found)
-		case fitsPartly:
+		if fit != fitsNot {
+			taken = append(taken, found.Name)
+		}
+		if fit == fitsPartly {
 			inexact = append(inexact, found)
 		}
 	}
 	switch {
 	case p.extra == nil:
-	case extra == nil:
+	case len(taken) == len(o):
 		setExactJSON(m, inexact)
 	default:
-		setStruct(m, p.extra, extra, inexact)
+		r.setStruct(m, p.extra, o, inexact, taken...)
 	}
 }
 
 // setStruct puts members into a Struct field, and those that it cannot hold into exact_json.
-func setStruct(m protoreflect.Message, fd protoreflect.FieldDescriptor, members, inexact rawjson.Object) {
-	s := &structpb.Struct{Fields: make(map[string]*structpb.Value, len(members))}
-	for _, member := range members {
-		value, exact := parseValue(member.Value)
-		if value != nil {
-			s.Fields[member.Name] = value
-		}
-		if !exact {
-			inexact = append(inexact, member)
-		}
-	}
+func (r Reader) setStruct(m protoreflect.Message, fd protoreflect.FieldDescriptor, members, inexact rawjson.Object, except ...string) {
+	s, more := r.structOfMembers(members, except)
 	m.Set(fd, protoreflect.ValueOfMessage(s.ProtoReflect()))
-	setExactJSON(m, inexact)
+	setExactJSON(m, append(inexact, more...))
 }
 
 func setExactJSON(m protoreflect.Message, inexact rawjson.Object) {
 	if len(inexact) > 0 {
-		m.Set(planOf(m.Descriptor()).exact, protoreflect.ValueOfString(string(inexact.JSON())))
+		m.Set(planOf(m.Descriptor()).exact, protoreflect.ValueOfString(view(inexact.JSON())))
 	}
 }
 
@@ -142,6 +141,8 @@ func (r Reader) member(m protoreflect.Message, member *member, v rawjson.Value) 
 		return fitsExactly
 	case !v.IsObject() && isWellKnown(fd, structName), oneof != nil && m.WhichOneof(oneof) != nil:
 		return fitsNot
+	case fd.Cardinality() == protoreflect.Repeated && fd.Message() != nil && r.tooDense(v):
+		return fitsPartly
 	case fd.IsList():
 		return r.list(m, member, v)
 	case fd.IsMap():
@@ -155,7 +156,7 @@ func (r Reader) member(m protoreflect.Message, member *member, v rawjson.Value) 
 		}
 	}
 	if fit == fitsPartly && member.twin != nil {
-		m.Set(member.twin, protoreflect.ValueOfString(string(v)))
+		m.Set(member.twin, protoreflect.ValueOfString(shared(v)))
 		return fitsExactly
 	}
 	return fit
@@ -233,14 +234,14 @@ func (r Reader) single(fd protoreflect.FieldDescriptor, empty protoreflect.Value
 func (r Reader) message(empty proto.Message, v rawjson.Value) (proto.Message, fit) {
 	switch empty.(type) {
 	case *structpb.Struct, *structpb.Value:
-		value, exact := parseValue(v)
+		value, exact := r.value(v)
 		if value == nil {
 			return nil, fitsPartly
 		}
 		if _, whole := empty.(*structpb.Value); whole {
 			return value, fitOf(exact)
 		}
-		return value.GetStructValue(), fitOf(exact)
+		return r.structOf(value), fitOf(exact)
 	case *durationpb.Duration:
 		ms, ok := parseInteger(v)
 		if d := (&durationpb.Duration{Seconds: ms / 1000, Nanos: int32(ms%1000) * 1e6}); ok && d.IsValid() {

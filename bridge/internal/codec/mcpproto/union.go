@@ -80,7 +80,7 @@ func (r Reader) union(o rawjson.Object, m protoreflect.Message, u *union) {
 	}
 	switch {
 	case name == "", u.tag == "method" && params.Stated() && !params.IsObject():
-		setStruct(m, field(m, "unknown"), o, nil)
+		r.setStruct(m, field(m, "unknown"), o, nil)
 	case u.tag == "type":
 		r.Read(o.Without("type"), mutable(m.Interface(), name))
 	default:
@@ -90,7 +90,7 @@ func (r Reader) union(o rawjson.Object, m protoreflect.Message, u *union) {
 			inexact = rawjson.Object{rawjson.M("params", params)}
 		}
 		if rest := o.Without("method", "params"); len(rest) > 0 {
-			setStruct(m, field(m, "extra"), rest, inexact)
+			r.setStruct(m, field(m, "extra"), rest, inexact)
 		} else {
 			setExactJSON(m, inexact)
 		}
@@ -130,7 +130,7 @@ func (r Reader) inputResponse(o rawjson.Object, m *pb.InputResponse) {
 	case o.Get("role").Stated() && o.Get("model").Stated() && o.Get("content").Stated():
 		r.Read(o, mutable(m, "create_message"))
 	default:
-		setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
+		r.setStruct(m.ProtoReflect(), field(m.ProtoReflect(), "unknown"), o, nil)
 	}
 }
 
@@ -161,7 +161,7 @@ func (r Reader) samplingMessage(o rawjson.Object, m proto.Message) bool {
 		o = o.With("content", rawjson.Array(content))
 	}
 	r.members(o, m)
-	return len(slices.Collect(content.Elements())) == 1
+	return content.IsArray() && content.Len() == 1
 }
 
 func writeSamplingMessage(m proto.Message, isList bool) (rawjson.Object, *FieldError) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -29,7 +30,11 @@ func ToProto(e *core.Error) *pb.Error {
 	}
 	if e.RPC != nil {
 		m.JsonRpc = &pb.JsonRpcError{ProtocolVersion: e.RPC.Revision}
-		mcpproto.Reader{}.Read(e.RPC.JSON().Object(), m.JsonRpc)
+		members := e.RPC.JSON().Object()
+		if mcpproto.CheckValues(e.RPC.Data.Count(), len(e.RPC.Data)) != nil { // as a Value it would be too large
+			members, m.JsonRpc.ExactJson = members.Without("data"), string(rawjson.Obj(rawjson.M("data", e.RPC.Data)))
+		}
+		mcpproto.Reader{}.Read(members, m.JsonRpc)
 	}
 	for _, v := range e.Violations {
 		m.Violations = append(m.Violations, &pb.Violation{Field: validUTF8(v.Field), Description: validUTF8(v.Description)})

@@ -21,6 +21,8 @@ const (
 	maxDepth = rawjson.MaxDepth - 2
 	// maxMerges bounds the copying for messages sent in pieces, in sizes of the request.
 	maxMerges = 4
+	// maxLongNumbers is the size of text past which a huge number gets an exponent, and not up to 309 digits.
+	maxLongNumbers = 64 << 10
 	// maxPooled is the most scratch entries that are kept between calls.
 	maxPooled = 4096
 )
@@ -28,18 +30,27 @@ const (
 // Arguments converts a request's wire bytes to the tool's arguments. Its error is a
 // [*core.Error] that names the field.
 func (m *Method) Arguments(wire []byte) (rawjson.Value, error) {
-	d := decoders.Get().(*decoder)
-	*d = decoder{out: make([]byte, 0, len(wire)+len(wire)/8+64), found: d.found[:0], mergeable: maxMerges * len(wire)}
-	failure := d.message(m.request.root, wire, 1)
-	out := d.out
-	if d.out = nil; cap(d.found) <= maxPooled {
-		decoders.Put(d)
-	}
+	out, failure := decode(wire, appendDouble, func(d *decoder) *fieldError { return d.message(m.request.root, wire, 1) })
 	if failure != nil {
 		violation := core.Violation{Field: strings.TrimPrefix(failure.path, "."), Description: failure.text}
 		return nil, core.Violated(failure.reason, "the request does not fit the tool", []core.Violation{violation})
 	}
 	return out, nil
+}
+
+// decode runs write on a decoder for wire, and returns what it wrote.
+func decode(wire []byte, number AppendNumber, write func(*decoder) *fieldError) ([]byte, *fieldError) {
+	d := decoders.Get().(*decoder)
+	*d = decoder{out: make([]byte, 0, len(wire)+len(wire)/8+64), found: d.found[:0], mergeable: maxMerges * len(wire), number: number}
+	failure := write(d)
+	out := d.out
+	if d.out = nil; cap(d.found) <= maxPooled {
+		decoders.Put(d)
+	}
+	if cap(out) > 2*len(out)+4096 { // numbers are much shorter as text, which is held for the whole call
+		out = bytes.Clone(out)
+	}
+	return out, failure
 }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
@@ -51,6 +62,24 @@ type decoder struct {
 	// order, so each message's are sorted before they are written.
 	found     []uint64
 	mergeable int
+	number    AppendNumber
+	// replaced says that a string was not UTF-8.
+	replaced bool
+}
+
+func (d *decoder) quote(text []byte) {
+	var err error
+	if d.out, err = jsontext.AppendQuote(d.out, text); err != nil {
+		d.replaced = true
+	}
+}
+
+// push adds to found. It doubles that, where append would leave four times its size as garbage.
+func (d *decoder) push(entry uint64) {
+	if len(d.found) == cap(d.found) {
+		d.found = slices.Grow(d.found, len(d.found))
+	}
+	d.found = append(d.found, entry)
 }
 
 // fieldError is what is wrong with a request. Its path grows on the way up.
@@ -118,7 +147,7 @@ func (d *decoder) message(m *message, wire []byte, depth int) *fieldError {
 			return &fieldError{reason: core.SchemaMismatch, text: fmt.Sprintf(
 				"field number %d is unknown: the tool no longer has that property, or its type has changed; generate the client again", t.number)}
 		}
-		d.found = append(d.found, uint64(index)<<32|uint64(at))
+		d.push(uint64(index)<<32 | uint64(at))
 		at += n
 	}
 	found := d.found[base:]
@@ -268,7 +297,7 @@ func (d *decoder) packed(k kind, wire []byte) *fieldError {
 func (d *decoder) value(k kind, m *message, t token, depth int) *fieldError {
 	switch k {
 	case kindString:
-		d.out, _ = jsontext.AppendQuote(d.out, t.bytes) // the error only reports a replaced character
+		d.quote(t.bytes)
 	case kindInt:
 		d.out = strconv.AppendInt(d.out, int64(t.scalar), 10)
 	case kindBool:
@@ -278,11 +307,15 @@ func (d *decoder) value(k kind, m *message, t token, depth int) *fieldError {
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return invalid(fmt.Sprintf("is %v, which JSON cannot express", f))
 		}
-		d.out = appendDouble(d.out, f)
+		if math.Abs(f) >= 1e21 && len(d.out) > maxLongNumbers {
+			d.out = strconv.AppendFloat(d.out, f, 'e', -1, 64)
+		} else {
+			d.out = d.number(d.out, f)
+		}
 	case kindMessage:
 		return d.message(m, t.bytes, depth+1)
 	case kindStruct:
-		return d.repeated(d.mapField, t.bytes, depth+1)
+		return d.structValue(t.bytes, depth+1)
 	case kindValue:
 		return d.dynamic(t.bytes, depth)
 	}

@@ -3,8 +3,8 @@ package toolproto
 import (
 	"bytes"
 	"slices"
+	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -56,24 +56,44 @@ func (d *decoder) dynamic(wire []byte, depth int) *fieldError {
 		d.out = append(d.out, "null"...)
 		return nil
 	case valueList:
-		return d.repeated(d.list, sum.bytes, depth+1)
+		return d.listValue(sum.bytes, depth+1)
 	default:
 		return d.value(valueKinds[sum.number], nil, sum, depth)
 	}
 }
 
-// repeated writes a Struct or a ListValue.
-func (d *decoder) repeated(write func(*field, []byte, []uint64, int) *fieldError, wire []byte, depth int) *fieldError {
+// listValue writes a google.protobuf.ListValue.
+func (d *decoder) listValue(wire []byte, depth int) *fieldError {
+	if depth > maxDepth {
+		return tooDeep()
+	}
+	d.out = append(d.out, '[')
+	for i := 0; len(wire) > 0; i++ {
+		t, n := next(wire)
+		if n < 0 || t.number != values.number || t.typ != protowire.BytesType {
+			return malformed()
+		}
+		if err := d.dynamic(t.bytes, depth); err != nil {
+			return err.in("[" + strconv.Itoa(i) + "]")
+		}
+		d.out, wire = append(d.out, ','), wire[n:]
+	}
+	d.close(']')
+	return nil
+}
+
+// structValue writes a google.protobuf.Struct.
+func (d *decoder) structValue(wire []byte, depth int) *fieldError {
 	base := len(d.found)
 	for at := 0; at < len(wire); {
 		t, n := next(wire[at:])
 		if n < 0 || t.number != values.number {
 			return malformed()
 		}
-		d.found = append(d.found, uint64(at))
+		d.push(uint64(at))
 		at += n
 	}
-	err := write(values, wire, d.found[base:], depth)
+	err := d.mapField(values, wire, d.found[base:], depth)
 	d.found = d.found[:base]
 	return err
 }
@@ -113,7 +133,7 @@ func (d *decoder) mapField(f *field, wire []byte, found []uint64, depth int) *fi
 		if i+1 < len(entries) && bytes.Equal(e.key, entries[i+1].key) {
 			continue
 		}
-		d.out, _ = jsontext.AppendQuote(d.out, e.key) // the error only reports a replaced character
+		d.quote(e.key)
 		d.out = append(d.out, ':')
 		if err := d.value(f.kind, f.message, e.value, depth); err != nil {
 			return err.in("." + string(e.key))
@@ -131,7 +151,7 @@ func (d *decoder) additional(start int, wire []byte, found []uint64, depth int) 
 		return err
 	}
 	end := len(d.out)
-	if err := d.repeated(d.mapField, sum.bytes, depth); err != nil {
+	if err := d.structValue(sum.bytes, depth); err != nil {
 		return err
 	}
 	if end > start+1 {

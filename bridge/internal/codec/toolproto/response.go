@@ -24,7 +24,7 @@ func AppendContent(dst, block []byte) []byte {
 // flag to a response. The tool has run, so nothing fails: a property that does not
 // fit is left unset, and whenever output is not exact, output_json has the whole.
 func (m *Method) AppendResult(dst []byte, structured rawjson.Value, isError bool) []byte {
-	e := encoder{out: dst}
+	e := encoder{out: slices.Grow(dst, WireSize(structured))}
 	if isError {
 		e.flag(isErrorNumber)
 	}
@@ -53,14 +53,7 @@ func (e *encoder) open(number protowire.Number) int {
 	return len(e.out)
 }
 
-func (e *encoder) close(start int) {
-	size := len(e.out) - start
-	if more := protowire.SizeVarint(uint64(size)) - 1; more > 0 {
-		e.out = slices.Grow(e.out, more)[:len(e.out)+more]
-		copy(e.out[start+more:], e.out[start:start+size])
-	}
-	protowire.AppendVarint(e.out[:start-1], uint64(size))
-}
+func (e *encoder) close(start int) { e.out = CloseField(e.out, start) }
 
 func (e *encoder) message(m *message, object rawjson.Value, depth int) bool {
 	var few [8]rawjson.Value
@@ -68,13 +61,16 @@ func (e *encoder) message(m *message, object rawjson.Value, depth int) bool {
 	if len(m.fields) > len(few) {
 		stated = make([]rawjson.Value, len(m.fields))
 	}
-	var others rawjson.Object
+	var others []byte
 	for key, value := range object.Members() {
 		switch i, declared := m.byProperty[string(unquote(key))]; {
 		case declared:
 			stated[i] = value // of a repeated name the last counts
 		case m.additional != 0:
-			others = append(others, rawjson.M(key.Text(), value))
+			if others == nil {
+				others = append(make([]byte, 0, len(object)+1), '{')
+			}
+			others = append(append(append(append(others, key...), ':'), value...), ',')
 		default:
 			e.inexact = true
 		}
@@ -85,7 +81,8 @@ func (e *encoder) message(m *message, object rawjson.Value, depth int) bool {
 		}
 	}
 	if others != nil {
-		e.field(&field{kind: kindStruct, number: m.additional}, others.JSON(), depth)
+		others[len(others)-1] = '}'
+		e.field(&field{kind: kindStruct, number: m.additional}, others, depth)
 	}
 	return true
 }

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 )
@@ -28,30 +29,41 @@ func (v Value) Object() Object {
 	if !v.IsObject() {
 		return nil
 	}
-	const scanUpTo = 16 // past this many members a map finds repeats faster
+	const scanUpTo = 16 // past this many members a table finds repeats faster
 	object := make(Object, 0, 4)
-	var index map[string]int
 	for key, value := range v.Members() {
+		if len(object) == scanUpTo {
+			return v.wideObject()
+		}
 		name := intern(key)
-		if index == nil && len(object) == scanUpTo {
-			index = make(map[string]int)
-			for i, member := range object {
-				index[member.Name] = i
-			}
-		}
-		at, seen := index[name]
-		if index == nil {
-			at = object.index(name)
-			seen = at >= 0
-		}
-		if seen {
+		if at := object.index(name); at >= 0 {
 			object[at].Value = value
-			continue
+		} else {
+			object = append(object, Member{name, value})
 		}
-		if index != nil {
-			index[name] = len(object)
+	}
+	return object
+}
+
+var seed = maphash.MakeSeed()
+
+// wideObject is [Value.Object] for many members. A slice that grows and a map would take
+// five times the memory.
+func (v Value) wideObject() Object {
+	count := v.Len()
+	object := make(Object, 0, count)
+	table := make([]uint32, 2*count) // open addressing; each slot has an index + 1
+	for key, value := range v.Members() {
+		name := key.Text()
+		slot := maphash.String(seed, name) % uint64(len(table))
+		for table[slot] != 0 && object[table[slot]-1].Name != name {
+			slot = (slot + 1) % uint64(len(table))
 		}
-		object = append(object, Member{name, value})
+		if table[slot] == 0 {
+			object = append(object, Member{Name: name})
+			table[slot] = uint32(len(object))
+		}
+		object[table[slot]-1].Value = value
 	}
 	return object
 }

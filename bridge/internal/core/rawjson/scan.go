@@ -40,6 +40,30 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
+// Len returns how many elements or members v has.
+func (v Value) Len() (count int) {
+	for range v.Members() {
+		count++
+	}
+	for range v.Elements() {
+		count++
+	}
+	return count
+}
+
+// Count returns about how many values v holds, at every depth.
+func (v Value) Count() (count int) {
+	for i := 0; i < len(v); i++ {
+		switch v[i] {
+		case '"':
+			i = skipString(v, i) - 1
+		case ',', '[', '{':
+			count++
+		}
+	}
+	return count
+}
+
 // Depth returns how deeply arrays and objects nest in v: 0 for a scalar.
 func (v Value) Depth() int {
 	_, depth := skip(v, 0)

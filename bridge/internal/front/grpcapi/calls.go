@@ -76,26 +76,26 @@ func (s *service) CloseSession(ctx context.Context, m *pb.CloseSessionRequest) (
 func streamCall[T any, P message[T]](s *service, method string, m mcpproto.Request, out grpc.ServerStreamingServer[T]) error {
 	req, err := s.request(out.Context(), method, m)
 	if err == nil {
-		err = streamResult[T, P](out.Context(), s.handler, req, m, out.Send)
+		err = streamResult[T, P](out.Context(), s, s.handler, req, m, out.Send)
 	}
 	return finish[T, P](out.Send, err)
 }
 
 // streamResult handles req, and sends its notifications and then its outcome.
-func streamResult[T any, P message[T]](ctx context.Context, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
+func streamResult[T any, P message[T]](ctx context.Context, s *service, h core.Handler, req *core.Request, m mcpproto.Request, send func(*T) error) error {
 	c := m.GetContext()
 	req = req.Clone()
 	req.Progress = c == nil || c.Progress == nil || *c.Progress
 	result, err := core.Stream(ctx, h, req, func(n core.Notification) error {
 		event := new(T)
-		reader(m).Event(n, P(event))
+		s.reader(m).Event(n, P(event))
 		return send(event)
 	})
 	if err != nil {
 		return err
 	}
 	outcome := new(T)
-	reader(m).Read(result.Body, P(outcome))
+	s.reader(m).Read(result.Body, P(outcome))
 	return send(outcome)
 }
 

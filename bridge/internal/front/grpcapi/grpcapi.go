@@ -19,7 +19,16 @@ import (
 
 // Register adds every service of the contract but TransportService.
 func Register(r grpc.ServiceRegistrar, h core.Handler, admit core.Admit) {
-	s := &service{handler: h, admit: admit}
+	register(r, &service{handler: h, admit: admit})
+}
+
+// RegisterWire is [Register] for a registrar that does nothing with replies but encode them,
+// so that they may be read as by [mcpproto.Reader.Wire].
+func RegisterWire(r grpc.ServiceRegistrar, h core.Handler, admit core.Admit) {
+	register(r, &service{handler: h, admit: admit, wire: true})
+}
+
+func register(r grpc.ServiceRegistrar, s *service) {
 	pb.RegisterServerServiceServer(r, s)
 	pb.RegisterResourceServiceServer(r, s)
 	pb.RegisterPromptServiceServer(r, s)
@@ -43,6 +52,7 @@ type service struct {
 
 	handler core.Handler
 	admit   core.Admit
+	wire    bool
 }
 
 // message is a pointer to the generated message T.
@@ -52,8 +62,8 @@ type message[T any] interface {
 }
 
 // reader returns the reader for replies to m.
-func reader(m mcpproto.Request) mcpproto.Reader {
-	return mcpproto.Reader{JSONOnly: m.GetContext().GetJsonOnly()}
+func (s *service) reader(m mcpproto.Request) mcpproto.Reader {
+	return mcpproto.Reader{JSONOnly: m.GetContext().GetJsonOnly(), Wire: s.wire}
 }
 
 // request admits the caller and returns the [core.Request] for m.
@@ -97,6 +107,6 @@ func unary[T any, P message[T]](ctx context.Context, s *service, method string, 
 		return nil, err
 	}
 	response := new(T)
-	reader(m).Read(result.Body, P(response))
+	s.reader(m).Read(result.Body, P(response))
 	return response, nil
 }

@@ -68,11 +68,11 @@ func (c *conversation) run(s *service) error {
 	}
 	ctx, cancel := context.WithCancelCause(c.stream.Context())
 	defer cancel(nil)
-	c.reader, c.fail = reader(call), cancel
+	c.reader, c.fail = s.reader(call), cancel
 	// Nothing but the handler's return interrupts Recv, so this cannot be waited for.
 	// It sends nothing after the stream's last message.
 	go c.receive()
-	return streamResult(ctx, core.AnswerInPlace(s.handler, c.ask), req, call, c.send)
+	return streamResult(ctx, s, core.AnswerInPlace(s.handler, c.ask), req, call, c.send)
 }
 
 // send sends an event, unless an outcome or an error has gone before it.

@@ -19,7 +19,7 @@ func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*p
 	if err != nil {
 		return nil, err
 	}
-	servers := items[pb.Server](reader(m), list.Items)
+	servers := items[pb.Server](s.reader(m), list.Items)
 	if name := m.GetServer(); name != "" && name != "-" {
 		names := make([]string, len(servers))
 		for i, server := range servers {
@@ -40,7 +40,7 @@ func (s *service) ListServers(ctx context.Context, m *pb.ListServersRequest) (*p
 func (s *service) ListTools(ctx context.Context, m *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
 	response, list, err := page[pb.ListToolsResponse](ctx, s, core.ListTools, m)
 	if err == nil {
-		response.Tools, response.MissingServers = items[pb.Tool](reader(m), list.Items), missing(list.Missing)
+		response.Tools, response.MissingServers = items[pb.Tool](s.reader(m), list.Items), missing(list.Missing)
 		response.Revision = list.Revision
 	}
 	return response, err
@@ -51,7 +51,7 @@ func (s *service) GetTool(ctx context.Context, m *pb.GetToolRequest) (*pb.GetToo
 	if err != nil {
 		return nil, err
 	}
-	tools := items[pb.Tool](reader(m), list.Items)
+	tools := items[pb.Tool](s.reader(m), list.Items)
 	if len(tools) == 0 {
 		return nil, rpcerr.ToStatus(core.Errorf(core.ToolNotFound, "there is no tool %q", m.GetName()))
 	}
@@ -62,7 +62,7 @@ func (s *service) GetTool(ctx context.Context, m *pb.GetToolRequest) (*pb.GetToo
 func (s *service) ListResources(ctx context.Context, m *pb.ListResourcesRequest) (*pb.ListResourcesResponse, error) {
 	response, list, err := page[pb.ListResourcesResponse](ctx, s, core.ListResources, m)
 	if err == nil {
-		response.Resources, response.MissingServers = items[pb.Resource](reader(m), list.Items), missing(list.Missing)
+		response.Resources, response.MissingServers = items[pb.Resource](s.reader(m), list.Items), missing(list.Missing)
 	}
 	return response, err
 }
@@ -70,7 +70,7 @@ func (s *service) ListResources(ctx context.Context, m *pb.ListResourcesRequest)
 func (s *service) ListResourceTemplates(ctx context.Context, m *pb.ListResourceTemplatesRequest) (*pb.ListResourceTemplatesResponse, error) {
 	response, list, err := page[pb.ListResourceTemplatesResponse](ctx, s, core.ListTemplates, m)
 	if err == nil {
-		response.ResourceTemplates, response.MissingServers = items[pb.ResourceTemplate](reader(m), list.Items), missing(list.Missing)
+		response.ResourceTemplates, response.MissingServers = items[pb.ResourceTemplate](s.reader(m), list.Items), missing(list.Missing)
 	}
 	return response, err
 }
@@ -78,7 +78,7 @@ func (s *service) ListResourceTemplates(ctx context.Context, m *pb.ListResourceT
 func (s *service) ListPrompts(ctx context.Context, m *pb.ListPromptsRequest) (*pb.ListPromptsResponse, error) {
 	response, list, err := page[pb.ListPromptsResponse](ctx, s, core.ListPrompts, m)
 	if err == nil {
-		response.Prompts, response.MissingServers = items[pb.Prompt](reader(m), list.Items), missing(list.Missing)
+		response.Prompts, response.MissingServers = items[pb.Prompt](s.reader(m), list.Items), missing(list.Missing)
 	}
 	return response, err
 }
@@ -94,7 +94,7 @@ func page[T any, P message[T]](ctx context.Context, s *service, method string, m
 	}
 	response := new(T)
 	if !core.IsOwn(method) {
-		reader(m).Read(result.Body, P(response))
+		s.reader(m).Read(result.Body, P(response))
 	}
 	return response, result.List, nil
 }

@@ -16,8 +16,8 @@ func (s *service) WatchTools(m *pb.WatchToolsRequest, out grpc.ServerStreamingSe
 		}
 		response := &pb.WatchToolsResponse{
 			Snapshot: change.Snapshot, More: change.More, Revision: change.Revision,
-			Added:          items[pb.Tool](reader(m), change.Added),
-			Changed:        items[pb.Tool](reader(m), change.Changed),
+			Added:          items[pb.Tool](s.reader(m), change.Added),
+			Changed:        items[pb.Tool](s.reader(m), change.Changed),
 			MissingServers: missing(change.Missing),
 		}
 		for _, item := range change.Removed {
@@ -35,7 +35,7 @@ func (s *service) WatchTask(m *pb.WatchTaskRequest, out grpc.ServerStreamingServ
 			return nil
 		}
 		task := new(pb.Task)
-		reader(m).Read(n.Params, task)
+		s.reader(m).Read(n.Params, task)
 		return out.Send(&pb.WatchTaskResponse{Event: &pb.WatchTaskResponse_Task{Task: task}})
 	})
 	return finish(out.Send, err)
@@ -43,18 +43,18 @@ func (s *service) WatchTask(m *pb.WatchTaskRequest, out grpc.ServerStreamingServ
 
 func (s *service) WatchSession(m *pb.WatchSessionRequest, out grpc.ServerStreamingServer[pb.WatchSessionResponse]) error {
 	_, err := s.watch(core.WatchSession, m, out, func(n core.Notification) error {
-		return out.Send(&pb.WatchSessionResponse{Event: &pb.WatchSessionResponse_Notification{Notification: notification(m, n)}})
+		return out.Send(&pb.WatchSessionResponse{Event: &pb.WatchSessionResponse_Notification{Notification: s.notification(m, n)}})
 	})
 	return finish(out.Send, err)
 }
 
 func (s *service) Listen(m *pb.ListenRequest, out grpc.ServerStreamingServer[pb.ListenResponse]) error {
 	result, err := s.watch(core.Listen, m, out, func(n core.Notification) error {
-		return out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Notification{Notification: notification(m, n)}})
+		return out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Notification{Notification: s.notification(m, n)}})
 	})
 	if err == nil {
 		end := new(pb.ListenResult)
-		reader(m).Read(result.Body, end)
+		s.reader(m).Read(result.Body, end)
 		err = out.Send(&pb.ListenResponse{Event: &pb.ListenResponse_Result{Result: end}})
 	}
 	return finish(out.Send, err)
@@ -71,8 +71,8 @@ func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream
 	return core.Stream(out.Context(), s.handler, req, send)
 }
 
-func notification(m mcpproto.Request, n core.Notification) *pb.Notification {
+func (s *service) notification(m mcpproto.Request, n core.Notification) *pb.Notification {
 	out := new(pb.Notification)
-	reader(m).Notification(n, out)
+	s.reader(m).Notification(n, out)
 	return out
 }

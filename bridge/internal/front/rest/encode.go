@@ -8,9 +8,11 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -38,6 +40,14 @@ func wellKnown(message protoreflect.MessageDescriptor) bool {
 
 func appendMessage(dst []byte, m protoreflect.Message) (_ []byte, err error) {
 	if wellKnown(m.Descriptor()) {
+		if wire := m.GetUnknown(); len(wire) > 0 { // see [mcpproto.Reader.Wire], whose bytes always have JSON
+			toJSON := toolproto.StructJSON
+			if m.Descriptor().Name() == "Value" {
+				toJSON = toolproto.ValueJSON
+			}
+			text, _ := toJSON(wire, func(dst []byte, f float64) []byte { return jsontext.AppendFloat(dst, f, 64) })
+			return append(dst, text...), nil
+		}
 		text, err := protojson.Marshal(m.Interface())
 		return append(dst, rawjson.Canonical(text)...), err
 	}

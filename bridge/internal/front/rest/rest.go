@@ -81,7 +81,7 @@ func (f *Front) serve(w http.ResponseWriter, r *http.Request, rule rule, params 
 	if err != nil {
 		return err
 	}
-	if rule.Body == "" && len(body.Object()) > 0 {
+	if rule.Body == "" && body.Len() > 0 {
 		return core.Errorf(core.InvalidRequest, "this route reads no body: send its fields as query parameters")
 	}
 	return call(ctx, w, r, func(request any) error {

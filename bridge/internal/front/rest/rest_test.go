@@ -46,7 +46,7 @@ func echo(_ context.Context, req *core.Request) (core.Result, error) {
 
 func newFront(h core.HandlerFunc) http.Handler {
 	front := rest.New(2000)
-	grpcapi.Register(front, h, func(ctx context.Context) (*core.Caller, error) { return core.CallerFrom(ctx), nil })
+	grpcapi.RegisterWire(front, h, func(ctx context.Context) (*core.Caller, error) { return core.CallerFrom(ctx), nil })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		front.ServeHTTP(w, r.WithContext(core.WithCaller(r.Context(), &core.Caller{Principal: "ada"})))
 	})

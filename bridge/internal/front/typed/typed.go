@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -120,9 +121,8 @@ func (f *Front) call(ctx context.Context, caller *core.Caller, fullMethod string
 	if err != nil {
 		return nil, err
 	}
-	const tags = 64
-	response := make([]byte, 0, result.Size()+tags)
 	content := result.Get("content")
+	response := make([]byte, 0, len(content)+toolproto.WireSize(result.Get("structuredContent")))
 	if content.Stated() && !content.IsArray() { // some servers send one block with no array
 		content = rawjson.Array(content)
 	}
@@ -130,6 +130,9 @@ func (f *Front) call(ctx context.Context, caller *core.Caller, fullMethod string
 		wire, err := contentBlock(block)
 		if err != nil {
 			return nil, core.Errorf(core.BadServerReply, "tool %s returned content that cannot be sent: %v", to.name, err).Ran()
+		}
+		if room := len(wire) + 16; cap(response)-len(response) < room {
+			response = slices.Grow(response, max(room, len(response))) // append's steps leave much more garbage
 		}
 		response = toolproto.AppendContent(response, wire)
 	}
@@ -144,7 +147,7 @@ func contentBlock(block rawjson.Value) ([]byte, error) {
 		}
 		block = rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", block))
 	}
-	return proto.Marshal(mcpproto.Reader{}.Block(block))
+	return proto.Marshal(mcpproto.Reader{Wire: true}.Block(block))
 }
 
 // plan is a tool's method, or why it has none.
