@@ -111,7 +111,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 	inForce := func() config.Limits { return b.config.Load().Limits }
 	b.router = router.New()
-	b.servers = upstream.New(cfg, inForce, b.router.Set, sealer, b.log)
+	b.servers = upstream.New(cfg, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
 	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
 	b.telemetry.WatchLog(b.logOutput)
@@ -119,7 +119,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 
 	b.mcp = mcp.New(mcp.Options{
 		Handler: b.chain, Admit: b.auth.Admit, Sealer: sealer,
-		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Draining: b.serving,
+		MaxMessageBytes: cfg.Limits.MaxMessageBytes, Budget: b.limits.Budget(), Draining: b.serving,
 	})
 	b.buildFronts(cfg)
 	return b, nil

@@ -13,6 +13,8 @@ import (
 	healthv1 "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/grpcio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/health"
@@ -55,7 +57,7 @@ func (b *Bridge) buildFronts(cfg Config) {
 	})
 
 	gateway := rest.New(maxBytes)
-	grpcapi.Register(gateway, b.chain, admit)
+	grpcapi.RegisterWire(gateway, b.chain, admit)
 	tools, docs := plain.New(b.chain, admit, maxBytes), explorer.New(b.chain, admit)
 	var hosts http.Handler = b.mcp
 	if b.cluster != nil {
@@ -71,7 +73,7 @@ func (b *Bridge) buildFronts(cfg Config) {
 	mux.Handle("GET /metrics", b.telemetry.Handler())
 	mux.Handle("/", gateway) // for its error
 	// The two REST fronts come before the mux, which would clean names such as ".." out of their paths.
-	b.http = b.auth.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	b.http = httpio.DiscardUnread(b.auth.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/v1/servers"):
 			gateway.ServeHTTP(w, r)
@@ -85,7 +87,7 @@ func (b *Bridge) buildFronts(cfg Config) {
 		default:
 			mux.ServeHTTP(w, r)
 		}
-	})))
+	}))))
 }
 
 func mcpRoutes(h http.Handler) *http.ServeMux {
@@ -113,28 +115,40 @@ func (b *Bridge) Handler() http.Handler { return b.http }
 // and need no interceptor. Health and reflection are added unless s has them already.
 //
 // Create s with [Bridge.ServerOptions] to get the typed tool methods and large messages too.
-func (b *Bridge) Register(s *grpc.Server) {
-	existing := s.GetServiceInfo()
-	grpcapi.Register(s, b.chain, b.auth.Admit)
-	b.mcp.Register(s)
+func (b *Bridge) Register(s *grpc.Server) { b.register(s, false) }
+
+func (b *Bridge) grpcBounds(ownServer bool) grpcio.Bounds {
+	return grpcio.Bounds{Budget: b.limits.Budget(), Admit: b.auth.Admit, OwnServer: ownServer}
+}
+
+func (b *Bridge) register(s *grpc.Server, ownServer bool) {
+	existing, bounded := s.GetServiceInfo(), b.grpcBounds(ownServer).Registrar(s)
+	if ownServer {
+		grpcapi.RegisterWire(bounded, b.chain, b.auth.Admit)
+	} else { // an interceptor may read the replies
+		grpcapi.Register(bounded, b.chain, b.auth.Admit)
+	}
+	b.mcp.Register(bounded)
 	if b.cluster != nil {
 		b.cluster.Register(s, b.forwarded, mcpRoutes(b.mcp))
 	}
 	if _, has := existing[healthv1.Health_ServiceDesc.ServiceName]; !has {
-		b.probes.Register(s)
+		b.probes.Register(bounded, s.GetServiceInfo)
 	}
 	_, hasV1 := existing["grpc.reflection.v1.ServerReflection"]
 	if _, hasAlpha := existing["grpc.reflection.v1alpha.ServerReflection"]; !hasV1 && !hasAlpha {
-		b.typed.RegisterReflection(s, s.GetServiceInfo)
+		b.typed.RegisterReflection(bounded, s.GetServiceInfo)
 	}
 }
 
 // ServerOptions returns the options of the bridge's own gRPC server: the handler of the typed
 // tool methods, the message limit, keepalive, tuning and, if the config has it, TLS.
-func (b *Bridge) ServerOptions() []grpc.ServerOption {
+func (b *Bridge) ServerOptions() []grpc.ServerOption { return b.serverOptions(false) }
+
+func (b *Bridge) serverOptions(ownServer bool) []grpc.ServerOption {
 	cfg := b.config.Load()
 	opts := []grpc.ServerOption{
-		grpc.UnknownServiceHandler(b.typed.Handle),
+		grpc.UnknownServiceHandler(b.grpcBounds(ownServer).Unknown(b.typed.Handle)),
 		grpc.MaxRecvMsgSize(cfg.Limits.MaxMessageBytes),
 		grpc.MaxConcurrentStreams(uint32(min(cfg.Limits.MaxCalls+cfg.Limits.MaxStreams, 1<<30))),
 		grpc.StaticStreamWindowSize(streamWindow),

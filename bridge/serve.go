@@ -39,8 +39,8 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		b.stop.Do(func() { b.release(ctx) })
 		return errors.Join(err, grpcListener.Close(), httpListener.Close())
 	}
-	grpcServer := grpc.NewServer(append([]grpc.ServerOption{grpc.Creds(handshake.Plaintext())}, b.ServerOptions()...)...) // whose TLS wins
-	b.Register(grpcServer)
+	grpcServer := grpc.NewServer(append([]grpc.ServerOption{grpc.Creds(handshake.Plaintext())}, b.serverOptions(true)...)...) // whose TLS wins
+	b.register(grpcServer, true)
 	httpServer := &http.Server{
 		Handler: b.Handler(), TLSConfig: b.auth.TLSConfig(),
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,

@@ -13,6 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/stdio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
 func transportOf(cfg config.Server) string {
@@ -26,7 +27,7 @@ func transportOf(cfg config.Server) string {
 }
 
 // dialerFor picks a server's back end.
-func dialerFor(name string, cfg config.Server, maxMessageBytes int, findTool backend.FindTool, log *slog.Logger) backend.Dialer {
+func dialerFor(name string, cfg config.Server, memory *budget.Budget, findTool backend.FindTool, log *slog.Logger) backend.Dialer {
 	if cfg.Problem != "" {
 		return failedDialer(cfg.Problem)
 	}
@@ -36,19 +37,19 @@ func dialerFor(name string, cfg config.Server, maxMessageBytes int, findTool bac
 		if len(cfg.Methods)+len(cfg.Descriptors) > 0 {
 			newDialer = grpctools.NewDialer
 		}
-		dialer, err := newDialer(name, cfg, maxMessageBytes, log)
+		dialer, err := newDialer(name, cfg, memory.MaxMessage(), log)
 		if err != nil {
 			return failedDialer(err.Error())
 		}
 		return dialer
 	case "http":
-		opener, err := httpmcp.NewOpener(name, cfg, maxMessageBytes, log)
+		opener, err := httpmcp.NewOpener(name, cfg, memory, log)
 		if err != nil {
 			return failedDialer(err.Error())
 		}
 		return mcpconn.NewDialer(opener, cfg.Protocol, findTool, log)
 	}
-	return mcpconn.NewDialer(stdio.NewOpener(cfg, maxMessageBytes, log), cfg.Protocol, findTool, log)
+	return mcpconn.NewDialer(stdio.NewOpener(cfg, memory, log), cfg.Protocol, findTool, log)
 }
 
 // failedDialer is the dialer of a server whose config cannot be used, and says why.

@@ -49,7 +49,7 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 	}
 	s.pool = pool.New(pool.Options{
 		Name: name, Server: cfg, Limits: set.limits, Bindings: &set.bindings, Roots: roots, Log: log,
-		Dialer: dialerFor(name, cfg, set.limits().MaxMessageBytes, findTool, log), After: set.awaited(name, cfg),
+		Dialer: dialerFor(name, cfg, set.memory, findTool, log), After: set.awaited(name, cfg),
 	})
 	s.parked = park.New(park.Options{Server: s.pool, Timeout: cfg.Timeout, Limits: set.limits, Log: log})
 	s.catalog = catalog.New(catalog.Options{Name: name, Server: cfg, Pool: s.pool, Log: log})

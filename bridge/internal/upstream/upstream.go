@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
@@ -29,6 +30,7 @@ const (
 type Servers struct {
 	publish  Publish
 	limits   func() config.Limits
+	memory   *budget.Budget
 	rules    policy.Current
 	bindings pool.Bindings
 	sealer   *seal.Sealer
@@ -48,8 +50,8 @@ type Publish func(servers []core.Server, sees func(c *core.Caller, server string
 
 // New starts the servers of a config that has its defaults, side by side. Limits returns the
 // limits now in force.
-func New(cfg config.Config, limits func() config.Limits, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
-	set := &Servers{publish: publish, limits: limits, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+func New(cfg config.Config, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
+	set := &Servers{publish: publish, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	set.life, set.end = context.WithCancel(context.Background())
 	set.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(set.ready) })

@@ -16,6 +16,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -102,7 +103,7 @@ func (c *client) Closed(error) { c.told <- "closed" }
 
 func open(t *testing.T, s config.Server, forwarded http.Header) *client {
 	t.Helper()
-	opener, err := NewOpener("remote", s, limit, slog.New(slog.DiscardHandler))
+	opener, err := NewOpener("remote", s, budget.New(4*limit, limit), slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

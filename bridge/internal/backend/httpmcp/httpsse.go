@@ -115,12 +115,14 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 		e := t.statusError(t.refused(resp), true)
 		return e.Reason != core.BadServerReply, e
 	}
-	events := sse.NewReader(resp.Body, t.limit)
+	meter := t.meter(resp)
+	events := sse.NewReader(meter, t.limit)
 	var event sse.Event
 	timer := time.AfterFunc(endpointTimeout, resp.cancel)
 	for err == nil && event.Name != "endpoint" && resp.mediaType() == sse.ContentType {
 		event, err = events.Next()
 	}
+	meter.Done()
 	if !timer.Stop() || err != nil || event.Name != "endpoint" || !resp.detach() {
 		resp.close()
 		if ctx.Err() != nil {
@@ -139,7 +141,7 @@ func (t *transport) openSSE(ctx context.Context) (speaks bool, err error) {
 		s.endpoint, s.namedOrigin, s.session, s.version, s.modern = endpoint, named, "", "", false
 	})
 	t.running.Go(func() {
-		_, _ = t.readEvents(&cursor{events: events, contentType: resp.contentType()}) // it has no reply, so it can only break
+		_, _ = t.readEvents(&cursor{events: events, meter: meter, contentType: resp.contentType()}) // it has no reply, so it can only break
 		resp.close()
 		t.lose(t.errorf(core.ServerDied, "ended its event stream").Ran())
 	})

@@ -17,6 +17,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
 func TestCookiesStayOnTheirConnection(t *testing.T) {
@@ -51,7 +52,7 @@ func TestCookiesStayOnTheirConnection(t *testing.T) {
 
 func connect(t *testing.T, pinned string, f func(exchange)) (backend.Conn, error) {
 	log := slog.New(slog.DiscardHandler)
-	opener, _ := NewOpener("remote", config.Server{URL: serve(t, f).URL}, limit, log)
+	opener, _ := NewOpener("remote", config.Server{URL: serve(t, f).URL}, budget.New(4*limit, limit), log)
 	conn, err := mcpconn.NewDialer(opener, pinned, nil, log).Dial(t.Context(), backend.Options{})
 	if err == nil {
 		t.Cleanup(conn.Close)

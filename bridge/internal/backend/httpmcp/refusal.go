@@ -37,7 +37,9 @@ type refusal struct {
 func (t *transport) refused(resp *response) refusal {
 	defer resp.close()
 	r := refusal{Response: resp.Response}
-	r.body, _ = io.ReadAll(io.LimitReader(resp.Body, int64(t.limit))) // the status says enough without it
+	meter := t.meter(resp)
+	defer meter.Done()
+	r.body, _ = io.ReadAll(io.LimitReader(meter, int64(t.limit))) // the status says enough without it
 	if v, err := clean(r.body, resp.contentType()); err == nil {
 		// Gateways have an "error" with a "code" too, which is then the HTTP status.
 		if code, ok := v.Get("error", "code").Int(); ok && (code < 0 || v.Get("jsonrpc") != nil) {

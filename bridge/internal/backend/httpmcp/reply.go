@@ -13,6 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -32,6 +33,12 @@ type cursor struct {
 	contentType string
 	// retryAfter is the pause that the last refusal asked for.
 	retryAfter time.Duration
+	meter      *budget.Meter
+}
+
+// meter returns a response's body, counted against limits.maxBufferedBytes.
+func (t *transport) meter(resp *response) *budget.Meter {
+	return t.memory.Meter(resp.Request.Context(), resp.Body)
 }
 
 // errBroken stands for a stream that ended, in any way, before its response.
@@ -72,20 +79,22 @@ func (t *transport) readBody(resp *response, id rawjson.Value) (*jsonrpc.Message
 	if resp.ContentLength > int64(t.limit) {
 		return nil, t.tooLarge()
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(0, resp.ContentLength)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, int64(t.limit)+1)); err != nil {
+	meter := t.meter(resp)
+	defer meter.Done()
+	body, err := io.ReadAll(io.LimitReader(meter, int64(t.limit)+1))
+	if err != nil {
 		return nil, errBroken
 	}
-	if body.Len() > t.limit {
+	if len(body) > t.limit {
 		return nil, t.tooLarge()
 	}
-	if text := body.Bytes(); bytes.HasPrefix(text, []byte("event:")) || bytes.HasPrefix(text, []byte("data:")) { // a stream under another type
-		return t.readEvents(&cursor{id: id, events: sse.NewReader(body, t.limit), contentType: resp.contentType()})
+	if bytes.HasPrefix(body, []byte("event:")) || bytes.HasPrefix(body, []byte("data:")) { // a stream under another type
+		return t.readEvents(&cursor{id: id, events: sse.NewReader(bytes.NewReader(body), t.limit), meter: meter, contentType: resp.contentType()})
 	}
-	v, err := clean(body.Bytes(), resp.contentType())
+	v, err := clean(body, resp.contentType())
 	if err != nil {
 		what := "a body that cannot be read: " + err.Error()
-		if body.Len() == 0 {
+		if len(body) == 0 {
 			what = "no body"
 		} else if resp.mediaType() == "text/html" {
 			what = "a web page; check that its url is an MCP endpoint"
@@ -101,7 +110,8 @@ func (t *transport) readBody(resp *response, id rawjson.Value) (*jsonrpc.Message
 
 // readStream reads and closes an event stream, up to the reply to at.id.
 func (t *transport) readStream(resp *response, at *cursor) (*jsonrpc.Message, error) {
-	events := sse.NewReader(resp.Body, t.limit)
+	at.meter = t.meter(resp)
+	events := sse.NewReader(at.meter, t.limit)
 	if at.events != nil {
 		events.LastID, events.Retry = at.events.LastID, at.events.Retry
 	}
@@ -116,7 +126,8 @@ func (t *transport) readStream(resp *response, at *cursor) (*jsonrpc.Message, er
 }
 
 func (t *transport) readEvents(at *cursor) (*jsonrpc.Message, error) {
-	for {
+	defer at.meter.Done()
+	for ; ; at.meter.Done() {
 		event, err := at.events.Next()
 		if err != nil {
 			// Some servers leave out the empty line after their last event.
@@ -150,11 +161,11 @@ func (t *transport) readEvents(at *cursor) (*jsonrpc.Message, error) {
 // deliver passes on a message, or a batch of them as 2025-03-26 allows, but returns
 // the reply to the request id.
 func (t *transport) deliver(v, id rawjson.Value) (reply *jsonrpc.Message, failure error) {
-	batch := []rawjson.Value{v}
+	batch := slices.Values([]rawjson.Value{v})
 	if v.IsArray() {
-		batch = slices.Collect(v.Elements())
+		batch = v.Elements()
 	}
-	for _, item := range batch {
+	for item := range batch {
 		switch m, err := jsonrpc.Parse(item); {
 		case err == nil && answers(m, id):
 			m.ID, reply = id, m

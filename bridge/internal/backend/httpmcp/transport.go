@@ -16,6 +16,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
 // lostGrace is how long requests on their way to a server that has lost the session
@@ -28,13 +29,14 @@ type server struct {
 	url         *url.URL
 	onlySSE     bool
 	limit       int
+	memory      *budget.Budget
 	credentials *outbound.Credentials
 	log         *slog.Logger
 }
 
 // NewOpener returns the opener of transports to the server at s.URL. Opening makes
 // no request: the first Send does.
-func NewOpener(name string, s config.Server, maxMessageBytes int, log *slog.Logger) (backend.Opener, error) {
+func NewOpener(name string, s config.Server, memory *budget.Budget, log *slog.Logger) (backend.Opener, error) {
 	u, err := url.Parse(s.URL)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("url is not an http:// or https:// URL")
@@ -47,7 +49,7 @@ func NewOpener(name string, s config.Server, maxMessageBytes int, log *slog.Logg
 	if err != nil {
 		return nil, err
 	}
-	shared := &server{name, u, s.Type == "sse", maxMessageBytes, credentials, log}
+	shared := &server{name, u, s.Type == "sse", memory.MaxMessage(), memory, credentials, log}
 	return func(_ context.Context, header http.Header, r backend.Receiver) (backend.Transport, error) {
 		t := &transport{server: shared, wire: base.Clone(), forwarded: header.Clone(), receiver: r}
 		t.life, t.end = context.WithCancel(context.Background())

@@ -18,6 +18,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -26,7 +27,7 @@ import (
 const drainTimeout = 500 * time.Millisecond
 
 // NewOpener returns an opener that starts the server's command.
-func NewOpener(s config.Server, maxMessageBytes int, log *slog.Logger) backend.Opener {
+func NewOpener(s config.Server, memory *budget.Budget, log *slog.Logger) backend.Opener {
 	ended := new(endings)
 	return func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
 		p, err := start(s)
@@ -39,7 +40,7 @@ func NewOpener(s config.Server, maxMessageBytes int, log *slog.Logger) backend.O
 			closing: make(chan struct{}), done: make(chan struct{}),
 		}
 		t.log.Debug("process started")
-		go t.run(maxMessageBytes)
+		go t.run(memory)
 		return t, nil
 	}
 }
@@ -83,12 +84,13 @@ func (t *transport) Close() {
 }
 
 // run owns the process and the goroutines that serve it.
-func (t *transport) run(maxMessageBytes int) {
+func (t *transport) run(memory *budget.Budget) {
 	defer close(t.done)
+	reading, stopReading := context.WithCancel(context.Background())
 	p := t.process
 	outputEnded, stderrEnded := make(chan struct{}), make(chan struct{})
 	stderr := &stderrLog{log: t.log}
-	go func() { defer close(outputEnded); t.read(maxMessageBytes) }()
+	go func() { defer close(outputEnded); t.read(reading, memory) }()
 	go func() { defer close(stderrEnded); stderr.copy(p.stderr) }()
 
 	asked, how := false, "exited"
@@ -105,6 +107,7 @@ func (t *transport) run(maxMessageBytes int) {
 	p.stop()
 	within(drainTimeout, outputEnded)
 	within(drainTimeout, stderrEnded)
+	stopReading()
 	p.closePipes()
 	<-t.writer.Done()
 	<-outputEnded
@@ -117,9 +120,11 @@ func (t *transport) run(maxMessageBytes int) {
 	t.receiver.Closed(fmt.Errorf("its process %s (%s); the bridge's log has the end of its stderr", how, p.status()))
 }
 
-func (t *transport) read(maxMessageBytes int) {
-	lines := jsonrpc.NewLineReader(t.process.stdout, maxMessageBytes)
-	for {
+func (t *transport) read(ctx context.Context, memory *budget.Budget) {
+	meter := memory.Meter(ctx, t.process.stdout)
+	defer meter.Done()
+	lines := jsonrpc.NewLineReader(meter, memory.MaxMessage())
+	for ; ; meter.Done() {
 		line, err := lines.Next()
 		if err == nil {
 			if lines.Unfinished() && !json.Valid(line) {

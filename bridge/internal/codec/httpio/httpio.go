@@ -22,8 +22,7 @@ const (
 	chunk        = 256 << 10
 )
 
-// ReadBody returns a request's body. It makes room for the stated length at once, which the
-// bridge's limits have set aside by then.
+// ReadBody returns a request's body. The bridge's limits have read a large one by then.
 func ReadBody(r *http.Request, maxBytes int) ([]byte, error) {
 	tooLarge := func() error {
 		return core.Errorf(core.RequestTooLarge, "the body is larger than the limit of %d bytes (limits.maxMessageBytes)", maxBytes)
@@ -34,8 +33,12 @@ func ReadBody(r *http.Request, maxBytes int) ([]byte, error) {
 	if r.ContentLength == 0 {
 		return nil, nil
 	}
-	body := bytes.NewBuffer(make([]byte, 0, r.ContentLength+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(r.Body, int64(maxBytes)+1))
+	body, isRead := r.Body.(*Body)
+	var err error
+	if !isRead {
+		body = NewBody(make([]byte, 0, r.ContentLength+bytes.MinRead))
+		_, err = body.ReadFrom(io.LimitReader(r.Body, int64(maxBytes)+1))
+	}
 	if _, capped := errors.AsType[*http.MaxBytesError](err); capped || body.Len() > maxBytes { // a program that mounts the bridge may cap it
 		return nil, tooLarge()
 	}

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -30,13 +31,8 @@ func Body(err error) []byte {
 // Retry-After where that is known.
 func WriteHTTP(w http.ResponseWriter, err error) {
 	e := FromStatus(err)
-	header := w.Header()
-	header.Del("Content-Length")
-	header.Set("Content-Type", "application/json")
-	header.Set("X-Content-Type-Options", "nosniff")
 	if e.RetryAfter > 0 {
-		header.Set("Retry-After", strconv.FormatFloat(math.Ceil(e.RetryAfter.Seconds()), 'f', 0, 64))
+		w.Header().Set("Retry-After", strconv.FormatFloat(math.Ceil(e.RetryAfter.Seconds()), 'f', 0, 64))
 	}
-	w.WriteHeader(e.Status().HTTP)
-	_, _ = w.Write(append(Body(e), '\n')) // the caller has gone, and there is nobody else to tell
+	httpio.WriteJSON(w, e.Status().HTTP, append(Body(e), '\n'))
 }

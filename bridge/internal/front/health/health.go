@@ -56,9 +56,9 @@ func New(opts Options) *Probes {
 }
 
 // Register adds the health service to a server that has the bridge's other services already.
-func (p Probes) Register(s *grpc.Server) {
+func (p Probes) Register(s grpc.ServiceRegistrar, served func() map[string]grpc.ServiceInfo) {
 	p.services = []string{""}
-	for name := range s.GetServiceInfo() {
+	for name := range served() {
 		if strings.HasPrefix(name, "mcpgrpc.v1.") {
 			p.services = append(p.services, name)
 		}

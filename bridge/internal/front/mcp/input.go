@@ -17,9 +17,11 @@ type input struct {
 	// refusals answer the messages that could not be read.
 	refusals []*jsonrpc.Message
 	batch    bool
+	size     int
 }
 
 func parse(text []byte) (in input) {
+	in.size = len(text)
 	value, err := rawjson.Clean(text)
 	if err != nil {
 		in.reject(jsonrpc.Sniff(text), protocolError(core.CodeParse, err.Error()))
@@ -27,11 +29,11 @@ func parse(text []byte) (in input) {
 	}
 	values := []rawjson.Value{value}
 	if value.IsArray() {
-		if values = slices.Collect(value.Elements()); len(values) == 0 || len(values) > maxBatch {
+		if count := value.Len(); count == 0 || count > maxBatch {
 			in.reject(jsonrpc.Envelope{}, protocolError(core.CodeInvalidRequest, "a batch must have from 1 to 256 messages"))
 			return in
 		}
-		in.batch = true
+		values, in.batch = slices.Collect(value.Elements()), true
 	}
 	for _, v := range values {
 		if m, err := jsonrpc.Parse(v); err != nil {

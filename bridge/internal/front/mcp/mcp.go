@@ -4,11 +4,13 @@ package mcp
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
@@ -20,6 +22,8 @@ type Options struct {
 	Admit           core.Admit
 	Sealer          *seal.Sealer
 	MaxMessageBytes int
+	// Budget, if set, counts the messages of streams.
+	Budget *budget.Budget
 	// Draining, if set, ends when streams should, as soon as their calls have.
 	Draining context.Context
 }
@@ -40,6 +44,9 @@ type Front struct {
 func New(opts Options) *Front {
 	if opts.Draining == nil {
 		opts.Draining = context.Background()
+	}
+	if opts.Budget == nil {
+		opts.Budget = budget.New(math.MaxInt, opts.MaxMessageBytes)
 	}
 	return &Front{Options: opts, clients: map[string]*httpClient{}, streams: map[string]*sseStream{}}
 }

@@ -19,7 +19,13 @@ func (f *Front) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) err
 	host := target{caller: &core.Caller{Front: "stdio"}}
 	served := make(chan error, 1)
 	go func() {
-		served <- f.serveStream(ctx, host, jsonrpc.NewLineReader(in, f.MaxMessageBytes).Next, func(text rawjson.Value) error {
+		meter := f.Budget.Meter(ctx, in)
+		lines := jsonrpc.NewLineReader(meter, f.MaxMessageBytes)
+		read := func() ([]byte, error) {
+			defer meter.Done()
+			return lines.Next()
+		}
+		served <- f.serveStream(ctx, host, read, func(text rawjson.Value) error {
 			mu.Lock()
 			defer mu.Unlock()
 			_, err := out.Write(append(text, '\n'))

@@ -125,6 +125,10 @@ func (s *stream) take(in input, refuse error) {
 		messages, replies, batch = nil, []*jsonrpc.Message{refusal(nil, errNoBatches)}, false
 	}
 	var jobs []job
+	hold := s.front.Budget.Child(s.life) // until the replies are written
+	if refuse == nil {
+		refuse = hold.Admit(in.size)
+	}
 	group := &s.calls
 	for _, m := range messages {
 		switch {
@@ -137,7 +141,7 @@ func (s *stream) take(in input, refuse error) {
 		case m.Method == "initialize" && s.legacy == nil && !statesVersion(m):
 			s.initialize(m)
 		default:
-			j, err := s.prepare(m)
+			j, err := s.prepare(hold, m)
 			switch {
 			case err != nil:
 				replies = append(replies, refusal(m.ID, err))
@@ -151,6 +155,7 @@ func (s *stream) take(in input, refuse error) {
 		}
 	}
 	respond := func() {
+		defer hold.Release()
 		if text := joinReplies(append(replies, runJobs(jobs)...), batch); text != nil {
 			_ = s.write(text) // a failed write ends the stream
 		}
@@ -214,9 +219,9 @@ func (s *stream) keepAlive(session *session) {
 }
 
 // prepare registers a request before the next line is read, which may cancel it.
-func (s *stream) prepare(m *jsonrpc.Message) (job, error) {
+func (s *stream) prepare(ctx context.Context, m *jsonrpc.Message) (job, error) {
 	if c := s.legacy; c != nil && !statesVersion(m) {
-		return s.inFlight.job(s.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
+		return s.inFlight.job(ctx, m.ID, func(ctx context.Context) *jsonrpc.Message {
 			response, _ := c.serve(ctx, c.target, m, s.send)
 			return response
 		})
@@ -228,7 +233,7 @@ func (s *stream) prepare(m *jsonrpc.Message) (job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.inFlight.job(s.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
+	return s.inFlight.job(ctx, m.ID, func(ctx context.Context) *jsonrpc.Message {
 		caller, err := s.join(ctx, call.req)
 		if err != nil {
 			return refusal(m.ID, err)

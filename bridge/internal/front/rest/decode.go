@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
@@ -49,6 +51,15 @@ func unknownName(name, what string, known []string) *fieldError {
 
 // decodeRequest fills a request from its body, the parameters of its path, and its query.
 func decodeRequest(m protoreflect.Message, body rawjson.Value, params map[string]string, query string) error {
+	if len(body) > budget.Small {
+		values := body.Count()
+		if arguments := m.Descriptor().Fields().ByName("arguments"); arguments != nil && twinOf(arguments) != nil {
+			values -= body.Get("arguments").Count()
+		}
+		if err := mcpproto.CheckValues(values, len(body)); err != nil {
+			return err
+		}
+	}
 	if err := setMessage(m, body); err != nil {
 		return err.toError("invalid body")
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
 // How long reflection waits for a server's tools: to list all services, and for
@@ -35,7 +36,7 @@ func (f *Front) RegisterReflection(reg grpc.ServiceRegistrar, static func() map[
 		if err != nil {
 			return reflection.ServerOptions{}, rpcerr.ToStatus(err)
 		}
-		r := &resolver{ctx: ctx, front: f, caller: caller, static: static}
+		r := &resolver{ctx: budget.Detach(ctx), front: f, caller: caller, static: static}
 		return reflection.ServerOptions{Services: r, DescriptorResolver: r}, nil
 	}
 	reflectionv1.RegisterServerReflectionServer(reg, serverV1(options))

@@ -11,6 +11,8 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 )
 
 // busyRetry is the retry delay where it is not known when a slot will be free.
@@ -21,7 +23,8 @@ type Limits struct {
 	current atomic.Pointer[settings]
 	shared  *sharedRate // nil without Valkey or Redis
 
-	calls, streams, bytes gauge
+	calls, streams gauge
+	budget         *budget.Budget
 
 	mu          sync.Mutex
 	byPrincipal map[string]int // has only principals with a call in progress
@@ -35,7 +38,9 @@ type settings struct {
 // New returns the limits l, whose defaults are filled in. With a redisURL the rate
 // limit holds across replicas; that server need not be up.
 func New(l config.Limits, redisURL string, log *slog.Logger) (*Limits, error) {
-	limits := &Limits{byPrincipal: map[string]int{}}
+	limits := &Limits{byPrincipal: map[string]int{}, budget: budget.New(l.MaxBufferedBytes, l.MaxMessageBytes)}
+	warnings := ratelog.Warnings(log, time.Minute)
+	limits.budget.Warn = func(err *core.Error) { warnings.Warn("a bound was reached: " + err.Message) }
 	if redisURL != "" {
 		var err error
 		if limits.shared, err = newSharedRate(redisURL, log); err != nil {
@@ -55,7 +60,11 @@ func (l *Limits) Update(c config.Limits) {
 		s.local = newLocalRate(c.RequestsPerMinute, c.Burst)
 	}
 	l.current.Store(s)
+	l.budget.Set(c.MaxBufferedBytes, c.MaxMessageBytes)
 }
+
+// Budget returns the count of limits.maxBufferedBytes, which fronts and back ends share.
+func (l *Limits) Budget() *budget.Budget { return l.budget }
 
 // Close ends the connections to Valkey or Redis.
 func (l *Limits) Close() {
@@ -89,18 +98,20 @@ func (l *Limits) Wrap(next core.Handler) core.Handler {
 			}
 			defer l.calls.release(1)
 		}
-		if size := unreservedSize(ctx, req); size > 0 {
-			if err := l.reserve(s, size, size); err != nil {
+		if size := requestSize(req); size > budget.Small {
+			hold := l.budget.Hold(ctx, nil)
+			if err := hold.Admit(size); err != nil {
 				return core.Result{}, err
 			}
-			defer l.bytes.release(size)
+			defer hold.Release()
 		}
 		if s.local != nil && !req.Caller.Forwarded && !req.LaterRound {
 			if err := l.checkRate(ctx, s.local, principal); err != nil {
 				return core.Result{}, err
 			}
 		}
-		return next.Handle(ctx, req)
+		result, err := next.Handle(ctx, req)
+		return l.countReply(ctx, req, result, err)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -96,7 +97,7 @@ func TestRequestsInProgress(t *testing.T) {
 				}
 			})
 			expect(t, l, c.refused, "")
-			if err != nil || len(l.byPrincipal) != 0 || l.calls.used.Load()+l.streams.used.Load()+l.bytes.used.Load() != 0 {
+			if err != nil || len(l.byPrincipal) != 0 || l.calls.used.Load()+l.streams.used.Load()+int64(l.budget.Used()) != 0 {
 				t.Errorf("something is still held, or %v", err)
 			}
 		})
@@ -153,7 +154,7 @@ func TestFallsBackWhenTheSharedLimiterStalls(t *testing.T) {
 	if line := <-log; len(log) != 0 || !strings.Contains(line, "is down") || strings.Contains(line, "hunter2") {
 		t.Errorf("logged %q and %d more", line, len(log))
 	}
-	if _, err := New(config.Limits{}, "redis://:hunter2@host:port", nil); err == nil || strings.Contains(err.Error(), "hunter2") {
+	if _, err := New(config.Limits{}, "redis://:hunter2@host:port", slog.Default()); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a bad URL gave %v", err)
 	}
 }
@@ -161,9 +162,8 @@ func TestFallsBackWhenTheSharedLimiterStalls(t *testing.T) {
 func TestHTTPBodies(t *testing.T) {
 	const large = 600 << 10
 	l, _ := open(t, config.Limits{MaxBufferedBytes: 1 << 20, MaxMessageBytes: 700 << 10}, "")
-	entered, left := make(chan struct{}, 10), make(chan struct{}, 10)
+	left := make(chan struct{}, 10)
 	inner := l.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		entered <- struct{}{}
 		body, _ := io.ReadAll(r.Body)
 		if err := during(r.Context(), l, request("a", core.CallTool, len(body)), func() {}); err != nil {
 			t.Errorf("the body was counted twice: %v", err)
@@ -203,8 +203,13 @@ func TestHTTPBodies(t *testing.T) {
 		return conn
 	}
 
+	// An upload holds only what it has sent.
 	stalled := announce(large)
-	<-entered
+	post(large, false, 200)
+	_, _ = stalled.Write(make([]byte, large-1))
+	for l.budget.Used() < large {
+		runtime.Gosched()
+	}
 	for size, want := range map[int]string{large: "429", 800 << 10: "413"} {
 		conn := announce(size)
 		if line, _ := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, want) {
@@ -222,7 +227,7 @@ func TestHTTPBodies(t *testing.T) {
 	post(large, true, 200)
 	post(800<<10, true, 413)
 	expect(t, l, request("a", core.CallTool, 2<<20), core.RequestTooLarge)
-	if used := l.bytes.used.Load(); used != 0 {
+	if used := l.budget.Used(); used != 0 {
 		t.Errorf("%d bytes are still held", used)
 	}
 }

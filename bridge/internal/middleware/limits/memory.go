@@ -3,130 +3,108 @@ package limits
 import (
 	"context"
 	"errors"
-	"io"
-	"net"
 	"net/http"
 	"os"
-	"sync/atomic"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
-const (
-	// smallBytes is the most that a request may have without counting against the budget.
-	smallBytes = 64 << 10
-	// bodyTimeout keeps a sender that stalls from holding its share for good.
-	bodyTimeout = time.Minute
+// bodyTimeout is how long a request's body may take to arrive.
+const bodyTimeout = time.Minute
 
-	firstChunk, lastChunk = 4 << 10, 256 << 10
-)
+func requestSize(req *core.Request) int {
+	return req.Params.Size() + req.Meta.Size() + req.Answers.Size() + len(req.State)
+}
 
-// reservation is what an HTTP request has of the budget. It is in the request's context.
-type reservation struct{ bytes atomic.Int64 }
-
-type reservationKey struct{}
-
-// unreservedSize returns how much more of the budget req needs.
-func unreservedSize(ctx context.Context, req *core.Request) int {
-	size := req.Params.Size() + req.Meta.Size() + req.Answers.Size() + len(req.State)
-	if size <= smallBytes {
-		return 0
-	}
-	if reserved, ok := ctx.Value(reservationKey{}).(*reservation); ok {
-		if size -= int(reserved.bytes.Load()); size <= smallBytes {
-			return 0
+// countReply counts a large outcome until its front has written it.
+func (l *Limits) countReply(ctx context.Context, req *core.Request, result core.Result, err error) (core.Result, error) {
+	size := result.Body.Size()
+	if result.List != nil {
+		for _, item := range result.List.Items {
+			size += len(item.JSON)
 		}
 	}
-	return size
+	if e := core.AsError(err); e != nil && e.RPC != nil {
+		size += len(e.RPC.Message) + len(e.RPC.Data)
+	}
+	if size <= budget.Small || req.Ask != nil && result.Type() == core.InputRequired { // that is no reply yet
+		return result, err
+	}
+	if full := l.budget.Reply(ctx, size); full != nil {
+		return core.Result{}, core.AsError(full).Ran()
+	}
+	return result, err
 }
 
-// reserve takes more bytes of the budget, for a request that then has total.
-func (l *Limits) reserve(s *settings, more, total int) error {
-	if total > s.MaxBufferedBytes { // waiting would not help
-		return core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes (limits.maxBufferedBytes)", s.MaxBufferedBytes)
-	}
-	if !l.bytes.tryAcquire(more, s.MaxBufferedBytes) {
-		return busy("large requests in progress leave no room for this one in %d bytes (limits.maxBufferedBytes)", s.MaxBufferedBytes)
-	}
-	return nil
-}
-
-// grow makes reserved cover a body of the given size.
-func (l *Limits) grow(s *settings, reserved *reservation, size int64) error {
-	if size > int64(s.MaxMessageBytes) {
-		return core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes (limits.maxMessageBytes)", s.MaxMessageBytes)
-	}
-	if size <= smallBytes {
-		return nil
-	}
-	if err := l.reserve(s, int(size-reserved.bytes.Load()), int(size)); err != nil {
-		return err
-	}
-	reserved.bytes.Store(size)
-	return nil
-}
-
-// HTTP makes a large body take its share of the budget before it is read, and gives
-// every body a minute to arrive. It belongs inside authentication.
+// HTTP gives each request a hold on the budget. It reads a body that may be large here, so
+// that a refusal looks the same on every route. It belongs inside authentication.
 func (l *Limits) HTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength != 0 {
 			// The deadline covers only the body: net/http lifts it when that ends.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 		}
-		if 0 <= r.ContentLength && r.ContentLength <= smallBytes {
-			next.ServeHTTP(w, r)
-			return
+		watched := &response{ResponseWriter: w}
+		watched.peer.Open(watched)
+		defer watched.peer.Close()
+		hold := l.budget.Hold(r.Context(), &watched.peer)
+		defer hold.Release()
+		r = r.WithContext(hold)
+		if r.ContentLength < 0 || r.ContentLength > budget.Small {
+			body, err := hold.ReadRequest(r.Body, r.ContentLength)
+			if err != nil {
+				hold.Release()
+				rpcerr.WriteHTTP(w, bodyError(err))
+				return
+			}
+			r.Body, r.ContentLength = httpio.NewBody(body), int64(len(body))
 		}
-		s, reserved := l.current.Load(), new(reservation)
-		defer func() { l.bytes.release(int(reserved.bytes.Swap(0))) }()
-		r = r.WithContext(context.WithValue(r.Context(), reservationKey{}, reserved))
-		var err error
-		if r.ContentLength > 0 {
-			err = l.grow(s, reserved, r.ContentLength)
-		} else {
-			err = l.bufferBody(s, reserved, r)
-		}
-		if err != nil {
-			rpcerr.WriteHTTP(w, err)
-			return
-		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(watched, r)
 	})
 }
 
-// bufferBody reads a body of unknown length here, so that a refusal looks the same on
-// every route. Each chunk is let go as soon as the handler has read it.
-func (l *Limits) bufferBody(s *settings, reserved *reservation, r *http.Request) error {
-	var chunks net.Buffers
-	var size int64
-	for chunk := firstChunk; ; chunk = min(2*chunk, lastChunk) {
-		data, err := fill(make([]byte, chunk), r.Body)
-		chunks, size = append(chunks, data), size+int64(len(data))
-		if err := l.grow(s, reserved, size); err != nil {
-			return err
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			r.Body, r.ContentLength = io.NopCloser(&chunks), size
-			return nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return core.Errorf(core.InvalidRequest, "the request's body did not arrive within %v", bodyTimeout)
-		case err != nil:
-			return core.Errorf(core.InvalidRequest, "the request's body broke off: %v", err)
-		}
+func bodyError(err error) error {
+	if _, capped := errors.AsType[*http.MaxBytesError](err); capped { // a program that mounts the bridge may cap it
+		return core.Errorf(core.RequestTooLarge, "%v", err)
 	}
+	if _, refused := errors.AsType[*core.Error](err); refused {
+		return err
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return core.Errorf(core.InvalidRequest, "the request's body did not arrive in time")
+	}
+	return core.Errorf(core.InvalidRequest, "the request's body broke off: %v", err)
 }
 
-// fill is io.ReadFull, except that it tells a body's end from a body that broke off.
-func fill(buffer []byte, body io.Reader) (data []byte, err error) {
-	filled := 0
-	for filled < len(buffer) && err == nil {
-		var n int
-		n, err = body.Read(buffer[filled:])
-		filled += n
+// response lets the budget see a write that is blocked, and end it.
+type response struct {
+	http.ResponseWriter
+	peer budget.Peer
+}
+
+// Unwrap is for [http.ResponseController].
+func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+func (r *response) Write(text []byte) (int, error) {
+	r.peer.Writes.Begin()
+	defer r.peer.Writes.End()
+	return r.ResponseWriter.Write(text)
+}
+
+func (r *response) FlushError() error {
+	r.peer.Writes.Begin()
+	defer r.peer.Writes.End()
+	return http.NewResponseController(r.ResponseWriter).Flush()
+}
+
+func (r *response) Abort(_ *core.Error, reading bool) {
+	if control := http.NewResponseController(r.ResponseWriter); reading {
+		_ = control.SetReadDeadline(time.Now()) // not every writer has deadlines
+	} else {
+		_ = control.SetWriteDeadline(time.Now())
 	}
-	return buffer[:filled], err
 }

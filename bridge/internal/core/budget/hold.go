@@ -1,0 +1,197 @@
+package budget
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+)
+
+// Hold is what one request and its reply have of the budget. It is also a context, in which
+// [From] finds it. Its owner must call [Hold.Release].
+type Hold struct {
+	context.Context
+	budget *Budget
+	peer   *Peer
+
+	// These are guarded by the budget's lock.
+	request, incoming, reply int
+	released                 bool
+	watch                    *watch
+}
+
+// Hold returns an empty hold for a caller, or for nobody if peer is nil.
+func (b *Budget) Hold(ctx context.Context, peer *Peer) *Hold {
+	return &Hold{Context: ctx, budget: b, peer: peer}
+}
+
+// Child returns an empty hold for one of several messages of the caller that ctx belongs to.
+func (b *Budget) Child(ctx context.Context) *Hold {
+	if parent := From(ctx); parent != nil {
+		return b.Hold(ctx, parent.peer)
+	}
+	return b.Hold(ctx, nil)
+}
+
+type holdKey struct{}
+
+// Value implements [context.Context].
+func (h *Hold) Value(key any) any {
+	if key == (holdKey{}) {
+		return h
+	}
+	return h.Context.Value(key)
+}
+
+// From returns the hold of a context, or nil.
+func From(ctx context.Context) *Hold {
+	h, _ := ctx.Value(holdKey{}).(*Hold)
+	return h
+}
+
+// Detach returns a context with no hold, for a long stream whose results are not its replies.
+func Detach(ctx context.Context) context.Context { return context.WithValue(ctx, holdKey{}, nil) }
+
+// Release gives back all that h has. It counts nothing after that.
+func (h *Hold) Release() {
+	h.budget.mu.Lock()
+	defer h.budget.mu.Unlock()
+	h.clear()
+	h.released = true
+}
+
+func (h *Hold) clear() {
+	b := h.budget
+	if h.watch != nil {
+		h.watch.timer.Stop()
+		h.watch = nil
+	}
+	if b.overdraft == h {
+		b.overdraft = nil
+	}
+	if all := h.request + h.incoming + h.reply; all > 0 {
+		b.used, b.requests, b.replies, b.sending = b.used-all, b.requests-h.request, b.replies-h.reply, b.sending-h.reply
+		h.request, h.incoming, h.reply = 0, 0, 0
+		b.wake()
+	}
+}
+
+// add counts n more bytes in one of h's fields and in the given totals.
+func (h *Hold) add(n int, field *int, totals ...*int) {
+	if h.released || n <= 0 {
+		return
+	}
+	*field += n
+	h.budget.used += n
+	for _, total := range totals {
+		*total += n
+	}
+	h.startWatch()
+}
+
+// checkRequest refuses a request of the given size if other requests leave it no room.
+func (h *Hold) checkRequest(size int) error {
+	b := h.budget
+	if size > b.limit { // waiting would not help
+		return core.Errorf(core.RequestTooLarge, "the request is larger than %d bytes (limits.maxBufferedBytes)", b.limit)
+	}
+	if b.requests-h.request+size > b.limit {
+		b.refused = time.Now()
+		h.clear() // in the same step, so that two requests do not refuse each other
+		return b.full()
+	}
+	return nil
+}
+
+// growRequest makes room for the first size bytes of a request that will have at least total.
+func (h *Hold) growRequest(size, total int) (err error) {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ended := b.awaitBriefly(h, func() bool {
+		err = h.checkRequest(total)
+		return err != nil || size <= Small || b.used-h.request+size <= b.limit
+	}); ended != nil {
+		return ended
+	}
+	if err == nil && size > Small {
+		h.add(size-h.request, &h.request, &b.requests)
+	}
+	return err
+}
+
+// growIncoming makes room for the first size bytes of a message that cannot be refused.
+func (h *Hold) growIncoming(size int) error {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	more := min(size, b.MaxMessage()) - h.incoming // what is past the largest message is skipped, and not kept
+	err := b.await(h, func() bool {
+		if more <= 0 || h.released || b.used+more <= b.limit {
+			return true
+		}
+		if b.overdraft == nil || b.used <= b.limit {
+			b.overdraft = h
+		}
+		return b.overdraft == h && (b.used+more <= b.limit+b.MaxMessage() || b.replies == 0)
+	})
+	if err == nil {
+		h.add(more, &h.incoming)
+	} else if b.overdraft == h {
+		b.overdraft = nil
+		b.wake()
+	}
+	return err
+}
+
+// Admit counts a request that is in memory already, less what the hold around h has for it.
+func (h *Hold) Admit(size int) error {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if outer := From(h.Context); outer != nil {
+		size -= outer.request
+	}
+	if size <= Small {
+		return nil
+	}
+	err := h.checkRequest(size)
+	if err == nil {
+		h.add(size, &h.request, &b.requests)
+	}
+	return err
+}
+
+// Reply counts a result in the hold of ctx, and waits until there is room to convert and send it.
+// With no hold there, it only waits.
+func (b *Budget) Reply(ctx context.Context, size int) error {
+	h := From(ctx)
+	if h == nil {
+		h = b.Hold(ctx, nil)
+		defer h.Release()
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h.reply > 0 && h.reply+size > b.limit {
+		return core.Errorf(core.ReplyTooLarge, "the replies to this request are together larger than %d bytes (limits.maxBufferedBytes)", b.limit)
+	}
+	b.used, b.replies = b.used+size, b.replies+size
+	err := b.awaitBriefly(ctx, func() bool { return b.sending == 0 || b.sending+size <= b.limit })
+	b.used, b.replies = b.used-size, b.replies-size
+	if err != nil || h.released {
+		b.wake()
+		return err
+	}
+	h.add(size, &h.reply, &b.replies, &b.sending)
+	return nil
+}
+
+// Encoded counts the bytes by which a message that is about to be written exceeds h's reply.
+func (h *Hold) Encoded(size int) *Hold {
+	b := h.budget
+	more := b.Hold(h, h.peer)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	more.add(size-h.reply, &more.reply, &b.replies, &b.sending)
+	return more
+}
