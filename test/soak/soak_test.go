@@ -25,7 +25,13 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == largeServerArgument {
+		serveLargeOnStdio()
+		return
+	}
+	harness.Main(m)
+}
 
 const (
 	visitors = 24
