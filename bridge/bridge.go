@@ -16,8 +16,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/grpc"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
@@ -59,6 +62,11 @@ type Bridge struct {
 	chains
 	fronts
 
+	interceptors []Interceptor
+	// mounted are the servers of WithServer, and inProcess the same once they run.
+	mounted   map[string]func(grpc.ServiceRegistrar)
+	inProcess map[string]*inprocess.Server
+
 	reloading sync.Mutex
 	// addresses are where Serve listens.
 	addresses []net.Addr
@@ -75,17 +83,19 @@ type Bridge struct {
 // New checks a config and starts its servers, without waiting for them: see [Bridge.Ready].
 // A server that fails is reported by ListServers and the log, and is not an error here.
 func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
-	if err := cfg.Validate(); err != nil {
+	b := new(Bridge)
+	for _, opt := range opts {
+		opt(b)
+	}
+	if cfg, err = b.validate(cfg); err != nil {
 		return nil, err
 	}
-	b := new(Bridge)
 	cfg = b.adopt(cfg)
 	b.logOutput = telemetry.NewBatcher(os.Stderr, func(dropped int64) {
 		b.log.Error("log lines were dropped, since standard error did not take them", "dropped", dropped)
 	})
-	b.log = telemetry.NewLogger(b.logOutput, cfg.Log, func() []string { return *b.secrets.Load() })
-	for _, opt := range opts {
-		opt(b)
+	if b.log == nil {
+		b.log = telemetry.NewLogger(b.logOutput, cfg.Log, func() []string { return *b.secrets.Load() })
 	}
 	b.serving, b.drain = context.WithCancelCause(context.Background())
 	b.forceStop, b.force = context.WithCancel(context.Background())
@@ -111,7 +121,8 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 	inForce := func() config.Limits { return b.config.Load().Limits }
 	b.router = router.New()
-	b.servers = upstream.New(cfg, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
+	b.startMounted(cfg.Limits.MaxMessageBytes)
+	b.servers = upstream.New(cfg, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess}, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
 	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
 	b.telemetry.WatchLog(b.logOutput)

@@ -55,8 +55,8 @@ type rig struct {
 	journal  harness.Journal
 }
 
-func start(t *testing.T, cfg bridge.Config) *rig {
-	b := harness.Start(t, cfg)
+func start(t *testing.T, cfg bridge.Config, opts ...bridge.Option) *rig {
+	b := harness.Start(t, cfg, opts...)
 	conn := b.Dial(t)
 	return &rig{
 		Bridge: b, t: t, ctx: harness.Context(t), tools: pb.NewToolServiceClient(conn), servers: pb.NewServerServiceClient(conn),

@@ -12,7 +12,8 @@ import (
 // Addresses, log, tracing, cluster settings and the message limit hold until a restart, and
 // a change to them is logged.
 func (b *Bridge) Reload(cfg Config) error {
-	if err := cfg.Validate(); err != nil {
+	cfg, err := b.validate(cfg)
+	if err != nil {
 		return err
 	}
 	b.reloading.Lock()

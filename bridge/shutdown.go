@@ -55,6 +55,9 @@ func (b *Bridge) release(ctx context.Context) {
 		b.sessions.Close()
 		b.mcp.Close()
 	}
+	for _, server := range b.inProcess {
+		server.Stop()
+	}
 	if b.cluster != nil {
 		b.cluster.Close()
 	}

@@ -26,6 +26,8 @@ type Config struct {
 	Auth Auth `json:"auth,omitzero"`
 	// Rules say what callers may do. With none, they may do everything.
 	Rules []Rule `json:"rules,omitempty"`
+	// CallHooks are services that see each tool call, resource read and prompt, in this order.
+	CallHooks []CallHook `json:"callHooks,omitempty"`
 	// Limits bound what callers and servers may use.
 	Limits Limits `json:"limits,omitzero"`
 	// Log sets up the bridge's log.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,10 @@ func (c Config) WithDefaults() Config {
 		}
 	}
 	c.Servers = servers
+	c.CallHooks = slices.Clone(c.CallHooks)
+	for i, hook := range c.CallHooks {
+		c.CallHooks[i].Timeout = cmp.Or(hook.Timeout, 5*time.Second)
+	}
 	c.GRPC = cmp.Or(c.GRPC, "127.0.0.1:50051")
 	c.HTTP = cmp.Or(c.HTTP, "127.0.0.1:8080")
 

@@ -39,6 +39,11 @@ func (c Config) Secrets() []string {
 	for _, address := range []string{c.Cluster.Redis, c.Tracing.Endpoint, c.Auth.JWT.JWKSURL} {
 		s.inURL(address)
 	}
+	for _, hook := range c.CallHooks {
+		for name, value := range hook.Headers {
+			s.named(name, value)
+		}
+	}
 	for _, server := range c.Servers {
 		s = append(s, server.OAuth.ClientSecret)
 		for _, address := range []string{server.URL, server.Proxy, server.OAuth.TokenURL} {

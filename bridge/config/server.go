@@ -85,6 +85,8 @@ type Server struct {
 	IncludeTools []string `json:"includeTools,omitempty"`
 	// ExcludeTools are tools that are not offered. * matches any text.
 	ExcludeTools []string `json:"excludeTools,omitempty"`
+	// ConfirmTools are tools that run only after a person has accepted a form that shows the call. * matches any text.
+	ConfirmTools []string `json:"confirmTools,omitempty"`
 	// ValidateArguments is which fronts check arguments against a tool's schema: typed, all or none. Default typed, or none with Methods.
 	ValidateArguments string `json:"validateArguments,omitempty"`
 

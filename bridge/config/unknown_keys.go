@@ -18,7 +18,9 @@ var (
 	serverKeys = keysOf(reflect.TypeFor[Server]())
 	// criticalKeys are those that it is dangerous to ignore, or useless to go on without.
 	criticalKeys = []string{"auth", "rules", "tls", "mcpServers"}
-	authKeys     = []string{"apiKeys", "apiKey", "jwt"}
+	// guardKeys are refused in any spelling that comes near, and in the wrong place: to ignore one would let calls through.
+	guardKeys = []string{"callHooks", "confirmTools", "toolLock"}
+	authKeys  = []string{"apiKeys", "apiKey", "jwt"}
 )
 
 // isCommentKey reports the keys that people use for comments and YAML anchors.
@@ -54,6 +56,17 @@ func typoOf(key string, keys []string) string {
 	return ""
 }
 
+// guardLike returns the one of guardKeys that key is, or is at most two edits from, or "".
+func guardLike(key string) string {
+	folded := strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(key))
+	for _, guard := range guardKeys {
+		if !isCommentKey(key) && levenshtein.ComputeDistance(folded, strings.ToLower(guard)) <= 2 {
+			return guard
+		}
+	}
+	return ""
+}
+
 func unknownKey(path, key string, near []string) string {
 	text := "unknown key " + strconv.Quote(safeKey(key))
 	if path != "" {
@@ -64,6 +77,20 @@ func unknownKey(path, key string, near []string) string {
 
 // unknownTopKey reports a top-level key that is no setting of ours. A host's file has many.
 func (l *loader) unknownTopKey(n *node) {
+	isHook := func(item *node) bool {
+		return item.Get("url") != nil && strings.HasPrefix(item.Get("url").Text, "grpc")
+	}
+	switch guard := guardLike(n.Key); {
+	case guard == "confirmTools":
+		l.errorf(n.Line, "%s; confirmTools belongs in a server's entry", unknownKey("", n.Key, nil))
+		return
+	case guard != "":
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{guard}))
+		return
+	case n.Key == "hooks" && slices.ContainsFunc(n.Children, isHook):
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{"callHooks"}))
+		return
+	}
 	if serverSection(n, l.root) != nil || n.Key == "mcp" || isCommentKey(n.Key) || n.Key == "log" || slices.Contains(hostTopKeys, n.Key) && !hasAny(n, authKeys) {
 		return
 	}
@@ -87,11 +114,12 @@ func (l *loader) unknownTopKey(n *node) {
 	}
 }
 
-// rejectMisplacedAuth refuses auth or rules that are nested among the servers, or into one.
+// rejectMisplacedAuth refuses auth, rules or hooks that are nested among the servers, or into one.
 // As one server's Problem they would leave the bridge open.
 func (l *loader) rejectMisplacedAuth(entry *node) {
 	for _, n := range append([]*node{entry}, entry.Children...) {
-		if n.Key == "auth" && (n.Get("apiKeys") != nil || n.Get("jwt") != nil) || n.Key == "rules" && n.Kind == conftree.List {
+		if n.Key == "auth" && (n.Get("apiKeys") != nil || n.Get("jwt") != nil) || n.Key == "rules" && n.Kind == conftree.List ||
+			!hasAny(n, []string{"command", "url"}) && slices.Contains([]string{"callHooks", "toolLock"}, guardLike(n.Key)) {
 			l.errorf(n.Line, "%s belongs at the top of the file, not among the servers; check the indentation or braces", n.Key)
 		}
 	}
@@ -102,6 +130,8 @@ func (l *loader) unknownServerKey(server string, n *node) {
 	near := suggest.Near(n.Key, serverKeys)
 	switch {
 	case isCommentKey(n.Key):
+	case guardLike(n.Key) != "":
+		l.errorf(n.Line, "%s", unknownKey("", n.Key, []string{guardLike(n.Key)}))
 	case typoOf(n.Key, serverKeys) != "", l.own && len(near) > 0:
 		l.errorf(n.Line, "%s", unknownKey("", n.Key, near))
 	default:

@@ -64,6 +64,9 @@ func (c Config) checkSettings() fieldErrors {
 	for i, rule := range c.Rules {
 		rule.check(&f, fmt.Sprintf("rules[%d]", i))
 	}
+	for i, hook := range c.CallHooks {
+		hook.check(&f, i)
+	}
 
 	l := c.Limits
 	f.notNegative("limits", l)

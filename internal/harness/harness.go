@@ -148,12 +148,12 @@ type Bridge struct {
 }
 
 // Start serves a bridge on loopback until the test ends. It does not wait for the servers.
-func Start(t testing.TB, cfg bridge.Config) *Bridge {
+func Start(t testing.TB, cfg bridge.Config, opts ...bridge.Option) *Bridge {
 	t.Helper()
 	grpcListener, httpListener := Listen(t), Listen(t)
 	cfg.GRPC, cfg.HTTP = grpcListener.Addr().String(), httpListener.Addr().String()
 	log := newLog(t)
-	b, err := bridge.New(cfg, bridge.WithLogger(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))))
+	b, err := bridge.New(cfg, append(opts, bridge.WithLogger(slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug}))))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,8 +17,8 @@ type Error struct {
 	Message string
 	// Server is the server that the error is about, if any.
 	Server string
-	// Name is as in [Result].
-	Name string
+	// Name and Decisions are as in [Result].
+	Name, Decisions string
 	// MayHaveRun says that the request may have reached the server. It is false only with proof:
 	// the request was never sent, or the protocol that carried it refused it.
 	MayHaveRun bool
@@ -139,6 +139,15 @@ func AfterStart(err error) *Error {
 		e.Reason = ServerDied
 	}
 	return e
+}
+
+// BeforeStart returns the error of a lookup or another earlier step as that of a request that was never sent.
+func BeforeStart(err error) *Error {
+	e := *AsError(err)
+	if e.MayHaveRun = false; e.Reason == ServerDied {
+		e.Reason = ServerUnavailable
+	}
+	return &e
 }
 
 // AsError returns err as an [*Error], or nil for nil.

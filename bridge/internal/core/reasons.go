@@ -50,6 +50,8 @@ const (
 	ShuttingDown        Reason = "SHUTTING_DOWN"
 	OwnerGone           Reason = "OWNER_GONE" // the replica that held the call or session
 	Internal            Reason = "INTERNAL"
+	CallRefused         Reason = "CALL_REFUSED" // by an interceptor
+	HookFailed          Reason = "HOOK_FAILED"
 )
 
 // JSON-RPC error codes.
@@ -124,6 +126,8 @@ var statuses = map[Reason]Status{
 	PermissionDenied:    {codes.PermissionDenied, http.StatusForbidden, CodeInvalidRequest},
 	ShuttingDown:        unavailable,
 	OwnerGone:           gone,
+	CallRefused:         precondition,
+	HookFailed:          unavailable, // but see Status
 	Internal:            {codes.Internal, http.StatusInternalServerError, CodeInternal},
 }
 
@@ -149,6 +153,9 @@ func (e *Error) Status() Status {
 	status, known := statuses[e.Reason]
 	if !known {
 		status = statuses[Internal]
+	}
+	if e.Reason == HookFailed && e.MayHaveRun {
+		status = badGateway
 	}
 	if e.RPC != nil {
 		if refined, ok := serverStatuses[e.RPC.Code]; ok && e.Reason == ServerError && !e.RPC.IsOwnCode() {

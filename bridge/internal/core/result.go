@@ -14,6 +14,8 @@ type Notification struct {
 	Params rawjson.Object
 	// Change is set, in place of Params, when Method is [NoteToolsDelta].
 	Change *Change
+	// Decisions is as in [Result], for the [NoteTask] that makes a call a task.
+	Decisions string
 }
 
 // Result is the outcome of a request that did not fail.
@@ -29,6 +31,8 @@ type Result struct {
 	Server, Name string
 	// ReplicaLocal says that the request state or task in Body lives in this process.
 	ReplicaLocal bool
+	// Decisions are what interceptors, hooks and a person decided about the call, for the audit line.
+	Decisions string
 	// Session is the session that [CreateSession] made.
 	Session *Session
 }

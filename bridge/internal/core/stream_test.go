@@ -69,7 +69,7 @@ func TestOnlyWhatDidNotRunIsUnavailable(t *testing.T) {
 			unavailable = append(unavailable, reason)
 		}
 	}
-	if fmt.Sprint(unavailable) != "[SERVER_UNAVAILABLE SHUTTING_DOWN]" {
+	if fmt.Sprint(unavailable) != "[HOOK_FAILED SERVER_UNAVAILABLE SHUTTING_DOWN]" || core.Errorf(core.HookFailed, "after").Ran().Status().GRPC.String() != "Internal" {
 		t.Errorf("got %v", unavailable)
 	}
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpcmcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/grpctools"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/httpmcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/mcpconn"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/stdio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 )
 
 func transportOf(cfg config.Server) string {
@@ -27,29 +27,32 @@ func transportOf(cfg config.Server) string {
 }
 
 // dialerFor picks a server's back end.
-func dialerFor(name string, cfg config.Server, memory *budget.Budget, findTool backend.FindTool, log *slog.Logger) backend.Dialer {
+func (set *Servers) dialerFor(name string, cfg config.Server, findTool backend.FindTool, log *slog.Logger) backend.Dialer {
 	if cfg.Problem != "" {
 		return failedDialer(cfg.Problem)
 	}
-	switch transportOf(cfg) {
-	case "grpc":
-		newDialer := grpcmcp.NewDialer
-		if len(cfg.Methods)+len(cfg.Descriptors) > 0 {
-			newDialer = grpctools.NewDialer
-		}
-		dialer, err := newDialer(name, cfg, memory.MaxMessage(), log)
-		if err != nil {
-			return failedDialer(err.Error())
-		}
-		return dialer
-	case "http":
-		opener, err := httpmcp.NewOpener(name, cfg, memory, log)
-		if err != nil {
-			return failedDialer(err.Error())
-		}
-		return mcpconn.NewDialer(opener, cfg.Protocol, findTool, log)
+	maxMessageBytes := set.memory.MaxMessage()
+	var dialer backend.Dialer
+	var err error
+	switch mounted, transport := set.program.Servers[name], transportOf(cfg); {
+	case mounted != nil:
+		dialer, err = grpcmcp.NewDialer(name, cfg, maxMessageBytes, log, mounted.DialOptions()...)
+		dialer = inprocess.Dialer{Dialer: dialer}
+	case transport == "grpc" && len(cfg.Methods)+len(cfg.Descriptors) > 0:
+		dialer, err = grpctools.NewDialer(name, cfg, maxMessageBytes, log)
+	case transport == "grpc":
+		dialer, err = grpcmcp.NewDialer(name, cfg, maxMessageBytes, log)
+	case transport == "http":
+		var opener backend.Opener
+		opener, err = httpmcp.NewOpener(name, cfg, set.memory, log)
+		dialer = mcpconn.NewDialer(opener, cfg.Protocol, findTool, log)
+	default:
+		dialer = mcpconn.NewDialer(stdio.NewOpener(cfg, set.memory, log), cfg.Protocol, findTool, log)
 	}
-	return mcpconn.NewDialer(stdio.NewOpener(cfg, memory, log), cfg.Protocol, findTool, log)
+	if err != nil {
+		return failedDialer(err.Error())
+	}
+	return dialer
 }
 
 // failedDialer is the dialer of a server whose config cannot be used, and says why.

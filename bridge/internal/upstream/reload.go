@@ -28,6 +28,7 @@ func (set *Servers) Apply(cfg config.Config) {
 		}
 	}
 	set.retiring = append(set.retiring, leaving...)
+	set.hooks.Update(cfg.CallHooks, cfg.Limits.MaxMessageBytes, set.log)
 	rules := policy.New(cfg.Rules)
 	set.rules.Store(rules)
 	var routes []core.Server

@@ -15,6 +15,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/catalog"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/park"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
@@ -49,19 +50,22 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 	}
 	s.pool = pool.New(pool.Options{
 		Name: name, Server: cfg, Limits: set.limits, Bindings: &set.bindings, Roots: roots, Log: log,
-		Dialer: dialerFor(name, cfg, set.memory, findTool, log), After: set.awaited(name, cfg),
+		Dialer: set.dialerFor(name, cfg, findTool, log), After: set.awaited(name, cfg),
 	})
 	s.parked = park.New(park.Options{Server: s.pool, Timeout: cfg.Timeout, Limits: set.limits, Log: log})
 	s.catalog = catalog.New(catalog.Options{Name: name, Server: cfg, Pool: s.pool, Log: log})
+	sealQuestions := questions.New(set.sealer, set.limits, roots)
 	s.chain = core.Chain([]core.Middleware{
 		core.Recovering(log), // for the router's goroutines
 		set.toAwaited(s),
 		set.rules.Wrap,
 		s.subscribeDirectly,
 		s.countActive,
+		hooks.New(name, cfg, set.program.Interceptor, &set.hooks, log).Around(
+			[]core.Middleware{sealQuestions, set.toHolder(s), s.parked.Unbroken}, []core.Middleware{park.ToTheEnd}),
 		s.catalog.Wrap,
 		core.Recovering(log), // for the catalog's goroutines
-		questions.New(set.sealer, set.limits, roots),
+		sealQuestions,
 		set.toHolder(s),
 		s.parked.Wrap,
 	}, s.pool)

@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
@@ -33,6 +35,8 @@ type Servers struct {
 	memory   *budget.Budget
 	rules    policy.Current
 	bindings pool.Bindings
+	hooks    hooks.Services
+	program  Program
 	sealer   *seal.Sealer
 	log      *slog.Logger
 	ready    chan struct{}
@@ -48,10 +52,18 @@ type Servers struct {
 // Publish is told the servers, and which of them a caller may see, whenever that changes.
 type Publish func(servers []core.Server, sees func(c *core.Caller, server string) bool)
 
+// Program is what the program that embeds the bridge adds to its config.
+type Program struct {
+	// Interceptor is its own code around each call, or nil.
+	Interceptor hooks.Interceptor
+	// Servers are those that run in it, by name.
+	Servers map[string]*inprocess.Server
+}
+
 // New starts the servers of a config that has its defaults, side by side. Limits returns the
 // limits now in force.
-func New(cfg config.Config, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
-	set := &Servers{publish: publish, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+func New(cfg config.Config, program Program, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
+	set := &Servers{program: program, publish: publish, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	set.life, set.end = context.WithCancel(context.Background())
 	set.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(set.ready) })
@@ -141,4 +153,5 @@ func (set *Servers) Close() {
 	}
 	set.mu.Unlock()
 	set.workers.Wait()
+	set.hooks.Update(nil, 0, set.log)
 }

@@ -7,13 +7,14 @@
 package mcpgrpcv1
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	structpb "google.golang.org/protobuf/types/known/structpb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -108,6 +109,10 @@ const (
 	ErrorReason_ERROR_REASON_OWNER_GONE ErrorReason = 35
 	// A fault in the bridge. INTERNAL, 500.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 36
+	// An interceptor refused the call, with a status that no other reason has. FAILED_PRECONDITION, 400.
+	ErrorReason_ERROR_REASON_CALL_REFUSED ErrorReason = 50
+	// A hook was down, slow or wrong. UNAVAILABLE, 503; after the call has run, INTERNAL, 502.
+	ErrorReason_ERROR_REASON_HOOK_FAILED ErrorReason = 51
 )
 
 // Enum value maps for ErrorReason.
@@ -150,6 +155,8 @@ var (
 		34: "ERROR_REASON_SHUTTING_DOWN",
 		35: "ERROR_REASON_OWNER_GONE",
 		36: "ERROR_REASON_INTERNAL",
+		50: "ERROR_REASON_CALL_REFUSED",
+		51: "ERROR_REASON_HOOK_FAILED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":           0,
@@ -189,6 +196,8 @@ var (
 		"ERROR_REASON_SHUTTING_DOWN":         34,
 		"ERROR_REASON_OWNER_GONE":            35,
 		"ERROR_REASON_INTERNAL":              36,
+		"ERROR_REASON_CALL_REFUSED":          50,
+		"ERROR_REASON_HOOK_FAILED":           51,
 	}
 )
 
@@ -580,7 +589,8 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xe4\t\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xa1\n" +
+	"\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_REASON_SERVER_ERROR\x10\x01\x12 \n" +
@@ -619,7 +629,9 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x1eERROR_REASON_PERMISSION_DENIED\x10!\x12\x1e\n" +
 	"\x1aERROR_REASON_SHUTTING_DOWN\x10\"\x12\x1b\n" +
 	"\x17ERROR_REASON_OWNER_GONE\x10#\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10$Bh\n" +
+	"\x15ERROR_REASON_INTERNAL\x10$\x12\x1d\n" +
+	"\x19ERROR_REASON_CALL_REFUSED\x102\x12\x1c\n" +
+	"\x18ERROR_REASON_HOOK_FAILED\x103Bh\n" +
 	"\x14io.github.mcpgrpc.v1B\n" +
 	"ErrorProtoP\x01Z5github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1;mcpgrpcv1\xaa\x02\n" +
 	"McpGrpc.V1b\x06proto3"

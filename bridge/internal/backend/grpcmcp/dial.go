@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
@@ -20,21 +21,22 @@ type dialer struct {
 	*backend.GRPCTarget
 	name string
 	log  *slog.Logger
+	more []grpc.DialOption
 }
 
 // NewDialer returns the dialer for a server with a grpc:// or grpcs:// URL. It connects to nothing.
-func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logger) (backend.Dialer, error) {
+func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logger, more ...grpc.DialOption) (backend.Dialer, error) {
 	target, err := backend.NewGRPCTarget(s, maxMessageBytes)
 	if err != nil {
 		return nil, err
 	}
-	return &dialer{target, name, log}, nil
+	return &dialer{target, name, log, more}, nil
 }
 
 // Dial implements [backend.Dialer].
 func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn, err error) {
 	c := &conn{dialer: d, opts: opts, info: backend.Info{Revision: core.Modern}}
-	if c.channel, err = d.Open(c.unreachable); err != nil {
+	if c.channel, err = d.Open(c.unreachable, d.more...); err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())

@@ -167,7 +167,7 @@ func (c *conn) align(ctx context.Context, req *core.Request) error {
 	if req.LogLevel != "" && (s.level == "" || !core.WantsLog(s.level, req.LogLevel)) && s.capabilities.Get("logging").Stated() {
 		_, err := c.call(ctx, "logging/setLevel", rawjson.M("level", rawjson.String(req.LogLevel)))
 		if err != nil && core.RPCCode(err) == 0 {
-			return notRun(err)
+			return core.BeforeStart(err)
 		}
 		s.level = req.LogLevel
 	}
@@ -181,18 +181,9 @@ func (c *conn) align(ctx context.Context, req *core.Request) error {
 	default:
 	}
 	if err := c.transport.Send(ctx, &jsonrpc.Message{Method: core.NoteRootsChanged}, nil); err != nil {
-		return notRun(err)
+		return core.BeforeStart(err)
 	}
 	return c.awaitRoots(ctx)
-}
-
-// notRun restates the failure of a step that came before the caller's request.
-func notRun(err error) error {
-	e := *core.AsError(err)
-	if e.MayHaveRun = false; e.Reason == core.ServerDied {
-		e.Reason = core.ServerUnavailable
-	}
-	return &e
 }
 
 // subscribe makes sure that the server reports on a filter's resources, and returns

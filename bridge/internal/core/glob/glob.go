@@ -6,6 +6,9 @@ package glob
 import (
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Match reports whether the whole of text fits pattern.
@@ -27,4 +30,9 @@ func Match(pattern, text string) bool {
 // MatchAny reports whether text fits one of the patterns.
 func MatchAny(patterns []string, text string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool { return Match(pattern, text) })
+}
+
+// Fold gives one spelling to text that differs in case, Unicode form or the space around it.
+func Fold(text string) string {
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, strings.TrimSpace(norm.NFKC.String(text)))
 }

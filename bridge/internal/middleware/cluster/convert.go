@@ -98,7 +98,7 @@ func decodeNotification(n *pb.Notification) core.Notification {
 }
 
 func encodeResult(r core.Result) *pb.Result {
-	out := &pb.Result{Json: encodeObject(r.Body), Server: r.Server, Name: r.Name, ReplicaLocal: r.ReplicaLocal}
+	out := &pb.Result{Json: encodeObject(r.Body), Server: r.Server, Name: r.Name, Decisions: r.Decisions, ReplicaLocal: r.ReplicaLocal}
 	if l := r.List; l != nil {
 		out.List = &pb.List{Items: each(l.Items, encodeItem), Missing: each(l.Missing, encodeMissing), Revision: l.Revision}
 	}
@@ -106,7 +106,7 @@ func encodeResult(r core.Result) *pb.Result {
 }
 
 func decodeResult(r *pb.Result) core.Result {
-	out := core.Result{Body: decodeObject(r.Json), Server: r.Server, Name: r.Name, ReplicaLocal: r.ReplicaLocal}
+	out := core.Result{Body: decodeObject(r.Json), Server: r.Server, Name: r.Name, Decisions: r.Decisions, ReplicaLocal: r.ReplicaLocal}
 	if l := r.List; l != nil {
 		out.List = &core.List{Items: each(l.Items, decodeItem), Missing: each(l.Missing, decodeMissing), Revision: l.Revision}
 	}
@@ -134,7 +134,7 @@ func encodeError(e *core.Error) *pb.Error {
 		return nil
 	}
 	out := &pb.Error{
-		Reason: string(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, MayHaveRun: e.MayHaveRun,
+		Reason: string(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, Decisions: e.Decisions, MayHaveRun: e.MayHaveRun,
 		Suggestions: e.Suggestions, RetryAfterNanos: int64(e.RetryAfter),
 	}
 	for _, v := range e.Violations {
@@ -151,7 +151,7 @@ func decodeError(e *pb.Error) *core.Error {
 		return nil
 	}
 	out := &core.Error{
-		Reason: core.Reason(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, MayHaveRun: e.MayHaveRun,
+		Reason: core.Reason(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, Decisions: e.Decisions, MayHaveRun: e.MayHaveRun,
 		Suggestions: e.Suggestions, RetryAfter: time.Duration(e.RetryAfterNanos),
 	}
 	for _, v := range e.Violations {

@@ -71,9 +71,9 @@ func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (
 				return s, tools[i].Name, nil
 			}
 			if err != nil && strings.HasPrefix(merged, s.shortName()+"__") {
-				failure := *core.AsError(err)
-				failure.Server, failure.MayHaveRun = s.Name, false // only the lookup did
-				return nil, "", &failure
+				failure := core.BeforeStart(err)
+				failure.Server = s.Name
+				return nil, "", failure
 			}
 		}
 		if strings.HasPrefix(merged, s.prefix) && (found == nil || len(s.prefix) > len(found.prefix)) && t.sees(req.Caller, s.Name) {

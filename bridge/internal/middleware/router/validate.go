@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -30,6 +31,9 @@ func validate(req *core.Request) error {
 	if !core.IsKnown(req.Method) {
 		if slices.Contains(connectionMethods, req.Method) {
 			return core.Errorf(core.Unsupported, "revision %s has no method %s", core.Modern, req.Method)
+		}
+		if known := glob.Fold(req.Method); core.IsKnown(known) { // a server might not tell them apart, and no rule would apply
+			return core.Errorf(core.Unsupported, "the method %.100q must be spelt %q", req.Method, known)
 		}
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 const maxArgumentBytes = 16 << 10
 
-// audit writes one line for each tool call. It leaves out error messages, which may
+// audit writes one line for each tool call, and for any other request that a hook decided on. It leaves out error messages, which may
 // quote the arguments.
 type audit struct {
 	handler   slog.Handler
@@ -22,16 +22,23 @@ func (a *audit) write(ctx context.Context, e *ended) {
 	if !a.handler.Enabled(ctx, slog.LevelInfo) {
 		return
 	}
-	record := slog.NewRecord(e.start.Add(e.took), slog.LevelInfo, "tool call", 0)
+	message, subject := "tool call", "tool"
+	if e.method != core.CallTool {
+		message, subject = e.method, "name"
+	}
+	record := slog.NewRecord(e.start.Add(e.took), slog.LevelInfo, message, 0)
 	// A record holds five attributes without allocating.
 	record.AddAttrs(
 		slog.String("principal", cmp.Or(e.caller.Principal, "anonymous")),
 		slog.String("server", clip(e.server, maxNameBytes)),
-		slog.String("tool", clip(e.name, maxNameBytes)),
+		slog.String(subject, clip(e.name, maxNameBytes)),
 		slog.String("outcome", e.outcome),
 		slog.Int64("duration_us", e.took.Microseconds()))
 	if e.err != nil {
 		record.AddAttrs(slog.Bool("may_have_run", e.err.MayHaveRun))
+	}
+	if e.decisions != "" {
+		record.AddAttrs(slog.String("decisions", e.decisions))
 	}
 	if id := traceID(e.req); id != "" {
 		record.AddAttrs(slog.String("trace_id", id))

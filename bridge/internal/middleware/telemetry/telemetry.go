@@ -45,6 +45,7 @@ type ended struct {
 	req *core.Request
 	// server and name are those that the router resolved.
 	server, name string
+	decisions    string
 	caller       *core.Caller
 	method       string
 	outcome      string
@@ -73,15 +74,16 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 			ctx, req, span = t.tracing.start(ctx, req)
 		}
 		result, err := next.Handle(ctx, req)
-		if err != nil {
+		if e.decisions = result.Decisions; err != nil {
 			e.err = core.AsError(err)
+			e.decisions = e.err.Decisions
 		}
 		e.server, e.name = core.Resolved(req, result, e.err)
 		e.req, e.took, e.outcome = req, time.Since(e.start), outcomeOf(result, e.err)
 
 		t.metrics.count(&e)
 		t.warnOfBounds(result, e.err)
-		if t.audit != nil && e.method == core.CallTool {
+		if t.audit != nil && (e.method == core.CallTool || e.decisions != "") {
 			t.audit.write(ctx, &e)
 		}
 		if span != nil {

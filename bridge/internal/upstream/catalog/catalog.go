@@ -135,9 +135,9 @@ func (c *Catalog) offers(tool string) bool {
 
 // warnOfUnmatchedPatterns points out a misspelt excludeTools, which would leave a tool on offer.
 func (c *Catalog) warnOfUnmatchedPatterns(tools []string) {
-	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools, c.Server.AskingTools) {
+	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools, c.Server.AskingTools, c.Server.ConfirmTools) {
 		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
-			c.Log.Warn(fmt.Sprintf("includeTools, excludeTools or askingTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
+			c.Log.Warn(fmt.Sprintf("includeTools, excludeTools, askingTools or confirmTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
 		}
 	}
 }

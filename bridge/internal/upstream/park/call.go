@@ -21,9 +21,9 @@ const (
 
 // call is a call that runs apart from its caller's requests. Its table's lock guards it.
 type call struct {
-	table  *Calls
-	id     string
-	cancel context.CancelCauseFunc
+	table    *Calls
+	id, name string
+	cancel   context.CancelCauseFunc
 
 	state state
 	// place is its entry in the table's list for its state, where it counts with bytes.
@@ -40,7 +40,8 @@ type call struct {
 	questions []*question
 	asked     int
 	// task is the latest state that the server reported, once the call is a task.
-	task rawjson.Object
+	task      rawjson.Object
+	decisions string
 
 	done    bool
 	endedAt time.Time
@@ -83,7 +84,7 @@ func (c *call) receive(n core.Notification) {
 	defer c.table.mu.Unlock()
 	switch {
 	case n.Method == core.NoteTask:
-		c.task = n.Params
+		c.task, c.decisions = n.Params, n.Decisions
 		c.wake()
 	case c.notify != nil:
 		c.notify(n)
@@ -160,7 +161,7 @@ func (c *call) wait(ctx context.Context) (core.Result, error) {
 		case c.task != nil:
 			c.hold(l.Limits().SessionIdleTimeout)
 			created := c.taskState().Without("result", "error", "inputRequests")
-			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), ReplicaLocal: true}, nil
+			return core.Result{Body: created.With("resultType", rawjson.String(core.TaskCreated)), ReplicaLocal: true, Decisions: c.decisions}, nil
 		case questions != nil && batched:
 			c.hold(l.Limits().AnswerTimeout)
 			return core.Result{ReplicaLocal: true, Body: rawjson.Object{

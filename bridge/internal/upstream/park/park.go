@@ -135,8 +135,7 @@ func (l *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, err
 	if err := l.checkStrayAnswers(ctx, req); err != nil {
 		return core.Result{}, err
 	}
-	wants := req.Capabilities
-	if core.CanAsk(req.Method) && !req.OneWay && (wants.Tasks || req.Ask == nil && (wants.Askable() || wants.Roots)) {
+	if mayLeave(req) {
 		if info := l.Server.Info(); info == nil || info.Handshake {
 			return l.start(ctx, req, l.serve)
 		}
@@ -148,20 +147,30 @@ func (l *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, err
 	return result, err
 }
 
+// mayLeave reports whether a call's caller may be sent away with a token.
+func mayLeave(req *core.Request) bool {
+	wants := req.Capabilities
+	return core.CanAsk(req.Method) && !req.OneWay && (wants.Tasks || req.Ask == nil && (wants.Askable() || wants.Roots))
+}
+
 // checkStrayAnswers refuses answers to a parked call's questions that come without its token:
 // going on would run the tool a second time. Answers under other keys are the server's to ignore.
 func (l *Calls) checkStrayAnswers(ctx context.Context, req *core.Request) error {
-	if !core.CanAsk(req.Method) || !slices.ContainsFunc(req.Answers, func(a rawjson.Member) bool {
-		_, err := strconv.Atoi(a.Name)
-		return err == nil
-	}) {
+	if !core.CanAsk(req.Method) || !slices.ContainsFunc(req.Answers, hasOwnKey) {
 		return nil
 	}
 	info, err := l.Server.Discover(ctx, req)
 	if err == nil && info.Handshake {
-		return core.Errorf(core.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
+		return errStrayAnswers
 	}
 	return err
+}
+
+var errStrayAnswers = core.Errorf(core.InvalidRequestState, "this server's questions are answered together with the request_state that came with them")
+
+func hasOwnKey(answer rawjson.Member) bool {
+	_, err := strconv.Atoi(answer.Name)
+	return err == nil
 }
 
 // serve makes a call, as a task if the server will have it no other way.
@@ -182,7 +191,7 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 	} else { // nobody can come back to a call of a session that has ended
 		running, cancel = core.WithLifetime(l.life, req.Session.Life)
 	}
-	c := &call{table: l, id: rand.Text(), cancel: cancel, changed: make(chan struct{})}
+	c := &call{table: l, id: rand.Text(), name: req.Name(), cancel: cancel, changed: make(chan struct{})}
 	c.notify, c.inPlace = req.Notify, req.Ask
 	inner := req.Clone()
 	inner.Notify, inner.Ask = c.receive, c.ask

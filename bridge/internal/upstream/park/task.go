@@ -29,7 +29,12 @@ func (c *call) serveTask(req *core.Request) (core.Result, error) {
 	if c.done {
 		c.moveTo(collected)
 	}
-	return core.Result{Body: c.taskState()}, nil
+	// The call's name takes the place of the task's id in the audit line.
+	state := core.Result{Body: c.taskState(), Name: c.name, Decisions: c.result.Decisions}
+	if c.err != nil {
+		state.Decisions = core.AsError(c.err).Decisions
+	}
+	return state, nil
 }
 
 // taskState returns the call as a task of the tasks extension. The call itself decides
@@ -68,10 +73,19 @@ func (l *Calls) followTask(ctx context.Context, req *core.Request) (core.Result,
 	if err != nil || created.Type() != core.TaskCreated {
 		return created, err
 	}
+	return finishTask(ctx, l.next, req, created, func(rawjson.Object) {})
+}
+
+// finishTask returns the result of a task that next has created, and shows each of its states to seen.
+func finishTask(ctx context.Context, next core.Handler, req *core.Request, created core.Result, seen func(rawjson.Object)) (core.Result, error) {
 	about := func(ctx context.Context, method string, answers rawjson.Object) (core.Result, error) {
 		r := req.Sibling(method, rawjson.M("taskId", created.Body.Get("taskId")))
 		r.ReplicaLocal, r.Answers = created.ReplicaLocal, answers
-		return l.next.Handle(ctx, r)
+		result, err := next.Handle(ctx, r)
+		if err == nil && method == core.GetTask {
+			seen(result.Body)
+		}
+		return result, err
 	}
 	result, err := awaitTask(ctx, req, about)
 	if err != nil {

@@ -166,9 +166,7 @@ func (g guard) check(ctx context.Context, req *core.Request, k kind, name string
 	case err == nil, core.Is(err, core.ToolNotFound), core.Is(err, core.ReplyTooLarge) && k == prompts:
 		return notFound(req, k, name)
 	}
-	failure := *core.AsError(err)
-	failure.MayHaveRun = false // only the lookup did
-	return &failure
+	return core.BeforeStart(err)
 }
 
 // finds reports whether result lists name, and everything of that name is allowed.

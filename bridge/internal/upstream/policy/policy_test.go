@@ -148,7 +148,7 @@ func TestReadOnlyFailsClosed(t *testing.T) {
 		return core.Result{}, core.Errorf(core.ServerDied, "died").Ran()
 	})
 	_, err := inForce(New([]config.Rule{{ReadOnly: true}})).Wrap(next).Handle(context.Background(), request(core.CallTool, `{"name":"read"}`))
-	if ran || !core.Is(err, core.ServerDied) || core.AsError(err).MayHaveRun {
+	if ran || !core.Is(err, core.ServerUnavailable) || core.AsError(err).MayHaveRun {
 		t.Errorf("ran: %v, error: %+v", ran, err)
 	}
 }

@@ -44,7 +44,7 @@ func newRule(c config.Rule) *rule {
 				folded, _ := foldURI(pattern)
 				r.patterns[k] = append(r.patterns[k], folded, plainPath(folded))
 			default:
-				r.patterns[k] = append(r.patterns[k], fold(pattern))
+				r.patterns[k] = append(r.patterns[k], glob.Fold(pattern))
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (a access) decide(k kind, name string) (v verdict) {
 	for _, r := range a {
 		switch {
 		case r.Deny:
-			if len(r.patterns[k]) > 0 && glob.MatchAny(r.patterns[k], fold(name)) {
+			if len(r.patterns[k]) > 0 && glob.MatchAny(r.patterns[k], glob.Fold(name)) {
 				return refused
 			}
 		case !glob.MatchAny(r.patterns[k], name):

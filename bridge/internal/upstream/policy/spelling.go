@@ -6,8 +6,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 )
 
@@ -16,21 +14,16 @@ const (
 	maxDecodings = 3
 )
 
-// fold gives one spelling to text that differs in case, Unicode form or the space around it.
-func fold(text string) string {
-	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, strings.TrimSpace(norm.NFKC.String(text)))
-}
-
 // foldURI also undoes percent-encoding, and reports whether it got to the end of it.
 func foldURI(uri string) (folded string, ok bool) {
 	for range maxDecodings + 1 {
 		decoded := unescape(uri)
 		if decoded == uri {
-			return strings.ReplaceAll(fold(uri), `\`, "/"), utf8.ValidString(uri)
+			return strings.ReplaceAll(glob.Fold(uri), `\`, "/"), utf8.ValidString(uri)
 		}
 		uri = decoded
 	}
-	return fold(uri), false
+	return glob.Fold(uri), false
 }
 
 // unescape decodes what it can. url.PathUnescape gives up at a stray %, which servers do not.

@@ -7,11 +7,12 @@
 package clusterpb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -743,6 +744,7 @@ type Result struct {
 	Server        string                 `protobuf:"bytes,3,opt,name=server" json:"server,omitempty"`
 	Name          string                 `protobuf:"bytes,4,opt,name=name" json:"name,omitempty"`
 	ReplicaLocal  bool                   `protobuf:"varint,5,opt,name=replica_local,json=replicaLocal" json:"replica_local,omitempty"`
+	Decisions     string                 `protobuf:"bytes,20,opt,name=decisions" json:"decisions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +812,13 @@ func (x *Result) GetReplicaLocal() bool {
 		return x.ReplicaLocal
 	}
 	return false
+}
+
+func (x *Result) GetDecisions() string {
+	if x != nil {
+		return x.Decisions
+	}
+	return ""
 }
 
 type List struct {
@@ -1011,6 +1020,7 @@ type Error struct {
 	Violations      []*Violation           `protobuf:"bytes,7,rep,name=violations" json:"violations,omitempty"`
 	Suggestions     []string               `protobuf:"bytes,8,rep,name=suggestions" json:"suggestions,omitempty"`
 	RetryAfterNanos int64                  `protobuf:"varint,9,opt,name=retry_after_nanos,json=retryAfterNanos" json:"retry_after_nanos,omitempty"`
+	Decisions       string                 `protobuf:"bytes,20,opt,name=decisions" json:"decisions,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -1106,6 +1116,13 @@ func (x *Error) GetRetryAfterNanos() int64 {
 		return x.RetryAfterNanos
 	}
 	return 0
+}
+
+func (x *Error) GetDecisions() string {
+	if x != nil {
+		return x.Decisions
+	}
+	return ""
 }
 
 type RPCError struct {
@@ -1298,13 +1315,14 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"\aremoved\x18\x04 \x03(\v2!.mcpgrpc.internal.cluster.v1.ItemR\aremoved\x12\x12\n" +
 	"\x04more\x18\x05 \x01(\bR\x04more\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\tR\brevision\x12>\n" +
-	"\amissing\x18\a \x03(\v2$.mcpgrpc.internal.cluster.v1.MissingR\amissing\"\xa4\x01\n" +
+	"\amissing\x18\a \x03(\v2$.mcpgrpc.internal.cluster.v1.MissingR\amissing\"\xc2\x01\n" +
 	"\x06Result\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\x125\n" +
 	"\x04list\x18\x02 \x01(\v2!.mcpgrpc.internal.cluster.v1.ListR\x04list\x12\x16\n" +
 	"\x06server\x18\x03 \x01(\tR\x06server\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12#\n" +
-	"\rreplica_local\x18\x05 \x01(\bR\freplicaLocal\"\x9b\x01\n" +
+	"\rreplica_local\x18\x05 \x01(\bR\freplicaLocal\x12\x1c\n" +
+	"\tdecisions\x18\x14 \x01(\tR\tdecisions\"\x9b\x01\n" +
 	"\x04List\x127\n" +
 	"\x05items\x18\x01 \x03(\v2!.mcpgrpc.internal.cluster.v1.ItemR\x05items\x12>\n" +
 	"\amissing\x18\x02 \x03(\v2$.mcpgrpc.internal.cluster.v1.MissingR\amissing\x12\x1a\n" +
@@ -1317,7 +1335,7 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"\x05hash1\x18\x05 \x01(\x06R\x05hash1\"[\n" +
 	"\aMissing\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x128\n" +
-	"\x05error\x18\x02 \x01(\v2\".mcpgrpc.internal.cluster.v1.ErrorR\x05error\"\xd6\x02\n" +
+	"\x05error\x18\x02 \x01(\v2\".mcpgrpc.internal.cluster.v1.ErrorR\x05error\"\xf4\x02\n" +
 	"\x05Error\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -1330,7 +1348,8 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"violations\x18\a \x03(\v2&.mcpgrpc.internal.cluster.v1.ViolationR\n" +
 	"violations\x12 \n" +
 	"\vsuggestions\x18\b \x03(\tR\vsuggestions\x12*\n" +
-	"\x11retry_after_nanos\x18\t \x01(\x03R\x0fretryAfterNanos\"h\n" +
+	"\x11retry_after_nanos\x18\t \x01(\x03R\x0fretryAfterNanos\x12\x1c\n" +
+	"\tdecisions\x18\x14 \x01(\tR\tdecisions\"h\n" +
 	"\bRPCError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x03R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
