@@ -83,7 +83,7 @@ func TestAbandonedSessionsAreBoundedAndReclaimed(t *testing.T) {
 		cfg.Limits.SessionIdleTimeout, cfg.Limits.QueueTimeout, s.MaxSessions, s.Lazy = 50*time.Millisecond, harness.Patience, 1, true
 	})
 	first, _ := r.session("")
-	r.connect("http", legacy, "", "") // which gets the place once the first has expired
+	r.session("") // which gets the place once the first has expired
 	first.fail("echo", "", "SESSION_NOT_FOUND")
 }
 
