@@ -89,6 +89,9 @@ func ParseRPCError(object rawjson.Value) *RPCError {
 
 // IsOwnCode reports whether a legacy server chose, for itself, a code that [Modern] has since reserved.
 func (e *RPCError) IsOwnCode() bool {
+	if e.Code == CodeMissingCapability && e.Data.Get("requiredCapabilities").IsObject() {
+		return false // a server of both eras means the same by it in each
+	}
 	return e.Revision != "" && e.Revision < Modern && e.Code <= CodeHeaderMismatch && e.Code >= -32099 && e.Code != CodeURLRequired
 }
 
