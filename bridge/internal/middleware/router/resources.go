@@ -88,9 +88,10 @@ func (t *table) directory(ctx context.Context, req *core.Request, maxAge time.Du
 				e.hasResources = e.hasResources || list != core.ListTools && (err == nil || items != nil)
 				for _, item := range items {
 					uri := item.Name
-					if list == core.ListTools {
+					switch list {
+					case core.ListTools:
 						uri = viewOf(item)
-					} else if list == core.ListTemplates {
+					case core.ListTemplates:
 						e.patterns = append(e.patterns, templateVariable.ReplaceAllString(uri, "*"))
 					}
 					e.uris[maphash.String(uriSeed, uri)] = true

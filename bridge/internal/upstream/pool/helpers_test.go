@@ -143,13 +143,13 @@ func (r *rig) runsOn(req *core.Request, want int64) {
 	}
 }
 
-func (r *rig) fails(req *core.Request, reason core.Reason) *core.Error {
+func (r *rig) fails(req *core.Request, reason core.Reason) core.Error {
 	r.t.Helper()
 	_, err := r.Handle(r.t.Context(), req)
 	if !core.Is(err, reason) {
 		r.t.Fatalf("got %v, want %s", err, reason)
 	}
-	return core.AsError(err)
+	return *core.AsError(err)
 }
 
 // begin starts a request that lasts until it is cancelled.
