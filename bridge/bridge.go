@@ -31,6 +31,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/sessions"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/lock"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
@@ -59,6 +60,7 @@ type Bridge struct {
 	sessions  *sessions.Table
 	router    *router.Router
 	servers   *upstream.Servers
+	lock      lock.Current
 	chains
 	fronts
 
@@ -88,6 +90,10 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		opt(b)
 	}
 	if cfg, err = b.validate(cfg); err != nil {
+		return nil, err
+	}
+	locked, err := readLock(cfg)
+	if err != nil {
 		return nil, err
 	}
 	cfg = b.adopt(cfg)
@@ -122,7 +128,8 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	inForce := func() config.Limits { return b.config.Load().Limits }
 	b.router = router.New()
 	b.startMounted(cfg.Limits.MaxMessageBytes)
-	b.servers = upstream.New(cfg, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess}, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
+	b.lock.Set(locked, b.log)
+	b.servers = upstream.New(cfg, &b.lock, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess}, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
 	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
 	b.telemetry.WatchLog(b.logOutput)

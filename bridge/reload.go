@@ -7,12 +7,17 @@ import (
 )
 
 // Reload puts another config in force. Servers whose entries are unchanged keep running;
-// the others finish their calls and are replaced. After an error nothing has changed.
+// the others finish their calls and are replaced. The lock file is read again. After an error
+// nothing has changed.
 //
 // Addresses, log, tracing, cluster settings and the message limit hold until a restart, and
 // a change to them is logged.
 func (b *Bridge) Reload(cfg Config) error {
 	cfg, err := b.validate(cfg)
+	if err != nil {
+		return err
+	}
+	locked, err := readLock(cfg)
 	if err != nil {
 		return err
 	}
@@ -43,6 +48,7 @@ func (b *Bridge) Reload(cfg Config) error {
 	cfg = b.adopt(cfg)
 	b.warn(policy.Warnings(cfg))
 	b.limits.Update(cfg.Limits)
+	b.lock.Set(locked, b.log)
 	b.servers.Apply(cfg)
 	return nil
 }

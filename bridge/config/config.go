@@ -28,6 +28,8 @@ type Config struct {
 	Rules []Rule `json:"rules,omitempty"`
 	// CallHooks are services that see each tool call, resource read and prompt, in this order.
 	CallHooks []CallHook `json:"callHooks,omitempty"`
+	// ToolLock is a file from mcp-grpc lock. A tool that is not exactly as the file has it is hidden and refused.
+	ToolLock string `json:"toolLock,omitempty"`
 	// Limits bound what callers and servers may use.
 	Limits Limits `json:"limits,omitzero"`
 	// Log sets up the bridge's log.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -43,6 +44,8 @@ func (l *loader) decode(n *node, v reflect.Value, path string) {
 	case inRule && (n.Kind == conftree.Null || n.Kind >= conftree.List && len(n.Children) == 0):
 		l.errorf(n.Line, "%s is empty, which could mean all or none; fill it in, or leave it out for all", path)
 	case n.Kind == conftree.Null:
+	case v.Type() == reflect.TypeFor[json.RawMessage]():
+		v.SetBytes(l.jsonOf(n, path))
 	case kind == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		l.decode(n, v.Elem(), path)

@@ -110,10 +110,13 @@ func (l *loader) settings(c *Config) {
 		}
 	}
 	l.decode(own, reflect.ValueOf(c).Elem(), "")
-	for _, file := range []*string{&c.TLS.CertFile, &c.TLS.KeyFile, &c.TLS.ClientCAFile} {
+	for _, file := range []*string{&c.TLS.CertFile, &c.TLS.KeyFile, &c.TLS.ClientCAFile, &c.ToolLock} {
 		*file = l.resolve(l.dir, *file)
 	}
 	l.resolveTLS(&c.Cluster.TLS)
+	if line, given := l.lines["toolLock"]; given && c.ToolLock == "" && len(l.errs) == 0 {
+		l.errorf(line, "toolLock is empty; name the lock file, or leave the key out")
+	}
 	if len(l.errs) == 0 {
 		l.report(c.checkSettings(), l.root.Line)
 	}

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // State says what a server remembers between calls.
 type State string
@@ -89,6 +92,10 @@ type Server struct {
 	ConfirmTools []string `json:"confirmTools,omitempty"`
 	// ValidateArguments is which fronts check arguments against a tool's schema: typed, all or none. Default typed, or none with Methods.
 	ValidateArguments string `json:"validateArguments,omitempty"`
+	// ParseJSONText makes the JSON that a tool returns as text its structured result.
+	ParseJSONText bool `json:"parseJsonText,omitempty"`
+	// OutputSchemas are JSON Schemas for the results of tools, by tool. The text of those tools is parsed as with parseJsonText.
+	OutputSchemas map[string]json.RawMessage `json:"outputSchemas,omitempty"`
 
 	// Problem, if set, is why this entry cannot be used, such as an unset variable. The
 	// bridge reports the server as failed and serves the others.

@@ -46,6 +46,7 @@ func (s Server) check() fieldErrors {
 	f.when(len(s.Descriptors) > 0 && !isGRPC, "descriptors", grpcOnly)
 	f.noneEmpty("methods", s.Methods)
 	f.noneEmpty("descriptors", s.Descriptors)
+	s.checkOutputSchemas(&f)
 	f.noneEmpty("roots", s.Roots)
 	for i, root := range s.Roots {
 		f.when(strings.Contains(root, "://") && !strings.HasPrefix(root, "file://"), fmt.Sprintf("roots[%d]", i), "must be a directory or a file:// URI")

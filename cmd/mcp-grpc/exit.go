@@ -17,6 +17,8 @@ const (
 	exitUnreachable = 5
 	exitDenied      = 6
 	exitTimeout     = 7
+	exitChanged     = 8
+	exitBreaking    = 9
 	exitInterrupted = 130
 )
 

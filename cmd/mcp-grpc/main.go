@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 		}
 		return exitError{exitUsage, fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())}
 	})
-	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), demoCommand(), versionCommand())
+	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), lockCommand(), demoCommand(), versionCommand())
 	root.AddCommand(toolsCommand(), callCommand(), watchCommand())
 	addBuiltins(root)
 	return root

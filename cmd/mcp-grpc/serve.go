@@ -98,21 +98,25 @@ func listen(ctx context.Context, cfg bridge.Config, flag, address string) (net.L
 	return listener, nil
 }
 
-// watchConfig reloads the config on SIGHUP, and when its file changes, until ctx ends.
+// watchConfig reloads the config on SIGHUP, and when its file or the first lock file changes, until ctx ends.
 func watchConfig(ctx context.Context, helpers *sync.WaitGroup, b *bridge.Bridge, src *source, adjust func(*bridge.Config) error) {
 	if src.file == "" {
 		return
 	}
 	due := make(chan os.Signal, 1)
 	signal.Notify(due, syscall.SIGHUP)
-	helpers.Go(func() {
-		config.Watch(ctx, src.file, func() {
+	watch := func(path string) {
+		config.Watch(ctx, path, func() {
 			select {
 			case due <- syscall.SIGHUP:
 			default:
 			}
 		})
-	})
+	}
+	helpers.Go(func() { watch(src.file) })
+	if path := src.toolLock; path != "" {
+		helpers.Go(func() { watch(path) })
+	}
 	helpers.Go(func() {
 		defer signal.Stop(due)
 		for {

@@ -23,6 +23,8 @@ type source struct {
 	flags   *pflag.FlagSet
 	command []string
 	serving bool
+	// toolLock is the lock file that the bridge started with.
+	toolLock string
 
 	file, url, state string
 	env, headers     []string
@@ -166,6 +168,7 @@ func (s *source) start(adjust func(*bridge.Config) error) (*bridge.Bridge, error
 	if err != nil {
 		return nil, err
 	}
+	s.toolLock = cfg.ToolLock
 	b, err := bridge.New(cfg)
 	if err != nil {
 		return nil, err

@@ -16,6 +16,9 @@ type Capabilities struct {
 	Extended bool
 }
 
+// EveryQuestion declares each kind of question that MCP has.
+var EveryQuestion = ParseCapabilities(rawjson.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`))
+
 // ParseCapabilities reads a ClientCapabilities object of any revision.
 func ParseCapabilities(v rawjson.Value) Capabilities {
 	if !v.IsObject() {

@@ -19,6 +19,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/park"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/structured"
 )
 
 // logLinesPerSecond bounds each kind of line that a server can cause in the log.
@@ -63,8 +64,10 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 		s.countActive,
 		hooks.New(name, cfg, set.program.Interceptor, &set.hooks, log).Around(
 			[]core.Middleware{sealQuestions, set.toHolder(s), s.parked.Unbroken}, []core.Middleware{park.ToTheEnd}),
+		set.lock.Wrap,
 		s.catalog.Wrap,
 		core.Recovering(log), // for the catalog's goroutines
+		structured.New(cfg),
 		sealQuestions,
 		set.toHolder(s),
 		s.parked.Wrap,

@@ -16,6 +16,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/lock"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 )
@@ -34,6 +35,7 @@ type Servers struct {
 	limits   func() config.Limits
 	memory   *budget.Budget
 	rules    policy.Current
+	lock     *lock.Current
 	bindings pool.Bindings
 	hooks    hooks.Services
 	program  Program
@@ -62,8 +64,8 @@ type Program struct {
 
 // New starts the servers of a config that has its defaults, side by side. Limits returns the
 // limits now in force.
-func New(cfg config.Config, program Program, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
-	set := &Servers{program: program, publish: publish, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+func New(cfg config.Config, lock *lock.Current, program Program, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
+	set := &Servers{program: program, publish: publish, lock: lock, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	set.life, set.end = context.WithCancel(context.Background())
 	set.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(set.ready) })

@@ -248,29 +248,37 @@ var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 // reference follows a JSON pointer into the document. Any other reference allows
 // anything: nothing is ever fetched.
 func (r *reader) reference(ref string) shape {
-	unknown := shape{types: typeAny, open: true}
-	if ref != "#" && !strings.HasPrefix(ref, "#/") {
-		return unknown
-	}
-	if plain, err := url.PathUnescape(ref); err == nil {
-		ref = plain
-	}
-	target, steps := r.root, strings.Split(ref, "/")[1:]
-	for _, step := range steps {
-		if i, err := strconv.Atoi(step); err == nil && target.IsArray() {
-			elements := slices.Collect(target.Elements())
-			r.steps += len(target) / 256
-			if i < 0 || i >= len(elements) {
-				return unknown
-			}
-			target = elements[i]
-		} else if target = r.object(target).Get(unescapePointer.Replace(step)); target == nil {
-			return unknown
-		}
+	target, steps := r.resolve(ref)
+	if target == nil {
+		return shape{types: typeAny, open: true}
 	}
 	s := r.schema(target)
 	if n := len(steps); n >= 2 && (steps[n-2] == "$defs" || steps[n-2] == "definitions") {
 		s.name = unescapePointer.Replace(steps[n-1])
 	}
 	return s
+}
+
+// resolve returns what a JSON pointer names, or nil, and the pointer's steps.
+func (r *reader) resolve(ref string) (target rawjson.Value, steps []string) {
+	if ref != "#" && !strings.HasPrefix(ref, "#/") {
+		return nil, nil
+	}
+	if plain, err := url.PathUnescape(ref); err == nil {
+		ref = plain
+	}
+	target, steps = r.root, strings.Split(ref, "/")[1:]
+	for _, step := range steps {
+		if i, err := strconv.Atoi(step); err == nil && target.IsArray() {
+			elements := slices.Collect(target.Elements())
+			r.steps += len(target) / 256
+			if i < 0 || i >= len(elements) {
+				return nil, nil
+			}
+			target = elements[i]
+		} else if target = r.object(target).Get(unescapePointer.Replace(step)); target == nil {
+			return nil, nil
+		}
+	}
+	return target, steps
 }

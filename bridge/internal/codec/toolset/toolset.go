@@ -17,10 +17,15 @@ import (
 // maxAtOnce is how many servers are listed side by side.
 const maxAtOnce = 64
 
+// EveryCapability gets the tools that a server lists only to callers who can answer.
+var EveryCapability = core.EveryQuestion.WithTasks()
+
 // View is the tools as one caller sees them.
 type View struct {
 	Handler core.Handler
 	Caller  *core.Caller
+	// Capabilities are what the lists are asked for with.
+	Capabilities core.Capabilities
 	// Internal says that the lookups only serve a call.
 	Internal bool
 	// Timeout is how long to wait for a server's list; 0 for as long as the context lasts.
@@ -28,7 +33,10 @@ type View struct {
 }
 
 func (v View) request(server, method string, params ...rawjson.Member) *core.Request {
-	return &core.Request{Caller: v.Caller, Server: server, Method: method, Params: params, Options: core.Options{Internal: v.Internal, AllowStale: v.Internal}}
+	return &core.Request{
+		Caller: v.Caller, Server: server, Method: method, Params: params, Capabilities: v.Capabilities,
+		Options: core.Options{Internal: v.Internal, AllowStale: v.Internal},
+	}
 }
 
 func (v View) list(ctx context.Context, server, method string) ([]core.Item, error) {

@@ -140,6 +140,11 @@ func (c *Catalog) warnOfUnmatchedPatterns(tools []string) {
 			c.Log.Warn(fmt.Sprintf("includeTools, excludeTools, askingTools or confirmTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
 		}
 	}
+	for name := range c.Server.OutputSchemas {
+		if !slices.Contains(tools, name) {
+			c.Log.Warn(fmt.Sprintf("outputSchemas has %q, which is no tool%s", name, suggest.Hint(suggest.Near(name, tools))))
+		}
+	}
 }
 
 func (c *Catalog) tool(ctx context.Context, req *core.Request, name string, maxAge time.Duration) (*tool, *list, error) {

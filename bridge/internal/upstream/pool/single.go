@@ -19,7 +19,7 @@ const (
 
 // everyCapability is what the one process of a server with state single is told, since
 // it must serve every caller. A caller is still asked only what it declared.
-var everyCapability = core.ParseCapabilities(rawjson.Value(`{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{}}`))
+var everyCapability = core.EveryQuestion
 
 // claimSingle gives a request the one process: alongside other plain calls, or alone.
 func (p *Pool) claimSingle(ctx context.Context, req *core.Request, alone bool) (claim, error) {
