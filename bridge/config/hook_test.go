@@ -28,3 +28,11 @@ func TestAKeyThatGuardsIsNeverIgnored(t *testing.T) {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 }
+
+func TestAGuardThatNamesAMethodIsRefused(t *testing.T) {
+	service := Server{URL: "grpc://127.0.0.1:1", Methods: []string{"a.B/*"}, ConfirmTools: []string{"B_Drop*", "a.B/Delete*"}, ExcludeTools: []string{"*/Wipe"}}
+	got := fmt.Sprint(Config{Servers: map[string]Server{"s": service}}.Validate())
+	if !strings.Contains(got, "confirmTools[1] must name tools") || !strings.Contains(got, "excludeTools[0] must name tools") || strings.Contains(got, "confirmTools[0]") {
+		t.Error(got)
+	}
+}

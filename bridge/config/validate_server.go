@@ -45,6 +45,15 @@ func (s Server) check() fieldErrors {
 	f.when(len(s.Methods) > 0 && !isGRPC, "methods", grpcOnly)
 	f.when(len(s.Descriptors) > 0 && !isGRPC, "descriptors", grpcOnly)
 	f.noneEmpty("methods", s.Methods)
+	// Written as in methods, these would match no tool, and so guard none.
+	namesTools := func(key string, patterns []string) {
+		for i, pattern := range patterns {
+			f.when(len(s.Methods) > 0 && strings.ContainsAny(pattern, "./"), fmt.Sprintf("%s[%d]", key, i),
+				"must name tools, not methods: the tool of shop.v1.Orders/DeleteOrder is Orders_DeleteOrder")
+		}
+	}
+	namesTools("confirmTools", s.ConfirmTools)
+	namesTools("excludeTools", s.ExcludeTools)
 	f.noneEmpty("descriptors", s.Descriptors)
 	s.checkOutputSchemas(&f)
 	f.noneEmpty("roots", s.Roots)
