@@ -74,7 +74,7 @@ func TestAServerInProcess(t *testing.T) {
 			if str(question, "params", "mode") == "url" {
 				return object{"action": "accept"}
 			}
-			return decode(`{"action":"accept","content":{"name":"Ada","seats":2,"window":true}}`)
+			return decode(`{"action":"accept","content":{"name":"Ada","seats":2,"window":true,"NAME":"not asked for"}}`)
 		}}).text(), "2 for Ada")
 		equal(t, s.all.call(s.ctx, call{tool: "book", answer: func(any) any { return object{"action": "decline"} }}).text(), "not booked")
 	})

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/convert"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
@@ -57,8 +58,8 @@ func Ask(questions ...Question) *pb.CallToolResponse {
 }
 
 // Answer returns what the person did, which is ELICIT_ACTION_UNSPECIFIED if req has no answer to q
-// yet. It checks the answer by q's mode, and reads an accepted form into content as [json.Unmarshal]
-// does; content may be nil. Its error is a gRPC status.
+// yet. It checks the answer by q's mode, and reads the fields of an accepted form into content as
+// [json.Unmarshal] does; content may be nil. Its error is a gRPC status.
 //
 // A caller can send an answer that it was never asked for. To make sure that a person has seen a
 // call, use the setting confirmTools.
@@ -72,10 +73,23 @@ func (q Question) Answer(req *pb.CallToolRequest, content any) (pb.ElicitAction,
 	}
 	text, err := convert.ElicitResultToJSON(answer.GetElicit(), q.Request)
 	if err == nil && content != nil {
-		err = json.Unmarshal(text, &struct{ Content any }{content})
+		err = json.Unmarshal(q.asked(rawjson.Value(text).Get("content")), content)
 	}
 	if err != nil {
 		return pb.ElicitAction_ELICIT_ACTION_UNSPECIFIED, status.Errorf(codes.InvalidArgument, "the answer to %q cannot be read: %v", q.Key, err)
 	}
 	return answer.GetElicit().GetAction(), nil
+}
+
+// asked returns the members of an answer's content that q has fields for. Any other could
+// overwrite something in the tool's struct, such as an argument that the rules have passed.
+func (q Question) asked(content rawjson.Value) rawjson.Value {
+	var fields rawjson.Object
+	given := content.Object()
+	for _, field := range q.Request.GetForm().GetFields() {
+		if value := given.Get(field.GetName()); value != nil {
+			fields = append(fields, rawjson.M(field.GetName(), value))
+		}
+	}
+	return fields.JSON()
 }
