@@ -42,6 +42,9 @@ const (
 	ListServers = ownPrefix + "servers/list"
 	// GetTool takes {name} and returns a [List] of that one tool, with the whole list's revision.
 	GetTool = ownPrefix + "tools/get"
+	// NormalizeCall takes a call's {name, arguments}, and is only for a gRPC service. It returns
+	// {arguments} in their one canonical spelling, or else the result that refuses them.
+	NormalizeCall = ownPrefix + "tools/normalize"
 	// WatchTools takes {revision?} and sends [NoteToolsDelta] until its context ends.
 	// The first is a snapshot, or an empty change if the revision is current.
 	WatchTools = ownPrefix + "tools/watch"

@@ -48,7 +48,7 @@ func (c *conn) call(ctx context.Context, req *core.Request) (rawjson.Object, err
 	}
 	parsed, violations := t.tool.Parse(req.Params.Get("arguments"), t.types)
 	if violations != nil {
-		return failed(core.Violated(core.InvalidArguments, "The method was not called, since the arguments are wrong", violations).Message), nil
+		return wrongArguments(violations), nil
 	}
 	method := t.tool.Method
 	call := rpc{
@@ -72,6 +72,23 @@ func (c *conn) call(ctx context.Context, req *core.Request) (rawjson.Object, err
 		return nil, err
 	}
 	return t.result(t.tool.Content(content)), nil
+}
+
+// normalize serves [core.NormalizeCall].
+func (c *conn) normalize(ctx context.Context, req *core.Request) (rawjson.Object, error) {
+	t, err := c.begin(ctx, req, req.Params.Get("name").Text(), core.ToolNotFound)
+	if err != nil {
+		return nil, err
+	}
+	arguments, violations := t.tool.Normalize(req.Params.Get("arguments"), t.types)
+	if violations != nil {
+		return wrongArguments(violations), nil
+	}
+	return complete(rawjson.M("arguments", arguments)), nil
+}
+
+func wrongArguments(violations []core.Violation) rawjson.Object {
+	return failed(core.Violated(core.InvalidArguments, "The method was not called, since the arguments are wrong", violations).Message)
 }
 
 // single makes a call that has one response, of the type that the tool's method returns.

@@ -145,6 +145,8 @@ func (c *conn) Handle(ctx context.Context, req *core.Request) (result core.Resul
 		result.Body, err = c.list(ctx, req)
 	case req.Method == core.CallTool:
 		result.Body, err = c.call(ctx, req)
+	case req.Method == core.NormalizeCall:
+		result.Body, err = c.normalize(ctx, req)
 	case req.Method == core.GetTask, req.Method == core.UpdateTask, req.Method == core.CancelTask:
 		result.Body, err = c.serveTask(ctx, req)
 	default:

@@ -60,6 +60,45 @@ func (t *Tool) Parse(arguments rawjson.Value, types descriptors.Resolver) (Call,
 	return call, p.violations
 }
 
+// Normalize returns arguments as protojson writes the requests that they stand for, or says what is
+// wrong with them. Protobuf's JSON has many spellings of one request, and a rule should need to know only one.
+func (t *Tool) Normalize(arguments rawjson.Value, types descriptors.Resolver) (rawjson.Value, []core.Violation) {
+	call, violations := t.Parse(arguments, types)
+	if violations != nil {
+		return nil, violations
+	}
+	values := make([]rawjson.Value, len(call.Requests))
+	for i, encoded := range call.Requests {
+		request, err := Decode(t.Method.Input(), encoded, types)
+		var text []byte
+		if err == nil {
+			text, err = protojson.MarshalOptions{Resolver: types}.Marshal(request)
+		}
+		if err == nil {
+			values[i], err = compact(text)
+		}
+		if err != nil {
+			return nil, []core.Violation{{Description: clip(err.Error(), maxFault)}}
+		}
+	}
+	var normal rawjson.Object
+	switch {
+	case t.Method.IsStreamingClient():
+		normal = rawjson.Object{rawjson.M(requests, rawjson.Array(values...))}
+	case isWrapped(t.Method.Input()):
+		normal = rawjson.Object{rawjson.M(wrapped, values[0])}
+	default:
+		normal = values[0].Object()
+	}
+	if t.Method.IsStreamingServer() && arguments.Get(MaxResponses).Stated() {
+		normal = normal.With(MaxResponses, rawjson.Int(int64(call.MaxResponses)))
+	}
+	if t.Method.IsStreamingServer() && arguments.Get(MaxSeconds).Stated() {
+		normal = normal.With(MaxSeconds, strconv.AppendFloat(nil, max(call.Wait, 1).Seconds(), 'f', -1, 64))
+	}
+	return normal.JSON(), nil
+}
+
 func (p *parser) takeBounds(arguments rawjson.Value, call *Call) rawjson.Value {
 	if value := arguments.Get(MaxResponses); value.Stated() {
 		n, ok := unquoted(value).Int()

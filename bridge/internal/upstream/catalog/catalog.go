@@ -136,7 +136,9 @@ func (c *Catalog) offers(tool string) bool {
 // warnOfUnmatchedPatterns points out a misspelt excludeTools, which would leave a tool on offer.
 func (c *Catalog) warnOfUnmatchedPatterns(tools []string) {
 	for _, pattern := range slices.Concat(c.Server.IncludeTools, c.Server.ExcludeTools, c.Server.AskingTools, c.Server.ConfirmTools) {
-		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.Match(pattern, tool) }) {
+		if !slices.ContainsFunc(tools, func(tool string) bool {
+			return glob.Match(pattern, tool) || slices.Contains(c.Server.ConfirmTools, pattern) && glob.Match(glob.Fold(pattern), glob.Fold(tool))
+		}) {
 			c.Log.Warn(fmt.Sprintf("includeTools, excludeTools, askingTools or confirmTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools))))
 		}
 	}

@@ -57,7 +57,7 @@ func (c *call) consult(ctx context.Context, req *core.Request) (core.Result, err
 			return result, err
 		}
 	}
-	result, err := c.run(ctx, req)
+	result, err := c.run(ctx, req, after != nil || c.interceptor != nil)
 	for _, i := range slices.Backward(after) {
 		result, err = c.after(ctx, services[i], i, req, result, err)
 	}

@@ -27,11 +27,13 @@ type Layer struct {
 	interceptor Interceptor
 	services    *Services
 	log         *slog.Logger
+	// grpcService says that the tools are the methods of a plain gRPC service.
+	grpcService bool
 }
 
 // New returns a server's Layer. The interceptor may be nil.
 func New(name string, cfg config.Server, interceptor Interceptor, services *Services, log *slog.Logger) *Layer {
-	l := &Layer{name: name, interceptor: interceptor, services: services, log: log}
+	l := &Layer{name: name, interceptor: interceptor, services: services, log: log, grpcService: len(cfg.Methods) > 0}
 	for _, pattern := range cfg.ConfirmTools {
 		l.confirm = append(l.confirm, glob.Fold(pattern))
 	}
@@ -52,7 +54,7 @@ func (l *Layer) Around(before, after []core.Middleware) core.Middleware {
 			case l.interceptor != nil, l.services.cover(l.name), l.confirms(req):
 				return guarded.Handle(ctx, req)
 			case req.Method == core.CallTool && l.confirm != nil && req.State == "":
-				if err := l.checkName(ctx, next, req); err != nil {
+				if _, err := l.checkName(ctx, next, req); err != nil {
 					return core.Result{}, err
 				}
 			}
@@ -67,28 +69,29 @@ func (l *Layer) confirms(req *core.Request) bool {
 
 // checkName refuses a name by which a server might run a tool that the rules know by another: any
 // that is not listed where tools need confirming, and otherwise another spelling of a listed one.
-func (l *Layer) checkName(ctx context.Context, next core.Handler, req *core.Request) error {
+// It returns the schema of a tool that is listed.
+func (l *Layer) checkName(ctx context.Context, next core.Handler, req *core.Request) (inputSchema rawjson.Value, _ error) {
 	name, list, reason := req.Name(), core.ListPrompts, core.PromptNotFound
 	strict := req.Method == core.CallTool && l.confirm != nil
 	switch req.Method {
 	case core.ReadResource:
-		return nil
+		return nil, nil
 	case core.CallTool:
 		list, reason = core.ListTools, core.ToolNotFound
-		if _, err := next.Handle(ctx, req.Lookup(core.GetTool, rawjson.M("name", req.Params.Get("name")))); err == nil {
-			return nil
+		if found, err := next.Handle(ctx, req.Lookup(core.GetTool, rawjson.M("name", req.Params.Get("name")))); err == nil {
+			return found.List.Items[0].JSON.Get("inputSchema"), nil
 		} else if strict {
-			return core.BeforeStart(err)
+			return nil, core.BeforeStart(err)
 		} else if !core.Is(err, core.ToolNotFound) {
-			return nil
+			return nil, nil
 		}
 	}
 	items, _ := core.Items(ctx, next, req.Lookup(list), maxLookupPages) // with no list to go by, the server judges
 	names, folded := core.Names(items), glob.Fold(name)
 	if !slices.Contains(names, name) && slices.ContainsFunc(names, func(listed string) bool { return glob.Fold(listed) == folded }) {
-		return core.Errorf(reason, "it is spelt another way")
+		return nil, core.Errorf(reason, "it is spelt another way")
 	}
-	return nil
+	return nil, nil
 }
 
 // maxLookupPages bounds how much of a list is read to find a name in it.
@@ -128,8 +131,20 @@ func (c *call) serve(ctx context.Context, req *core.Request) (result core.Result
 	if _, err := checkObject(argumentsOf(req)); err != nil {
 		return core.Result{}, core.Errorf(core.InvalidRequest, "the arguments %v", err)
 	}
-	if err := c.checkName(ctx, c.next, req); err != nil {
+	schema, err := c.checkName(ctx, c.next, req)
+	if err != nil {
 		return core.Result{}, err
+	}
+	if c.grpcService && req.Method == core.CallTool {
+		normal, err := c.next.Handle(ctx, req.Lookup(core.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", argumentsOf(req))))
+		if err != nil {
+			return core.Result{}, core.BeforeStart(err)
+		} else if normal.Body.Get("arguments") == nil {
+			return normal, nil
+		}
+		req = req.WithParam("arguments", normal.Body.Get("arguments"))
+	} else if wrong := (&shape{schema: schema}).misspelt(argumentsOf(req), 0); wrong != nil {
+		return core.Result{}, core.Violated(core.InvalidArguments, "an argument is spelt another way than in the tool's schema", []core.Violation{*wrong})
 	}
 	if c.interceptor != nil {
 		result, err = c.intercept(ctx, req)
@@ -148,13 +163,16 @@ func (c *call) serve(ctx context.Context, req *core.Request) (result core.Result
 	return result, nil
 }
 
-// run sends the call to the server.
-func (c *call) run(ctx context.Context, req *core.Request) (core.Result, error) {
+// run sends the call to the server. Reviewed says that a rule will see its result.
+func (c *call) run(ctx context.Context, req *core.Request, reviewed bool) (core.Result, error) {
 	if notify := req.Notify; notify != nil {
 		req = req.Clone()
 		req.Notify = func(n core.Notification) {
 			if n.Method == core.NoteTask {
 				n.Decisions, _ = c.sofar()
+			}
+			if n.Method == core.NoteProgress && c.grpcService && reviewed {
+				n.Params = n.Params.Without("message") // which is a copy of a response that no rule has seen yet
 			}
 			notify(n)
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
-// Warnings returns warnings about rules that are valid but probably not what was meant. A
+// Warnings returns warnings about rules and hooks that are valid but probably not what was meant. A
 // misspelt denial takes nothing away.
 func Warnings(cfg config.Config) (warnings []string) {
 	servers := slices.Collect(maps.Keys(cfg.Servers))
@@ -21,7 +21,10 @@ func Warnings(cfg config.Config) (warnings []string) {
 	}
 	for i, r := range cfg.Rules {
 		named := slices.DeleteFunc(slices.Clone(r.Principals), func(p string) bool { return !strings.HasPrefix(p, "key:") })
-		warnings = slices.Concat(warnings, unmatched(i, "server", r.Servers, servers), unmatched(i, "API key", named, keys))
+		warnings = slices.Concat(warnings, unmatched("rule", i, "server", r.Servers, servers), unmatched("rule", i, "API key", named, keys))
+	}
+	for i, hook := range cfg.CallHooks {
+		warnings = append(warnings, unmatched("hook", i, "server", hook.Servers, servers)...)
 	}
 	if len(cfg.Rules) > 0 && !slices.ContainsFunc(cfg.Rules, func(r config.Rule) bool { return !r.Deny }) {
 		warnings = append(warnings, `every rule is a denial, so nothing is allowed; add a rule such as {principals: ["*"]}`)
@@ -32,15 +35,15 @@ func Warnings(cfg config.Config) (warnings []string) {
 // UnmatchedToolPatterns returns a warning for each rule's pattern that matches none of the tools.
 func UnmatchedToolPatterns(rules []config.Rule, tools []string) (warnings []string) {
 	for i, r := range rules {
-		warnings = append(warnings, unmatched(i, "tool", r.Tools, tools)...)
+		warnings = append(warnings, unmatched("rule", i, "tool", r.Tools, tools)...)
 	}
 	return warnings
 }
 
-func unmatched(rule int, kind string, patterns, names []string) (warnings []string) {
+func unmatched(owner string, index int, kind string, patterns, names []string) (warnings []string) {
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(names, func(name string) bool { return glob.Match(pattern, name) }) {
-			warnings = append(warnings, fmt.Sprintf("rule %d has %q, which matches no %s%s", rule+1, pattern, kind, suggest.Hint(suggest.Near(pattern, names))))
+			warnings = append(warnings, fmt.Sprintf("%s %d has %q, which matches no %s%s", owner, index+1, pattern, kind, suggest.Hint(suggest.Near(pattern, names))))
 		}
 	}
 	return warnings
