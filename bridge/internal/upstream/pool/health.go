@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type health struct {
 	suspect chan struct{}
 	// calls counts the requests in progress that began since the last probe was sent.
 	calls atomic.Pointer[atomic.Int64]
+	// earlier are the counts from before that probe which may still be above zero. Only the link's goroutine uses it.
+	earlier []*atomic.Int64
 	// problem is why the server counts as failed, or nil.
 	problem atomic.Pointer[core.Error]
 }
@@ -34,6 +37,11 @@ func (l *link) handle(ctx context.Context, req *core.Request) (core.Result, erro
 	defer calls.Add(-1)
 	return l.conn.Handle(ctx, req)
 }
+
+// hasEarlierCalls reports whether a request that began before the last probe is still in progress.
+func (l *link) hasEarlierCalls() bool { return slices.ContainsFunc(l.earlier, inProgress) }
+
+func inProgress(calls *atomic.Int64) bool { return calls.Load() > 0 }
 
 // loss returns why a link's connection ended.
 func (l *link) loss() error {
@@ -92,7 +100,9 @@ func (p *Pool) monitor(l *link, holdsState bool) {
 // A server with one thread answers nothing during a long call. Only a call that was sent before the
 // probe can be in its way, so the server is left alone while a caller waits for one of those.
 func (p *Pool) probe(ctx context.Context, l *link, holdsState bool) (keep bool) {
-	earlier, sent := l.calls.Swap(new(atomic.Int64)), time.Now()
+	l.earlier = slices.DeleteFunc(l.earlier, func(calls *atomic.Int64) bool { return !inProgress(calls) })
+	l.earlier = append(l.earlier, l.calls.Swap(new(atomic.Int64)))
+	sent := time.Now()
 	outcome := make(chan *core.Error, 1)
 	p.workers.Go(func() {
 		_, err := core.Recovering(p.Log)(l.conn).Handle(ctx, &core.Request{Caller: new(core.Caller), Method: core.Discover})
@@ -116,10 +126,10 @@ func (p *Pool) probe(ctx context.Context, l *link, holdsState bool) (keep bool) 
 			}
 			p.mark(l, "server %q cannot be reached: %v", p.Name, e)
 			// A remote session may outlast an outage, and so may a call in progress.
-			return holdsState || earlier.Load()+l.calls.Load().Load() > 0
+			return holdsState || l.hasEarlierCalls() || inProgress(l.calls.Load())
 		case <-ticks:
 		}
-		if earlier.Load() > 0 {
+		if l.hasEarlierCalls() {
 			free = time.Now()
 		}
 		silent := time.Since(free)

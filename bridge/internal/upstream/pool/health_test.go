@@ -73,3 +73,26 @@ func TestAnUnreachableServerIsMarkedAndReconnected(t *testing.T) {
 		r.runsOn(call("echo", none, session), 1) // a session outlasts an outage
 	})
 }
+
+func TestACallThatOutlastsOneProbeStillProtectsItsServer(t *testing.T) {
+	test(t, legacyStdio, config.Server{}, func(r *rig) {
+		r.begin(call("hang", none, nil))
+		r.timesOut(call("hang", none, nil))
+		r.wantState(10*time.Second, Ready, 0) // the first probe is answered
+
+		r.conns[0].thread <- struct{}{} // the long call comes to a step that blocks
+		r.timesOut(call("echo", none, nil))
+		r.wantState(3*time.Minute, Ready, 0)
+	})
+}
+
+func TestACallInProgressOutlastsAClosedPort(t *testing.T) {
+	test(t, backend.Info{Handshake: true}, config.Server{URL: "http://remote.test"}, func(r *rig) {
+		cancel := r.begin(call("hang", none, nil))
+		r.down.Store(true) // as when the server drains
+		r.fails(call("echo", none, nil), core.ServerUnavailable)
+		r.wantState(time.Minute, Failed, 0)
+		cancel()
+		r.wantState(2*time.Second, Failed, 1)
+	})
+}
