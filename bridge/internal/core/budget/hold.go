@@ -49,6 +49,11 @@ func From(ctx context.Context) *Hold {
 	return h
 }
 
+// Attach returns ctx with the hold of another context, for a call that outlasts its caller's connection.
+func Attach(ctx, from context.Context) context.Context {
+	return context.WithValue(ctx, holdKey{}, From(from))
+}
+
 // Detach returns a context with no hold, for a long stream whose results are not its replies.
 func Detach(ctx context.Context) context.Context { return context.WithValue(ctx, holdKey{}, nil) }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -102,7 +103,7 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 			failure = cmp.Or(failure, c.receive(r.Context(), t, m))
 		default:
 			// The request lives as long as the session: in these revisions a hang-up is no cancel.
-			j, err := c.inFlight.job(c.life, m.ID, func(ctx context.Context) *jsonrpc.Message {
+			j, err := c.inFlight.job(budget.Attach(c.life, r.Context()), m.ID, func(ctx context.Context) *jsonrpc.Message {
 				response, err := c.serve(ctx, t, m, reply.send)
 				if !batch {
 					failure = err
