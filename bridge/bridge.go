@@ -20,6 +20,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
@@ -61,6 +62,8 @@ type Bridge struct {
 	router    *router.Router
 	servers   *upstream.Servers
 	lock      lock.Current
+	tokens    login.Stores
+	signIn    *login.Site
 	chains
 	fronts
 
@@ -126,10 +129,18 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 		}
 	}
 	inForce := func() config.Limits { return b.config.Load().Limits }
+	if b.tokens, err = login.OpenStores(cfg); err != nil {
+		return nil, err
+	}
+	b.signIn = &login.Site{
+		Sealer: sealer, Principal: b.auth.Principal,
+		Auth:     func() config.Auth { return b.config.Load().Auth },
+		Accounts: func(server string) *login.Accounts { return b.servers.Accounts(server) },
+	}
 	b.router = router.New()
 	b.startMounted(cfg.Limits.MaxMessageBytes)
 	b.lock.Set(locked, b.log)
-	b.servers = upstream.New(cfg, &b.lock, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess}, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
+	b.servers = upstream.New(cfg, &b.lock, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess, Tokens: b.tokens, Site: b.signIn}, inForce, b.limits.Budget(), b.router.Set, sealer, b.log)
 	b.sessions = sessions.New(sealer, inForce, b.servers.KeepsState)
 	b.telemetry.WatchServers(b.servers.Stats)
 	b.telemetry.WatchLog(b.logOutput)

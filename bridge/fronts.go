@@ -68,6 +68,7 @@ func (b *Bridge) buildFronts(cfg Config) {
 		mux.Handle(pattern, docs)
 	}
 	mux.Handle("GET /{$}", http.RedirectHandler("docs", http.StatusFound))
+	b.signIn.Register(mux)
 	mux.HandleFunc("GET /healthz", b.probes.Live)
 	mux.HandleFunc("GET /readyz", b.probes.Ready)
 	mux.Handle("GET /metrics", b.telemetry.Handler())

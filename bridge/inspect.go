@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
@@ -17,7 +18,7 @@ var operator = &core.Caller{Front: "stdio", Operator: true}
 // Report is what [Bridge.Check] found of one server.
 type Report struct {
 	Name string `json:"name"`
-	// State is ready or failed.
+	// State is ready, failed, or per-user for a server that shows its tools only to a user with a token.
 	State string `json:"state"`
 	// Transport is stdio, http or grpc.
 	Transport string `json:"transport"`
@@ -55,7 +56,9 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 			for _, tool := range tools {
 				report.ToolBytes += len(tool.JSON)
 			}
-			if e := core.AsError(err); e != nil && e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
+			if core.IsRefusal(err) && outbound.PerCaller(b.config.Load().Servers[server.Name]) {
+				report.State = "per-user"
+			} else if e := core.AsError(err); e != nil && e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
 				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
 			}
 		})

@@ -36,6 +36,7 @@ func (b *Bridge) Reload(cfg Config) error {
 	}{
 		{"grpc", before.GRPC, after.GRPC},
 		{"http", before.HTTP, after.HTTP},
+		{"stateDir", before.StateDir, after.StateDir},
 		{"log", before.Log, after.Log},
 		{"tracing", before.Tracing, after.Tracing},
 		{"cluster", before.Cluster, after.Cluster},

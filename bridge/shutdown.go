@@ -58,6 +58,7 @@ func (b *Bridge) release(ctx context.Context) {
 	for _, server := range b.inProcess {
 		server.Stop()
 	}
+	b.tokens.Close()
 	if b.cluster != nil {
 		b.cluster.Close()
 	}

@@ -30,6 +30,10 @@ type JWT struct {
 	Audience string `json:"audience,omitempty"`
 	// JWKSURL is where the keys are, for an issuer that publishes no metadata.
 	JWKSURL string `json:"jwksUrl,omitempty"`
+	// ClientID is the bridge's own client at the issuer, with which it learns who has opened a sign-in link. Default: it registers one.
+	ClientID string `json:"clientId,omitempty"`
+	// ClientSecret proves it.
+	ClientSecret string `json:"clientSecret,omitempty"`
 	// Scopes are the scopes that MCP clients are told to ask for. Only a rule makes one required.
 	Scopes []string `json:"scopes,omitempty"`
 }

@@ -22,6 +22,7 @@ var overrides = []struct {
 	{"MCP_GRPC_CLUSTER_KEY", func(c *Config, v string) error { return setList(&c.Cluster.Keys, v) }},
 	{"MCP_GRPC_ADVERTISE", func(c *Config, v string) error { c.Cluster.Advertise = v; return nil }},
 	{"MCP_GRPC_REDIS", func(c *Config, v string) error { c.Cluster.Redis = v; return nil }},
+	{"MCP_GRPC_STATE_DIR", func(c *Config, v string) error { c.StateDir = v; return nil }},
 	{"MCP_GRPC_LOG_LEVEL", func(c *Config, v string) error { return setChoice(&c.Log.Level, v, logLevels) }},
 	{"MCP_GRPC_LOG_FORMAT", func(c *Config, v string) error { return setChoice(&c.Log.Format, v, logFormats) }},
 }

@@ -114,6 +114,7 @@ func (l *loader) settings(c *Config) {
 		*file = l.resolve(l.dir, *file)
 	}
 	l.resolveTLS(&c.Cluster.TLS)
+	c.StateDir = l.resolve(l.dir, c.StateDir)
 	if line, given := l.lines["toolLock"]; given && c.ToolLock == "" && len(l.errs) == 0 {
 		l.errorf(line, "toolLock is empty; name the lock file, or leave the key out")
 	}

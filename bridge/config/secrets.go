@@ -35,7 +35,7 @@ func (c Config) Secrets() []string {
 	for _, key := range c.Auth.APIKeys {
 		s = append(s, key)
 	}
-	s = append(s, c.Cluster.Keys...)
+	s = append(append(s, c.Cluster.Keys...), c.Auth.JWT.ClientSecret)
 	for _, address := range []string{c.Cluster.Redis, c.Tracing.Endpoint, c.Auth.JWT.JWKSURL} {
 		s.inURL(address)
 	}

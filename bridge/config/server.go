@@ -41,7 +41,9 @@ type Server struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	// ForwardHeaders names headers of the caller's to pass on. Callers whose values differ share nothing.
 	ForwardHeaders []string `json:"forwardHeaders,omitempty"`
-	// OAuth gets a token for the server with client credentials.
+	// MapHeaders passes on headers of the caller's under other names: the caller's name, then the server's.
+	MapHeaders map[string]string `json:"mapHeaders,omitempty"`
+	// OAuth says how to get tokens for the server.
 	OAuth OAuth `json:"oauth,omitzero"`
 	// TLS says how to trust the server, and which certificate to show it.
 	TLS ClientTLS `json:"tls,omitzero"`
@@ -102,8 +104,32 @@ type Server struct {
 	Problem string `json:"-"`
 }
 
-// OAuth holds OAuth 2 client credentials.
+// The values of [OAuth.Grant].
+const (
+	GrantClientCredentials = "client_credentials"
+	GrantAuthorizationCode = "authorization_code"
+	GrantTokenExchange     = "token_exchange"
+)
+
+// IsPerUser reports whether each principal has tokens of its own.
+func (o OAuth) IsPerUser() bool { return o.PerUser || o.Grant == GrantTokenExchange }
+
+// OAuth says how to get OAuth 2 tokens for a server.
 type OAuth struct {
+	// Grant is client_credentials, authorization_code (a person signs in) or token_exchange (of the caller's JWT). Default client_credentials.
+	Grant string `json:"grant,omitempty"`
+	// PerUser has each caller sign in for itself, with authorization_code.
+	PerUser bool `json:"perUser,omitempty"`
+	// Issuer is the authorization server to sign in at. Default: the one that the server names.
+	Issuer string `json:"issuer,omitempty"`
+	// ClientMetadataURL is the https:// address of a client ID metadata document, for authorization servers that take one.
+	ClientMetadataURL string `json:"clientMetadataUrl,omitempty"`
+	// RedirectURL is where mcp-grpc login listens for the browser. Default: http://127.0.0.1:PORT/callback, on a free port.
+	RedirectURL string `json:"redirectUrl,omitempty"`
+	// Audience is the audience to ask for in a token exchange.
+	Audience string `json:"audience,omitempty"`
+	// OmitResource sends no resource, for an authorization server that refuses it.
+	OmitResource bool `json:"omitResource,omitempty"`
 	// TokenURL is the authorization server's token endpoint.
 	TokenURL string `json:"tokenUrl,omitempty"`
 	// ClientID identifies the bridge.

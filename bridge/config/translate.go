@@ -95,8 +95,8 @@ func (l *loader) translate(n *node) entry {
 		case key == "bearer_token_env_var":
 			e.bearerVariable = m
 		case key == "oauth" && m.Kind == conftree.Bool && m.Text == "false": // opencode
-		case !l.own && (key == "auth" || key == "oauth" && (m.Get("tokenUrl") == nil || hasAny(m, []string{"enabled", "authorizationUrl", "redirectUri"}))):
-			l.warnf(m.Line, "server %q: ignored %s, since the bridge cannot sign in through a browser; use headers, or oauth with tokenUrl, clientId and clientSecret", n.Key, key)
+		case !l.own && (key == "auth" || key == "oauth" && m.Get("grant") == nil && (m.Get("tokenUrl") == nil || hasAny(m, []string{"enabled", "authorizationUrl", "redirectUri"}))):
+			l.warnf(m.Line, "server %q: ignored %s, which is the host's own; sign in with mcp-grpc login", n.Key, key)
 		case slices.Contains(unsupported, key):
 			l.warnf(m.Line, "server %q: ignored %s, which the bridge does not support", n.Key, key)
 		case slices.Contains(serverKeys, key):

@@ -34,6 +34,12 @@ func (c Config) Validate() error {
 			errs = append(errs, cause)
 		}
 		if s := c.Servers[name]; !s.Disabled && s.Problem == "" {
+			if s.OAuth.PerUser && c.Auth.PublicURL == "" {
+				errs = append(errs, fmt.Sprintf("server %q: oauth.perUser needs auth.publicUrl, for the links that users sign in at", name))
+			}
+			if s.OAuth.Grant == GrantTokenExchange && c.Auth.JWT.Issuer == "" {
+				errs = append(errs, fmt.Sprintf("server %q: oauth.grant token_exchange needs auth.jwt", name))
+			}
 			for _, f := range s.check() {
 				errs = append(errs, fmt.Sprintf("server %q: %s", name, f))
 			}

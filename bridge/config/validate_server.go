@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,6 +69,7 @@ func (s Server) checkLocal(f *fieldErrors) {
 	f.when(s.Type != "stdio" && slices.Contains(serverTypes, s.Type), "type", "must be stdio for a server with a command")
 	f.when(len(s.Headers) > 0, "headers", remoteOnly)
 	f.when(len(s.ForwardHeaders) > 0, "forwardHeaders", remoteOnly)
+	f.when(len(s.MapHeaders) > 0, "mapHeaders", remoteOnly)
 	f.when(s.OAuth.isSet(), "oauth", remoteOnly)
 	f.when(s.TLS != ClientTLS{}, "tls", remoteOnly)
 	f.when(s.Proxy != "", "proxy", remoteOnly)
@@ -93,7 +95,7 @@ func (s Server) checkRemote(f *fieldErrors) {
 	f.keyPair("tls", s.TLS.CertFile, s.TLS.KeyFile)
 	// Whoever sets tls expects it, and must not get plain text in silence. It also serves a token endpoint and a proxy.
 	overTLS := func(address string) bool { return strings.HasPrefix(strings.ToLower(address), "https://") }
-	f.when(s.TLS != ClientTLS{} && (scheme == "http" || scheme == "grpc") && !overTLS(s.OAuth.TokenURL) && !overTLS(s.Proxy),
+	f.when(s.TLS != ClientTLS{} && (scheme == "http" || scheme == "grpc") && !overTLS(s.OAuth.TokenURL) && s.OAuth.Grant != GrantAuthorizationCode && !overTLS(s.Proxy),
 		"tls", "has no effect, since %s:// is plain text; write %[1]ss://", scheme)
 
 	seen := make(map[string]bool)
@@ -110,10 +112,18 @@ func (s Server) checkRemote(f *fieldErrors) {
 		f.headerName(path, name)
 		f.when(strings.EqualFold(name, "host"), path, "cannot be Host")
 	}
+	targets := make(map[string]bool)
+	for _, from := range slices.Sorted(maps.Keys(s.MapHeaders)) {
+		path, to := "mapHeaders."+safeKey(from), strings.ToLower(s.MapHeaders[from])
+		f.headerName(path, from)
+		f.headerName(path, to)
+		f.when(strings.EqualFold(from, "host") || to == "host", path, "cannot be Host")
+		f.when(targets[to] || slices.ContainsFunc(s.ForwardHeaders, func(name string) bool { return strings.EqualFold(name, to) }),
+			path, "names a header that another of the caller's is passed on as")
+		targets[to] = true
+	}
 	if s.OAuth.isSet() {
-		f.when(s.OAuth.TokenURL == "", "oauth.tokenUrl", "is missing")
-		f.when(s.OAuth.ClientID == "", "oauth.clientId", "is missing")
-		f.url("oauth.tokenUrl", s.OAuth.TokenURL, "https", "http")
+		s.OAuth.check(f, isGRPC)
 		f.when(seen["authorization"], "oauth", "and an Authorization header cannot both be used")
 	}
 }
@@ -124,5 +134,28 @@ func (f *fieldErrors) headerName(path, name string) {
 }
 
 func (o OAuth) isSet() bool {
-	return o.TokenURL+o.ClientID+o.ClientSecret+o.Resource != "" || len(o.Scopes) > 0
+	return o.Grant+o.Issuer+o.ClientMetadataURL+o.RedirectURL+o.Audience+o.TokenURL+o.ClientID+o.ClientSecret+o.Resource != "" ||
+		len(o.Scopes) > 0 || o.PerUser || o.OmitResource
 }
+
+func (o OAuth) check(f *fieldErrors, isGRPC bool) {
+	f.oneOf("oauth.grant", o.Grant, []string{GrantClientCredentials, GrantAuthorizationCode, GrantTokenExchange})
+	f.when(o.Audience != "" && o.Grant != GrantTokenExchange, "oauth.audience", "is only for grant: token_exchange")
+	f.when(o.OmitResource && o.Resource != "", "oauth.omitResource", "and oauth.resource cannot both be used")
+	if o.Grant != GrantAuthorizationCode {
+		f.when(o.PerUser || o.Issuer+o.ClientMetadataURL+o.RedirectURL != "", "oauth.grant", "must be authorization_code with perUser, issuer, clientMetadataUrl or redirectUrl")
+		f.when(o.TokenURL == "", "oauth.tokenUrl", "is missing")
+		f.when(o.ClientID == "", "oauth.clientId", "is missing")
+		f.url("oauth.tokenUrl", o.TokenURL, "https", "http")
+		return
+	}
+	f.when(o.TokenURL != "", "oauth.tokenUrl", "is not for grant: authorization_code, which finds it from oauth.issuer or the server")
+	f.when(o.ClientSecret != "" && o.ClientID == "", "oauth.clientId", "is missing")
+	f.when(isGRPC && o.Issuer == "", "oauth.issuer", "is missing, and a gRPC server cannot name one")
+	f.url("oauth.issuer", o.Issuer, "https", "http")
+	f.url("oauth.clientMetadataUrl", o.ClientMetadataURL, "https")
+	host := f.url("oauth.redirectUrl", o.RedirectURL, "http").Host
+	f.when(host != "" && !loopbackPort.MatchString(host), "oauth.redirectUrl", "must be on 127.0.0.1, [::1] or localhost, with a port")
+}
+
+var loopbackPort = regexp.MustCompile(`^(127\.0\.0\.1|\[::1\]|localhost):\d+$`)

@@ -76,6 +76,9 @@ func printReports(out io.Writer, reports []bridge.Report) error {
 			listChanged, tools, size = "-", "-", "-"
 			problems += "\n" + oneLine(r.Error) + "\n"
 		}
+		if r.State == "per-user" {
+			listChanged, tools, size = "-", "-", "-"
+		}
 		rows = append(rows, strings.Join([]string{oneLine(r.Name), r.State, r.Transport, oneLine(cmp.Or(r.ProtocolVersion, "-")), listChanged, tools, size}, "\t"))
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)

@@ -52,7 +52,7 @@ func rootCommand() *cobra.Command {
 		return exitError{exitUsage, fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())}
 	})
 	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), lockCommand(), demoCommand(), versionCommand())
-	root.AddCommand(toolsCommand(), callCommand(), watchCommand())
+	root.AddCommand(toolsCommand(), callCommand(), watchCommand(), loginCommand(), logoutCommand())
 	addBuiltins(root)
 	return root
 }

@@ -186,7 +186,12 @@ func leaveCluster(cfg *bridge.Config) error {
 		cfg.Cluster.Advertise = cmp.Or(cfg.Cluster.Advertise, "127.0.0.1:0")
 	}
 	err := cfg.Validate()
-	cfg.Cluster.Redis = ""
+	hasTokens := func(s config.Server) bool { return s.OAuth.Grant == config.GrantAuthorizationCode }
+	if !slices.ContainsFunc(slices.Collect(maps.Values(cfg.Servers)), hasTokens) {
+		cfg.Cluster.Redis = ""
+	} else if cfg.Cluster.Redis != "" {
+		cfg.Limits.RequestsPerMinute, cfg.Limits.Burst = 0, 0
+	}
 	return err
 }
 

@@ -4,8 +4,8 @@ package backend
 
 import (
 	"context"
-	"net/http"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -24,8 +24,8 @@ type Options struct {
 	Capabilities core.Capabilities
 	ClientInfo   rawjson.Value
 	Roots        rawjson.Value
-	// Header holds the caller's credentials that the config says to forward.
-	Header http.Header
+	// Identity is whom the connection is opened as. A request may bring its own: see [outbound.WithIdentity].
+	Identity outbound.Identity
 	// Session is the session that owns the connection, or nil.
 	Session *core.Session
 	// Leased says that the connection serves one call at a time, for changing callers.

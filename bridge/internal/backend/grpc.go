@@ -103,7 +103,7 @@ var (
 
 // checkMetadata refuses the headers that HTTP allows and gRPC does not.
 func checkMetadata(s config.Server) error {
-	for _, name := range append(slices.Sorted(maps.Keys(s.Headers)), s.ForwardHeaders...) {
+	for _, name := range append(slices.Sorted(maps.Keys(s.Headers)), slices.AppendSeq(slices.Clone(s.ForwardHeaders), maps.Values(s.MapHeaders))...) {
 		switch {
 		case !metadataKey.MatchString(name), strings.HasPrefix(strings.ToLower(name), "grpc-"):
 			return fmt.Errorf(`the header %q cannot be gRPC metadata, whose names have only letters, digits and "-_.", and do not start with "grpc-"`, name)

@@ -4,13 +4,14 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// Opener starts a [Transport] that reports to r. The header holds forwarded credentials.
-type Opener func(ctx context.Context, header http.Header, r Receiver) (Transport, error)
+// Opener starts a [Transport] that reports to r.
+type Opener func(ctx context.Context, id outbound.Identity, r Receiver) (Transport, error)
 
 // Transport carries JSON-RPC messages to one server, in any revision.
 type Transport interface {

@@ -21,6 +21,8 @@ type Caller struct {
 	Principal string
 	// Claims are the verified claims of the caller's token, if it sent one.
 	Claims map[string]any
+	// JWT is that token, for a token exchange. It is never sent to a server.
+	JWT string
 	// SessionID is the sealed id of the session that the request names, or "".
 	SessionID string
 	// Header holds the caller's trace headers and those that some server's config

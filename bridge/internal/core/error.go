@@ -30,6 +30,11 @@ type Error struct {
 	Suggestions []string
 	// RetryAfter is when to try again, if that is known.
 	RetryAfter time.Duration
+	// Challenge is a WWW-Authenticate value. A back end sets it when the server refuses credentials,
+	// and it reaches only a caller that brought them.
+	Challenge string
+	// LoginURL is where the caller can sign in to the server, with [LoginRequired].
+	LoginURL string
 }
 
 // RPCError is a JSON-RPC error object, exactly as it was sent.
@@ -121,6 +126,9 @@ func (e *Error) RPCError() *RPCError {
 		return e.RPC
 	}
 	data := rawjson.Object{rawjson.M("reason", rawjson.String(string(e.Reason))), rawjson.M("mayHaveRun", rawjson.Bool(e.MayHaveRun))}
+	if e.LoginURL != "" {
+		data = append(data, rawjson.M("loginUrl", rawjson.String(e.LoginURL)))
+	}
 	if e.RetryAfter > 0 {
 		data = append(data, rawjson.M("retryAfterMs", rawjson.Int(e.RetryAfter.Milliseconds())))
 	}
@@ -175,6 +183,12 @@ func Ended(ctx context.Context) *Error { return AsError(context.Cause(ctx)) }
 
 // Is reports whether err has the given reason.
 func Is(err error, reason Reason) bool { return err != nil && AsError(err).Reason == reason }
+
+// IsRefusal reports whether err is about credentials, so that the same request may work with others.
+func IsRefusal(err error) bool {
+	e := AsError(err)
+	return e != nil && (e.Reason == Unauthenticated || e.Reason == PermissionDenied || e.Reason == LoginRequired)
+}
 
 // RPCCode returns the code of the JSON-RPC error that err stands for, or 0.
 func RPCCode(err error) int64 {

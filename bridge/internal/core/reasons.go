@@ -47,6 +47,7 @@ const (
 	Cancelled           Reason = "CANCELLED"
 	Unauthenticated     Reason = "UNAUTHENTICATED"
 	PermissionDenied    Reason = "PERMISSION_DENIED"
+	LoginRequired       Reason = "LOGIN_REQUIRED" // to the server, not to the bridge
 	ShuttingDown        Reason = "SHUTTING_DOWN"
 	OwnerGone           Reason = "OWNER_GONE" // the replica that held the call or session
 	Internal            Reason = "INTERNAL"
@@ -124,6 +125,7 @@ var statuses = map[Reason]Status{
 	Cancelled:           {codes.Canceled, statusClientClosed, CodeInternal},
 	Unauthenticated:     {codes.Unauthenticated, http.StatusUnauthorized, CodeInvalidRequest},
 	PermissionDenied:    {codes.PermissionDenied, http.StatusForbidden, CodeInvalidRequest},
+	LoginRequired:       {codes.PermissionDenied, http.StatusForbidden, CodeInvalidRequest},
 	ShuttingDown:        unavailable,
 	OwnerGone:           gone,
 	CallRefused:         precondition,

@@ -14,6 +14,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/access"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/catalog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/park"
@@ -30,6 +31,7 @@ type server struct {
 	name    string
 	config  config.Server
 	chain   core.Handler
+	access  *access.Access
 	catalog *catalog.Catalog
 	parked  *park.Calls
 	pool    *pool.Pool
@@ -49,7 +51,9 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 	findTool := func(ctx context.Context, call *core.Request, fresh bool) backend.Tool {
 		return s.catalog.FindTool(ctx, call, fresh)
 	}
+	s.access = access.New(access.Options{Name: name, Server: cfg, Stores: set.program.Tokens, Site: set.program.Site, Limits: set.limits, Log: log})
 	s.pool = pool.New(pool.Options{
+		Tokens: s.access.Tokens, Remedy: s.access.Remedy(),
 		Name: name, Server: cfg, Limits: set.limits, Bindings: &set.bindings, Roots: roots, Log: log,
 		Dialer: set.dialerFor(name, cfg, findTool, log), After: set.awaited(name, cfg),
 	})
@@ -64,6 +68,7 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 		s.countActive,
 		hooks.New(name, cfg, set.program.Interceptor, &set.hooks, log).Around(
 			[]core.Middleware{sealQuestions, set.toHolder(s), s.parked.Unbroken}, []core.Middleware{park.ToTheEnd}),
+		s.access.Wrap,
 		set.lock.Wrap,
 		s.catalog.Wrap,
 		core.Recovering(log), // for the catalog's goroutines
@@ -79,8 +84,9 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 // open to each server, and those layers would double the size of its goroutine's stack.
 func (s *server) subscribeDirectly(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if req.Method == core.Listen || req.Method == core.WatchSession {
-			return s.pool.Handle(ctx, req)
+		if (req.Method == core.Listen || req.Method == core.WatchSession) && !s.config.OAuth.IsPerUser() {
+			result, err := s.pool.Handle(ctx, req)
+			return result, s.access.Explain(ctx, req.Caller, err)
 		}
 		return next.Handle(ctx, req)
 	})
@@ -101,6 +107,7 @@ func (s *server) close() {
 	s.catalog.Close()
 	s.parked.Close()
 	s.pool.Close()
+	s.access.Close()
 }
 
 // describe returns the server's item of [core.ListServers].

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
@@ -60,6 +61,9 @@ type Program struct {
 	Interceptor hooks.Interceptor
 	// Servers are those that run in it, by name.
 	Servers map[string]*inprocess.Server
+	// Tokens and Site are where its sign-ins are stored and made.
+	Tokens login.Stores
+	Site   *login.Site
 }
 
 // New starts the servers of a config that has its defaults, side by side. Limits returns the
@@ -107,6 +111,16 @@ func (set *Servers) State(name string) string {
 		return ""
 	}
 	return s.pool.Status().State
+}
+
+// Accounts returns the sign-ins of a server with perUser, or nil.
+func (set *Servers) Accounts(name string) *login.Accounts {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if s := set.servers[name]; s != nil && s.config.OAuth.PerUser {
+		return s.access.Accounts
+	}
+	return nil
 }
 
 // KeepsState reports whether a session has a connection to a server with state session.

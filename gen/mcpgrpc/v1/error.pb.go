@@ -7,14 +7,13 @@
 package mcpgrpcv1
 
 import (
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
-
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	structpb "google.golang.org/protobuf/types/known/structpb"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
 )
 
 const (
@@ -113,6 +112,9 @@ const (
 	ErrorReason_ERROR_REASON_CALL_REFUSED ErrorReason = 50
 	// A hook was down, slow or wrong. UNAVAILABLE, 503; after the call has run, INTERNAL, 502.
 	ErrorReason_ERROR_REASON_HOOK_FAILED ErrorReason = 51
+	// Someone must sign in to the server: the caller at `login_url`, or else the operator with
+	// `mcp-grpc login`. PERMISSION_DENIED, 403.
+	ErrorReason_ERROR_REASON_LOGIN_REQUIRED ErrorReason = 45
 )
 
 // Enum value maps for ErrorReason.
@@ -157,6 +159,7 @@ var (
 		36: "ERROR_REASON_INTERNAL",
 		50: "ERROR_REASON_CALL_REFUSED",
 		51: "ERROR_REASON_HOOK_FAILED",
+		45: "ERROR_REASON_LOGIN_REQUIRED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":           0,
@@ -198,6 +201,7 @@ var (
 		"ERROR_REASON_INTERNAL":              36,
 		"ERROR_REASON_CALL_REFUSED":          50,
 		"ERROR_REASON_HOOK_FAILED":           51,
+		"ERROR_REASON_LOGIN_REQUIRED":        45,
 	}
 )
 
@@ -256,7 +260,11 @@ type Error struct {
 	RetryAfter *durationpb.Duration `protobuf:"bytes,8,opt,name=retry_after,json=retryAfter,proto3" json:"retry_after,omitempty"`
 	// Parts were cut to keep a status under 8 KiB, past which some clients drop it. The streaming
 	// form of the call gives the whole error.
-	Truncated     bool `protobuf:"varint,9,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	Truncated bool `protobuf:"varint,9,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	// With LOGIN_REQUIRED, the link at which this caller can sign in. Empty: only the operator can.
+	LoginUrl string `protobuf:"bytes,15,opt,name=login_url,json=loginUrl,proto3" json:"login_url,omitempty"`
+	// If the server refused a token that the caller brought, a WWW-Authenticate value that says which.
+	Challenge     string `protobuf:"bytes,16,opt,name=challenge,proto3" json:"challenge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -352,6 +360,20 @@ func (x *Error) GetTruncated() bool {
 		return x.Truncated
 	}
 	return false
+}
+
+func (x *Error) GetLoginUrl() string {
+	if x != nil {
+		return x.LoginUrl
+	}
+	return ""
+}
+
+func (x *Error) GetChallenge() string {
+	if x != nil {
+		return x.Challenge
+	}
+	return ""
 }
 
 // A JSON-RPC error object, as it was sent.
@@ -561,7 +583,7 @@ var File_mcpgrpc_v1_error_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\n" +
 	"\x16mcpgrpc/v1/error.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xf4\x02\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xaf\x03\n" +
 	"\x05Error\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.mcpgrpc.v1.ErrorReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -575,7 +597,9 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vsuggestions\x18\a \x03(\tR\vsuggestions\x12:\n" +
 	"\vretry_after\x18\b \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"retryAfter\x12\x1c\n" +
-	"\ttruncated\x18\t \x01(\bR\ttruncated\"\xe1\x01\n" +
+	"\ttruncated\x18\t \x01(\bR\ttruncated\x12\x1b\n" +
+	"\tlogin_url\x18\x0f \x01(\tR\bloginUrl\x12\x1c\n" +
+	"\tchallenge\x18\x10 \x01(\tR\tchallenge\"\xe1\x01\n" +
 	"\fJsonRpcError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12*\n" +
@@ -589,7 +613,7 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xa1\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xc2\n" +
 	"\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
@@ -631,7 +655,8 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x17ERROR_REASON_OWNER_GONE\x10#\x12\x19\n" +
 	"\x15ERROR_REASON_INTERNAL\x10$\x12\x1d\n" +
 	"\x19ERROR_REASON_CALL_REFUSED\x102\x12\x1c\n" +
-	"\x18ERROR_REASON_HOOK_FAILED\x103Bh\n" +
+	"\x18ERROR_REASON_HOOK_FAILED\x103\x12\x1f\n" +
+	"\x1bERROR_REASON_LOGIN_REQUIRED\x10-Bh\n" +
 	"\x14io.github.mcpgrpc.v1B\n" +
 	"ErrorProtoP\x01Z5github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1;mcpgrpcv1\xaa\x02\n" +
 	"McpGrpc.V1b\x06proto3"

@@ -100,7 +100,7 @@ func (auth *Authenticator) admit(s *settings, a incoming, front *core.Caller) (*
 	if who.principal == "" && sessionID == "" && kept == nil {
 		return front, nil
 	}
-	return &core.Caller{Principal: who.principal, Claims: who.claims, SessionID: sessionID, Header: kept, Front: front.Front}, nil
+	return &core.Caller{Principal: who.principal, Claims: who.claims, JWT: who.jwt, SessionID: sessionID, Header: kept, Front: front.Front}, nil
 }
 
 // logRefusal passes over a request with no token, since that is how an MCP client begins.

@@ -22,7 +22,7 @@ const (
 )
 
 // HTTP guards the whole HTTP port. What reaches next has its [core.Caller] in its
-// context, unless it is for a health check or the explorer's static files.
+// context, unless it is for a health check, a sign-in page or the explorer's static files.
 func (auth *Authenticator) HTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if admitted := auth.check(w, r); admitted != nil {
@@ -55,6 +55,15 @@ func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.R
 	return nil
 }
 
+// Principal returns whom the credentials of a request to a public page prove, or "".
+func (auth *Authenticator) Principal(r *http.Request) string {
+	caller, err := auth.admit(auth.current.Load(), incoming{ctx: r.Context(), http: r}, viaREST)
+	if err != nil {
+		return ""
+	}
+	return caller.Principal
+}
+
 func hasPathPrefix(name, dir string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return ok && (rest == "" || rest[0] == '/')
@@ -73,6 +82,9 @@ func frontOf(name string) *core.Caller {
 // isPublicPath accepts only the plain spelling of a path, which no router reads as another.
 func isPublicPath(r *http.Request) bool {
 	name := r.URL.Path
+	if r.URL.RawPath == "" && (name == "/login" || name == "/login/callback" && r.Method == http.MethodGet) {
+		return true // a browser has no token, so these pages find out for themselves who it is
+	}
 	if r.Method != http.MethodGet && r.Method != http.MethodHead || r.URL.RawPath != "" {
 		return false
 	}

@@ -15,6 +15,7 @@ type identity struct {
 	principal string
 	claims    map[string]any
 	byToken   bool
+	jwt       string
 }
 
 // identify prefers a bearer token to a certificate, which may be a proxy's. A wrong

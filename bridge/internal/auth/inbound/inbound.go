@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/ratelog"
 )
 
@@ -120,7 +121,7 @@ func (auth *Authenticator) read(cfg config.Config, known *issuer) (s *settings, 
 		}
 	}
 	if s.acceptsTokens() && slices.Contains(s.forwarded, authorization) {
-		auth.log.Warn("forwardHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
+		auth.log.Warn("forwardHeaders or mapHeaders names Authorization, but a bearer token for the bridge is never passed on; give the server's credential a header of its own")
 	}
 	return s, nil
 }
@@ -129,7 +130,7 @@ func (s *settings) acceptsTokens() bool { return len(s.keys) > 0 || s.issuer != 
 
 func forwardedHeaders(cfg config.Config) (headers []header) {
 	for _, server := range cfg.Servers {
-		for _, name := range server.ForwardHeaders {
+		for _, name := range outbound.NewForwarding(server).Names() {
 			if h := newHeader(name); !slices.Contains(headers, h) {
 				headers = append(headers, h)
 			}

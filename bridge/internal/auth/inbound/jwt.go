@@ -70,6 +70,7 @@ func (s *settings) identifyJWT(a incoming, raw string) (identity, error) {
 	default:
 		return identity{}, unauthenticated("the bearer token is for the audience %.100q, not %q", token.audience[:min(len(token.audience), 3)], s.jwt.Audience)
 	}
+	token.jwt = raw
 	return token.identity, nil
 }
 

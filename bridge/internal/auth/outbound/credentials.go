@@ -26,11 +26,20 @@ const tokenTimeout = 30 * time.Second
 // It is safe for concurrent use.
 type Credentials struct {
 	static http.Header
+	own    TokenSource // nil without client credentials
+}
 
-	oauth    *clientcredentials.Config // nil without OAuth
+// fetchedTokens is a [TokenSource] for a grant that can be made again at any time.
+type fetchedTokens struct {
+	oauth    *clientcredentials.Config
 	client   *http.Client
+	owner    string        // the principal, or "" for the bridge
 	fetching chan struct{} // held while a token is fetched
 	token    atomic.Pointer[token]
+}
+
+func newFetchedTokens(c *clientcredentials.Config, client *http.Client, owner string) *fetchedTokens {
+	return &fetchedTokens{oauth: c, client: client, owner: owner, fetching: make(chan struct{}, 1)}
 }
 
 type token struct {
@@ -47,64 +56,108 @@ func NewCredentials(s config.Server) (*Credentials, error) {
 	for name, value := range s.Headers {
 		c.static.Set(name, strings.TrimSpace(value))
 	}
-	if s.OAuth.TokenURL == "" {
+	if s.OAuth.TokenURL == "" || s.OAuth.Grant == config.GrantTokenExchange {
 		return c, nil
 	}
-	server, err := url.Parse(s.URL)
-	if err != nil {
-		return nil, errors.New("url is not a valid URL")
-	}
-	resource := url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path, RawPath: server.RawPath}
-	s.TLS.ServerName = "" // it is the MCP server's, not the token endpoint's
-	transport, err := HTTPTransport(s)
+	oauth, client, err := tokenEndpoint(s)
 	if err != nil {
 		return nil, err
 	}
-	transport.DisableKeepAlives = true // tokens are rare, and so nothing is left to close
-	c.fetching = make(chan struct{}, 1)
-	c.client = &http.Client{
-		Transport: transport,
-		// A redirect would carry the client's secret along.
+	c.own = newFetchedTokens(oauth, client, "")
+	return c, nil
+}
+
+// Resource returns the audience to ask for (RFC 8707), or "" if the config leaves it out.
+func Resource(s config.Server) string {
+	server, err := url.Parse(s.URL)
+	if err != nil || s.OAuth.OmitResource {
+		return ""
+	}
+	return cmp.Or(s.OAuth.Resource, (&url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path, RawPath: server.RawPath}).String())
+}
+
+// ProviderTransport returns a transport for the authorization server of a server.
+func ProviderTransport(s config.Server) (*http.Transport, error) {
+	s.TLS.ServerName = "" // it is the MCP server's, not the token endpoint's
+	transport, err := HTTPTransport(s)
+	if err == nil {
+		transport.DisableKeepAlives = true // tokens are rare, and so nothing is left to close
+	}
+	return transport, err
+}
+
+// ProviderClient returns a client that follows no redirect, which would carry secrets along.
+func ProviderClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{
+		Transport: transport, Timeout: tokenTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	c.oauth = &clientcredentials.Config{
+}
+
+func tokenEndpoint(s config.Server) (*clientcredentials.Config, *http.Client, error) {
+	transport, err := ProviderTransport(s)
+	c := &clientcredentials.Config{
 		TokenURL: s.OAuth.TokenURL, ClientID: s.OAuth.ClientID, ClientSecret: s.OAuth.ClientSecret, Scopes: s.OAuth.Scopes,
-		EndpointParams: url.Values{"resource": {cmp.Or(s.OAuth.Resource, resource.String())}},
+		EndpointParams: url.Values{},
 	}
-	return c, nil
+	if resource := Resource(s); resource != "" {
+		c.EndpointParams.Set("resource", resource)
+	}
+	return c, ProviderClient(transport), err
+}
+
+// tokens returns where id's Authorization header comes from, or nil if that is no token of ours.
+func (c *Credentials) tokens(id Identity) TokenSource {
+	if id.Header.Get("Authorization") != "" {
+		return nil
+	}
+	return cmp.Or(id.Tokens, c.own)
 }
 
 // Header returns a new header with the configured headers, the OAuth token and the
 // forwarded headers; of two with one name the later wins. Errors are [*core.Error] values.
-func (c *Credentials) Header(ctx context.Context, forwarded http.Header) (http.Header, error) {
+func (c *Credentials) Header(ctx context.Context, id Identity) (http.Header, error) {
 	h := c.static.Clone()
-	if c.Renewable(forwarded) {
-		t, err := c.current(ctx)
+	if tokens := c.tokens(id); tokens != nil {
+		value, err := tokens.Token(ctx)
 		if err != nil {
 			return nil, err
 		}
-		h.Set("Authorization", t.header)
+		if value != "" {
+			h["Authorization"] = []string{value}
+		}
 	}
-	for name, values := range forwarded {
+	for name, values := range id.Header {
 		h[http.CanonicalHeaderKey(name)] = slices.Clone(values)
 	}
 	return h, nil
 }
 
-// Renewable reports whether requests carry an OAuth token, so that trying again
-// after [Credentials.Refused] may help.
-func (c *Credentials) Renewable(forwarded http.Header) bool {
-	return c.oauth != nil && forwarded.Get("Authorization") == ""
+// Refused takes note that the server refused a header, and reports whether trying again may help.
+func (c *Credentials) Refused(ctx context.Context, id Identity, sent http.Header) bool {
+	tokens := c.tokens(id)
+	return tokens != nil && tokens.Refused(ctx, sent.Get("Authorization"))
 }
 
-// Refused drops the token in a header that the server refused, unless it has been replaced already.
-func (c *Credentials) Refused(sent http.Header) {
-	if t := c.token.Load(); t != nil && t.header == sent.Get("Authorization") {
+func (c *fetchedTokens) ID() string { return c.owner }
+
+// Refused drops the token, unless it has been replaced already.
+func (c *fetchedTokens) Refused(_ context.Context, sent string) bool {
+	if t := c.token.Load(); t != nil && t.header == sent {
 		c.token.CompareAndSwap(t, nil)
 	}
+	return true
 }
 
-func (c *Credentials) current(ctx context.Context) (*token, error) {
+func (c *fetchedTokens) Token(ctx context.Context) (string, error) {
+	t, err := c.current(ctx)
+	if err != nil {
+		return "", err
+	}
+	return t.header, nil
+}
+
+func (c *fetchedTokens) current(ctx context.Context) (*token, error) {
 	// While another call renews it, a token that is still good will do.
 	if t := c.token.Load(); t != nil && (notReached(t.renewAt) || len(c.fetching) > 0 && notReached(t.expiry)) {
 		return t, nil
@@ -119,9 +172,7 @@ func (c *Credentials) current(ctx context.Context) (*token, error) {
 	if old != nil && notReached(old.renewAt) {
 		return old, nil
 	}
-	fetchCtx, cancel := context.WithTimeout(context.WithValue(ctx, oauth2.HTTPClient, c.client), tokenTimeout)
-	defer cancel()
-	got, err := c.oauth.Token(fetchCtx)
+	got, err := c.oauth.Token(context.WithValue(ctx, oauth2.HTTPClient, c.client))
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
@@ -129,21 +180,35 @@ func (c *Credentials) current(ctx context.Context) (*token, error) {
 	case old != nil && notReached(old.expiry):
 		c.token.CompareAndSwap(old, &token{header: old.header, renewAt: old.expiry, expiry: old.expiry})
 		return old, nil
+	case c.owner != "" && IsFinal(err):
+		return nil, core.Errorf(core.PermissionDenied, "the caller's token cannot be exchanged: %s", TokenErrorText(err))
 	default:
-		return nil, core.Errorf(core.ServerUnavailable, "cannot get an OAuth token: %s", tokenErrorText(err))
+		return nil, core.Errorf(core.ServerUnavailable, "cannot get an OAuth token: %s", TokenErrorText(err))
 	}
-	t := &token{header: got.Type() + " " + got.AccessToken, expiry: got.Expiry}
-	if !got.Expiry.IsZero() {
-		t.renewAt = got.Expiry.Add(-min(time.Minute, time.Until(got.Expiry)/4))
-	}
+	t := &token{header: got.Type() + " " + got.AccessToken, renewAt: RenewAt(got.Expiry), expiry: got.Expiry}
 	c.token.Store(t)
 	return t, nil
 }
 
+// RenewAt returns when to renew a token that has just been issued, or zero if it does not expire.
+func RenewAt(expiry time.Time) time.Time {
+	if expiry.IsZero() {
+		return expiry
+	}
+	return expiry.Add(-min(time.Minute, time.Until(expiry)/4))
+}
+
+// IsFinal reports whether a token endpoint has refused a grant, as opposed to being unable to answer.
+func IsFinal(err error) bool {
+	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
+	return ok && refusal.Response.StatusCode < http.StatusInternalServerError && refusal.Response.StatusCode != http.StatusTooManyRequests &&
+		refusal.ErrorCode != "" && refusal.ErrorCode != "temporarily_unavailable" && refusal.ErrorCode != "server_error"
+}
+
 var errorCode = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,4}$`)
 
-// tokenErrorText leaves out the token endpoint's own words, which may repeat the secret.
-func tokenErrorText(err error) string {
+// TokenErrorText leaves out the token endpoint's own words, which may repeat the secret.
+func TokenErrorText(err error) string {
 	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
 		return Cause(err).Error()
@@ -151,6 +216,9 @@ func tokenErrorText(err error) string {
 	text := fmt.Sprintf("the token endpoint answered HTTP %d", refusal.Response.StatusCode)
 	if errorCode.MatchString(refusal.ErrorCode) {
 		text += " (" + refusal.ErrorCode + ")"
+	}
+	if refusal.ErrorCode == "invalid_target" {
+		return text + "; set oauth.resource, or oauth.omitResource"
 	}
 	return text + "; check the server's oauth settings"
 }

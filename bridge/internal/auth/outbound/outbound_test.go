@@ -52,16 +52,17 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 		OAuth: config.OAuth{TokenURL: issuer.URL, ClientID: "id", ClientSecret: "hunter2"},
 	})
 	must(t, err)
+	own := c.own.(*fetchedTokens)
 	expect := func(forwarded http.Header, want string) {
 		t.Helper()
-		if h, err := c.Header(t.Context(), forwarded); err != nil || h.Get("Authorization") != want || h.Get("X-Team") != "a" {
+		if h, err := c.Header(t.Context(), Identity{Header: forwarded}); err != nil || h.Get("Authorization") != want || h.Get("X-Team") != "a" {
 			t.Errorf("got %v, %v; want %s", h, err, want)
 		}
 	}
 	age := func() {
-		old := *c.token.Load()
+		old := *own.token.Load()
 		old.renewAt = time.Now().Add(-time.Second)
-		c.token.Store(&old)
+		own.token.Store(&old)
 	}
 	var callers sync.WaitGroup
 	for range 10 {
@@ -70,19 +71,19 @@ func TestTokensAreSharedAndRenewed(t *testing.T) {
 	callers.Wait()
 	expect(http.Header{"Authorization": {"Bearer mine"}}, "Bearer mine")
 	for range 20 { // the refusals of calls that all went out with the first token
-		c.Refused(http.Header{"Authorization": {"Bearer t1"}})
+		c.Refused(t.Context(), Identity{}, http.Header{"Authorization": {"Bearer t1"}})
 		expect(nil, "Bearer t2")
 	}
 	age()
-	c.fetching <- struct{}{} // as a renewal that hangs does
+	own.fetching <- struct{}{} // as a renewal that hangs does
 	expect(nil, "Bearer t2")
-	<-c.fetching
+	<-own.fetching
 	expect(nil, "Bearer t3")
 	age()
 	down.Store(true)
 	expect(nil, "Bearer t3") // it has not expired yet
-	c.Refused(http.Header{"Authorization": {"Bearer t3"}})
-	_, err = c.Header(t.Context(), nil)
+	c.Refused(t.Context(), Identity{}, http.Header{"Authorization": {"Bearer t3"}})
+	_, err = c.Header(t.Context(), Identity{})
 	if !core.Is(err, core.ServerUnavailable) || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -17,9 +18,10 @@ const closeTimeout = 2 * time.Second
 // conn is one channel to the remote, and one session there if it has an owner here.
 type conn struct {
 	*dialer
-	channel *backend.Channel
-	opts    backend.Options
-	info    backend.Info
+	channel  *backend.Channel
+	opts     backend.Options
+	identity *outbound.Latest
+	info     backend.Info
 	// session is the id of the remote session, or "".
 	session string
 	// takesText marks a remote that has asked for arguments as text. Any other gets a Struct

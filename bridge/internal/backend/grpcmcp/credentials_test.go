@@ -84,7 +84,7 @@ func TestARefusedTokenIsRenewedOnce(t *testing.T) {
 	}
 	oldestGood.Store(9)
 	_, err = conn.Handle(t.Context(), streamed("t"))
-	if fails(t, err, core.ServerUnavailable, false); issued.Load() != 4 || runs.Load() != 0 {
+	if fails(t, err, core.Unauthenticated, false); issued.Load() != 4 || runs.Load() != 0 {
 		t.Errorf("%d tokens were issued, and the tool ran %d times", issued.Load(), runs.Load())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -35,7 +36,7 @@ func NewDialer(name string, s config.Server, maxMessageBytes int, log *slog.Logg
 
 // Dial implements [backend.Dialer].
 func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn, err error) {
-	c := &conn{dialer: d, opts: opts, info: backend.Info{Revision: core.Modern}}
+	c := &conn{dialer: d, opts: opts, identity: outbound.NewLatest(opts.Identity), info: backend.Info{Revision: core.Modern}}
 	if c.channel, err = d.Open(c.unreachable, d.more...); err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (c *conn) discover(ctx context.Context) (err error) {
 // otherServices says what to do about a server that has not been written against the contract.
 func (c *conn) otherServices(ctx context.Context) string {
 	const withoutReflection = "to use its own methods as tools, add --method PATTERN and --descriptors PATH (methods and descriptors in a config)"
-	header, err := c.Credentials.Header(ctx, c.opts.Header)
+	header, err := c.Credentials.Header(ctx, c.identity.For(ctx))
 	if err != nil {
 		return withoutReflection
 	}

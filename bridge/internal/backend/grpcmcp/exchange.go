@@ -45,8 +45,9 @@ type receiver func(*reply) (rawjson.Object, error)
 // exchange sends m and reads the reply. It sends m again only after the remote has
 // refused a token that can be renewed. Its errors are [*core.Error] values.
 func (c *conn) exchange(ctx context.Context, req *core.Request, path string, desc *grpc.StreamDesc, m proto.Message, receive receiver) (rawjson.Object, error) {
+	id := c.identity.For(ctx)
 	for renewed := false; ; renewed = true {
-		header, err := c.Credentials.Header(ctx, c.opts.Header)
+		header, err := c.Credentials.Header(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -54,16 +55,12 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 		switch {
 		case e == nil:
 			return body, nil
-		case e.Reason != core.Unauthenticated || c.opts.Header.Get("Authorization") != "":
+		case e.Reason != core.Unauthenticated:
 			return nil, e
-		}
-		c.Credentials.Refused(header)
-		// The caller's own credentials are not at fault, so it must not be told to renew them.
-		switch {
-		case e.MayHaveRun:
-			return nil, core.Errorf(core.ServerDied, "%v refused the bridge's credentials during the call: %s", c, e.Message).Ran()
-		case renewed || !c.Credentials.Renewable(c.opts.Header):
-			return nil, core.Errorf(core.ServerUnavailable, "%v refused the bridge's credentials: %s", c, e.Message)
+		case renewed || !c.Credentials.Refused(ctx, id, header) || e.MayHaveRun:
+			refusal := core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, e.Message)
+			refusal.MayHaveRun = e.MayHaveRun
+			return nil, refusal
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -90,7 +91,7 @@ func TestWhatARequestCarries(t *testing.T) {
 		}
 		return core.Result{Body: object(`{"content":[]}`)}, nil
 	}))
-	conn := dial(t, url, backend.Options{Header: http.Header{"Authorization": {"theirs"}}})
+	conn := dial(t, url, backend.Options{Identity: outbound.Identity{Header: http.Header{"Authorization": {"theirs"}}}})
 	req := call("t")
 	req.Capabilities, req.ClientInfo, req.Meta = core.ParseCapabilities(value(capabilities)), value(`{"name":"c","version":"1"}`), object(meta)
 	req.Roots, req.Answers, req.State, req.Abandon, req.LogLevel, req.Progress = value(`[]`), object(answers), "s", true, "info", true
@@ -161,7 +162,7 @@ func TestSizeLimitFailsOnlyItsCall(t *testing.T) {
 func TestRefusedCredentials(t *testing.T) {
 	_, url := serve(t, bridge(nil))
 	_, err := tryDial(t, config.Server{URL: url, Headers: map[string]string{"Authorization": "wrong"}}, backend.Options{})
-	fails(t, err, core.ServerUnavailable, false)
-	_, err = tryDial(t, config.Server{URL: url}, backend.Options{Header: http.Header{"Authorization": {"wrong"}}})
+	fails(t, err, core.Unauthenticated, false)
+	_, err = tryDial(t, config.Server{URL: url}, backend.Options{Identity: outbound.Identity{Header: http.Header{"Authorization": {"wrong"}}}})
 	fails(t, err, core.Unauthenticated, false)
 }

@@ -22,8 +22,8 @@ var rawID = rawjson.Int(1)
 // through all its rounds, and whose id travels in the request state.
 func (c *conn) rawAlone(ctx context.Context, req *core.Request) (rawjson.Object, error) {
 	// The call's own view of the channel. It has no life, and is never closed.
-	call := &conn{dialer: c.dialer, channel: c.channel, opts: backend.Options{
-		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots, Header: c.opts.Header, Session: new(core.Session),
+	call := &conn{dialer: c.dialer, channel: c.channel, identity: c.identity, opts: backend.Options{
+		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots, Session: new(core.Session),
 	}}
 	resumed := req.State != ""
 	if resumed {

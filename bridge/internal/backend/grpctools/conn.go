@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -60,8 +61,9 @@ func (d *dialer) String() string { return fmt.Sprintf("server %q", d.name) }
 // conn is one channel to the service. It keeps nothing for a caller.
 type conn struct {
 	*dialer
-	channel *backend.Channel
-	view    view
+	channel  *backend.Channel
+	view     view
+	identity *outbound.Latest
 
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -70,7 +72,7 @@ type conn struct {
 
 // Dial implements [backend.Dialer].
 func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn, err error) {
-	c := &conn{dialer: d, view: view{turn: make(chan struct{}, 1)}}
+	c := &conn{dialer: d, identity: outbound.NewLatest(opts.Identity), view: view{turn: make(chan struct{}, 1)}}
 	unreachable := func() {
 		if opts.Session == nil { // a session would be told that it had lost state, of which there is none
 			c.end(core.Errorf(core.ServerUnavailable, "%v cannot be reached", c))
@@ -80,7 +82,7 @@ func (d *dialer) Dial(ctx context.Context, opts backend.Options) (_ backend.Conn
 		return nil, err
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
-	if _, err = c.list(ctx, &core.Request{Caller: &core.Caller{Header: opts.Header}}); err == nil {
+	if _, err = c.list(ctx, &core.Request{Caller: new(core.Caller)}); err == nil {
 		err = c.connect(ctx)
 	}
 	if err != nil {
@@ -158,7 +160,7 @@ func (c *conn) Handle(ctx context.Context, req *core.Request) (result core.Resul
 // probe asks for the service's health. Any status is an answer, since it need not offer that.
 func (c *conn) probe(ctx context.Context, req *core.Request) error {
 	err := c.invoke(ctx, req, rpc{path: grpc_health_v1.Health_Check_FullMethodName, requests: [][]byte{nil}})
-	if _, answered := errors.AsType[serviceError](err); answered {
+	if _, answered := errors.AsType[serviceError](err); answered || core.Is(err, core.Unauthenticated) {
 		return nil
 	}
 	return err
@@ -166,13 +168,7 @@ func (c *conn) probe(ctx context.Context, req *core.Request) error {
 
 // outgoing returns ctx with the credentials and trace context of a request as metadata, and the credentials.
 func (c *conn) outgoing(ctx context.Context, req *core.Request) (context.Context, http.Header, error) {
-	forwarded := http.Header{}
-	for _, name := range c.config.ForwardHeaders {
-		if values := req.Caller.Header.Values(name); len(values) > 0 {
-			forwarded[http.CanonicalHeaderKey(name)] = values
-		}
-	}
-	header, err := c.Credentials.Header(ctx, forwarded)
+	header, err := c.Credentials.Header(ctx, c.identity.For(ctx))
 	if err != nil {
 		return nil, nil, err
 	}

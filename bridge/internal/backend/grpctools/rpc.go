@@ -81,7 +81,9 @@ func (c *conn) invoke(ctx context.Context, req *core.Request, call rpc) error {
 	case !gotTrailer.Load():
 		return core.Errorf(core.ServerDied, "%v was lost during the call: %s", c, message).Ran()
 	}
-	c.noteRefusal(err, header)
+	if refusal := c.refusal(ctx, err, header); refusal != nil {
+		return refusal.Ran()
+	}
 	return serviceError{status.Convert(err)}
 }
 
@@ -96,12 +98,14 @@ func send(stream grpc.ClientStream, requests [][]byte) {
 	_ = stream.CloseSend() // it never fails
 }
 
-// noteRefusal has the next call get a new token. This one is not made again: a handler may
-// return any status after it has done its work.
-func (c *conn) noteRefusal(err error, header http.Header) {
-	if status.Code(err) == codes.Unauthenticated {
-		c.Credentials.Refused(header)
+// refusal returns the error for a status that refuses the credentials, or nil, and has the next call
+// get a new token. This one is not made again: a handler may return any status after it has done its work.
+func (c *conn) refusal(ctx context.Context, err error, header http.Header) *core.Error {
+	if status.Code(err) != codes.Unauthenticated {
+		return nil
 	}
+	c.Credentials.Refused(ctx, c.identity.For(ctx), header)
+	return core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, status.Convert(err).Message())
 }
 
 type trailerKey struct{}

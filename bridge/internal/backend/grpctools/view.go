@@ -133,7 +133,9 @@ func (c *conn) reflect(ctx context.Context, req *core.Request, pick func(service
 	defer cancel()
 	reflection, err := descriptors.Reflect(ctx, c.channel)
 	if err != nil {
-		c.noteRefusal(err, header)
+		if refusal := c.refusal(ctx, err, header); refusal != nil {
+			return source, refusal
+		}
 		return source, err
 	}
 	if source, err = reflection.Source(pick(reflection.ServiceNames)...); err == nil {

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -108,7 +109,7 @@ func open(t *testing.T, s config.Server, forwarded http.Header) *client {
 		t.Fatal(err)
 	}
 	c := &client{t: t, told: make(chan string, 100)}
-	if c.Transport, err = opener(t.Context(), forwarded, c); err != nil {
+	if c.Transport, err = opener(t.Context(), outbound.Identity{Header: forwarded}, c); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.Close)

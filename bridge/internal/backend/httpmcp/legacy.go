@@ -121,7 +121,7 @@ func (t *transport) endSession() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
-	if resp, err := t.roundTrip(ctx, request{method: http.MethodDelete, url: t.url, header: now.header()}); err == nil {
+	if resp, err := t.roundTrip(ctx, request{method: http.MethodDelete, url: t.url, header: now.header()}, t.identity.For(ctx)); err == nil {
 		_ = resp.Body.Close()
 	}
 }

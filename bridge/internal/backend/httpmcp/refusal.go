@@ -1,12 +1,14 @@
 package httpmcp
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
@@ -107,10 +109,8 @@ func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 	status := fmt.Sprintf("HTTP %d %s", r.StatusCode, http.StatusText(r.StatusCode))
 	var e *core.Error
 	switch code := r.StatusCode; {
-	case code == http.StatusUnauthorized && len(t.forwarded) > 0:
-		e = t.errorf(core.Unauthenticated, "refused the credentials that were forwarded to it (%s)", status)
 	case code == http.StatusUnauthorized:
-		e = t.errorf(core.ServerUnavailable, "wants other credentials (%s); check its headers or oauth in the config", status)
+		e = t.errorf(core.Unauthenticated, "wants other credentials (%s)", status)
 	case code == http.StatusForbidden:
 		e = t.errorf(core.PermissionDenied, "does not allow this with the credentials that it was given (%s)", status)
 	case code == http.StatusProxyAuthRequired:
@@ -138,6 +138,9 @@ func (t *transport) statusError(r refusal, harmless bool) *core.Error {
 		}
 		e = t.errorf(core.BadServerReply, "redirects %s (%s), which is not followed; put the final url in the config", where, status)
 		e.MayHaveRun = code != http.StatusTemporaryRedirect && code != http.StatusPermanentRedirect && code != http.StatusMovedPermanently
+	}
+	if core.IsRefusal(e) {
+		e.Challenge = cmp.Or(strings.Join(r.Header.Values("WWW-Authenticate"), ", "), "Bearer")
 	}
 	if e.RetryAfter = r.retryAfter(); r.answers && r.StatusCode != http.StatusUnauthorized {
 		e.RPC = core.ParseRPCError(r.rpc)

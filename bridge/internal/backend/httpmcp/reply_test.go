@@ -170,7 +170,7 @@ func TestProxyAndForwardedCredentials(t *testing.T) {
 	})
 	c := open(t, config.Server{URL: target.URL, Proxy: proxy.URL}, http.Header{"X-User": {"ada"}})
 	err := c.send("ping", meta)
-	if c.fails(err, core.Unauthenticated, false, "forwarded"); core.AsError(err).RetryAfter != 7*time.Second {
+	if c.fails(err, core.Unauthenticated, false, "HTTP 401"); core.AsError(err).RetryAfter != 7*time.Second {
 		t.Errorf("retry after %v", core.AsError(err).RetryAfter)
 	}
 }
@@ -189,7 +189,7 @@ func TestARefusedTokenIsRenewedOnce(t *testing.T) {
 	})
 	c := open(t, config.Server{URL: s.URL, OAuth: config.OAuth{TokenURL: s.URL + "/token", ClientID: "id"}}, nil)
 	c.ok(c.send("ping", meta), done)
-	if c.fails(c.send("work", meta), core.ServerUnavailable, false, "HTTP 401"); issued.Load() != 3 {
+	if c.fails(c.send("work", meta), core.Unauthenticated, false, "HTTP 401"); issued.Load() != 3 {
 		t.Errorf("%d tokens were issued", issued.Load())
 	}
 }

@@ -72,7 +72,7 @@ func (t *transport) linger(r *response) {
 func (t *transport) do(ctx context.Context, req request) (*response, error) {
 	own, cancel := context.WithCancel(t.life)
 	detach := context.AfterFunc(ctx, cancel)
-	resp, err := t.roundTrip(own, req)
+	resp, err := t.roundTrip(own, req, t.identity.For(ctx))
 	if err != nil {
 		detach()
 		cancel()
@@ -90,12 +90,12 @@ func (t *transport) do(ctx context.Context, req request) (*response, error) {
 }
 
 // roundTrip sends a request again only when the server has said that it did not act on it.
-func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response, error) {
-	mayRenew := t.credentials.Renewable(t.forwarded)
+func (t *transport) roundTrip(ctx context.Context, req request, id outbound.Identity) (*http.Response, error) {
+	mayRenew := true
 	for attempt := 1; ; attempt++ {
 		var connected atomic.Bool
 		trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-		out, err := t.build(ctx, req)
+		out, err := t.build(ctx, req, id)
 		if err != nil {
 			return nil, err
 		}
@@ -116,9 +116,8 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 			return nil, t.errorf(core.ServerDied, "broke the connection before it answered: %v", err).Ran()
 		case attempt == maxAttempts:
 			return resp, nil
-		case resp.StatusCode == http.StatusUnauthorized && mayRenew:
+		case resp.StatusCode == http.StatusUnauthorized && mayRenew && t.credentials.Refused(ctx, id, out.Header):
 			mayRenew = false
-			t.credentials.Refused(out.Header)
 		default:
 			if req.url = redirect(req, resp); req.url == nil {
 				return resp, nil
@@ -128,7 +127,7 @@ func (t *transport) roundTrip(ctx context.Context, req request) (*http.Response,
 	}
 }
 
-func (t *transport) build(ctx context.Context, req request) (*http.Request, error) {
+func (t *transport) build(ctx context.Context, req request, id outbound.Identity) (*http.Request, error) {
 	out, err := http.NewRequestWithContext(ctx, req.method, req.url.String(), bytes.NewReader(req.body))
 	if err != nil {
 		return nil, t.errorf(core.ServerUnavailable, "has a URL that cannot be requested")
@@ -136,7 +135,9 @@ func (t *transport) build(ctx context.Context, req request) (*http.Request, erro
 	// With GetBody net/http would send a POST again that may have run: if it has an
 	// Idempotency-Key, or when an HTTP/2 peer resets it with PROTOCOL_ERROR.
 	out.GetBody = nil
-	if out.Header, err = t.credentials.Header(ctx, t.forwarded); err != nil {
+	if out.Header, err = t.credentials.Header(ctx, id); core.IsRefusal(err) {
+		return nil, err
+	} else if err != nil {
 		e := core.AsError(err)
 		return nil, t.errorf(core.ServerUnavailable, "cannot be called: %s", e.Message)
 	}

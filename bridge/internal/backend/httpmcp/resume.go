@@ -123,6 +123,8 @@ func (t *transport) listen(tried func()) {
 		resp, err := t.get(t.life, at)
 		tried()
 		switch {
+		case core.IsRefusal(err):
+			quiet++
 		case err != nil:
 			failures++
 		case resp.ok() && resp.mediaType() == sse.ContentType:
@@ -136,6 +138,8 @@ func (t *transport) listen(tried func()) {
 			switch {
 			case r.transient():
 				failures, at.retryAfter = failures+1, r.retryAfter()
+			case r.StatusCode == http.StatusUnauthorized && at.events != nil && !r.sessionGone():
+				quiet++ // the next call may bring a new token
 			case at.events == nil || resp.ok() || r.StatusCode == http.StatusMethodNotAllowed:
 				return
 			case r.sessionGone():

@@ -50,8 +50,8 @@ func NewOpener(name string, s config.Server, memory *budget.Budget, log *slog.Lo
 		return nil, err
 	}
 	shared := &server{name, u, s.Type == "sse", memory.MaxMessage(), memory, credentials, log}
-	return func(_ context.Context, header http.Header, r backend.Receiver) (backend.Transport, error) {
-		t := &transport{server: shared, wire: base.Clone(), forwarded: header.Clone(), receiver: r}
+	return func(_ context.Context, id outbound.Identity, r backend.Receiver) (backend.Transport, error) {
+		t := &transport{server: shared, wire: base.Clone(), identity: outbound.NewLatest(id), receiver: r}
 		t.life, t.end = context.WithCancel(context.Background())
 		return t, nil
 	}, nil
@@ -59,10 +59,10 @@ func NewOpener(name string, s config.Server, memory *budget.Budget, log *slog.Lo
 
 type transport struct {
 	*server
-	wire      *http.Transport // its own, so that different credentials share no connection
-	forwarded http.Header
-	receiver  backend.Receiver
-	cookies   cookies
+	wire     *http.Transport // its own, so that different credentials share no connection
+	identity *outbound.Latest
+	receiver backend.Receiver
+	cookies  cookies
 
 	life    context.Context
 	end     context.CancelFunc

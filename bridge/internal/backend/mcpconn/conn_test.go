@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpheader"
@@ -72,7 +73,7 @@ func test(t *testing.T, streams bool, opening, check func(*peer)) {
 		dialled := make(chan error)
 		go func() {
 			var err error
-			p.conn, err = NewDialer(func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
+			p.conn, err = NewDialer(func(_ context.Context, _ outbound.Identity, r backend.Receiver) (backend.Transport, error) {
 				p.receiver = r
 				return p, nil
 			}, "", p.findTool, slog.New(slog.DiscardHandler)).Dial(t.Context(), backend.Options{})

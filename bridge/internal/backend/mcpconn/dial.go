@@ -58,7 +58,7 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 		c := newConn(opts, d.findTool, d.log)
 		// A server may speak first, so Receive waits until the transport is in place.
 		c.mu.Lock()
-		transport, err := d.open(ctx, opts.Header, c)
+		transport, err := d.open(ctx, opts.Identity, c)
 		c.transport = transport
 		c.mu.Unlock()
 		if err != nil {
@@ -73,6 +73,9 @@ func (d *Dialer) Dial(ctx context.Context, opts backend.Options) (backend.Conn, 
 		}
 		c.Close()
 		var again restartError
+		if core.IsRefusal(err) {
+			return nil, core.AsError(err)
+		}
 		if !errors.As(err, &again) {
 			failed := core.Errorf(core.ServerUnavailable, "%v", err)
 			failed.RetryAfter = core.AsError(err).RetryAfter
@@ -186,12 +189,15 @@ wait:
 		handshook = &o
 	}
 	if handshook.err != nil {
+		if core.Is(found.err, core.Unauthenticated) {
+			return found.err
+		}
 		if c.transport.Streams() || ctx.Err() != nil {
 			return handshook.err
 		}
 		return restartError{d.handshakeOnly} // discovery killed or confused it
 	}
-	// A server that could not be reached a moment ago has not said that it is legacy.
-	d.legacy.Store(!core.Is(found.err, core.ServerUnavailable))
+	// A server that could not be reached a moment ago, or refused the credentials, has not said that it is legacy.
+	d.legacy.Store(!core.Is(found.err, core.ServerUnavailable) && !core.Is(found.err, core.Unauthenticated))
 	return c.becomeLegacy(ctx, handshook.result, "")
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -29,7 +30,7 @@ const drainTimeout = 500 * time.Millisecond
 // NewOpener returns an opener that starts the server's command.
 func NewOpener(s config.Server, memory *budget.Budget, log *slog.Logger) backend.Opener {
 	ended := new(endings)
-	return func(_ context.Context, _ http.Header, r backend.Receiver) (backend.Transport, error) {
+	return func(_ context.Context, _ outbound.Identity, r backend.Receiver) (backend.Transport, error) {
 		p, err := start(s)
 		if err != nil {
 			return nil, core.Errorf(core.ServerUnavailable, "%v", err)

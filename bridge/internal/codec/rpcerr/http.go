@@ -31,6 +31,9 @@ func Body(err error) []byte {
 // Retry-After where that is known.
 func WriteHTTP(w http.ResponseWriter, err error) {
 	e := FromStatus(err)
+	if e.Challenge != "" {
+		w.Header().Set("WWW-Authenticate", e.Challenge)
+	}
 	if e.RetryAfter > 0 {
 		w.Header().Set("Retry-After", strconv.FormatFloat(math.Ceil(e.RetryAfter.Seconds()), 'f', 0, 64))
 	}

@@ -24,6 +24,8 @@ func ToProto(e *core.Error) *pb.Error {
 		Message:    validUTF8(e.Message),
 		Server:     validUTF8(e.Server),
 		MayHaveRun: e.MayHaveRun,
+		LoginUrl:   e.LoginURL,
+		Challenge:  validUTF8(e.Challenge),
 	}
 	if m.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED {
 		m.Reason = pb.ErrorReason_ERROR_REASON_INTERNAL
@@ -63,6 +65,8 @@ func FromProto(m *pb.Error) *core.Error {
 		Message:     m.GetMessage(),
 		Server:      m.GetServer(),
 		MayHaveRun:  m.GetMayHaveRun(),
+		LoginURL:    m.GetLoginUrl(),
+		Challenge:   m.GetChallenge(),
 		Suggestions: m.GetSuggestions(),
 		RetryAfter:  m.GetRetryAfter().AsDuration(),
 	}

@@ -92,6 +92,9 @@ var truncations = []func(*pb.Error){
 
 // shorten bounds the messages, the number of violations and suggestions, and every other text.
 func shorten(m *pb.Error, messageBytes, items, textBytes int) {
+	if len(m.LoginUrl)+len(m.Challenge) > 2*messageBytes { // neither is of use in part
+		m.LoginUrl, m.Challenge = "", ""
+	}
 	m.Message, m.Server = clip(m.Message, messageBytes), clip(m.Server, textBytes)
 	if rpc := m.JsonRpc; rpc != nil {
 		rpc.Message, rpc.ProtocolVersion = clip(rpc.Message, messageBytes), clip(rpc.ProtocolVersion, textBytes)

@@ -29,6 +29,7 @@ const (
 	Stream  // an MCP client's HTTP+SSE stream
 	Forward // a request from another replica
 	Stored  // a record of package store
+	Login   // a sign-in link, or a sign-in under way
 )
 
 // Why a token does not open.

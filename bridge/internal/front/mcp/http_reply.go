@@ -104,6 +104,9 @@ func (r *responder) finish(status int, text rawjson.Value, err error) {
 	if e := core.AsError(err); e != nil && e.RetryAfter > 0 {
 		r.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
 	}
+	if e := core.AsError(err); e != nil && e.Challenge != "" {
+		r.w.Header().Set("WWW-Authenticate", e.Challenge)
+	}
 	if text == nil {
 		r.w.WriteHeader(status)
 		return
@@ -114,6 +117,9 @@ func (r *responder) finish(status int, text rawjson.Value, err error) {
 // refuse answers a message that was not passed on, with an HTTP error.
 func (r *responder) refuse(id rawjson.Value, err error) {
 	status := core.AsError(err).Status()
+	if core.AsError(err).Challenge != "" {
+		status.HTTP = statusOf(err)
+	}
 	if status.RPC == core.CodeMethodNotFound {
 		status.HTTP = http.StatusNotFound
 	}
@@ -146,7 +152,11 @@ func (r *responder) close() {
 // statusOf returns the HTTP status for a request's outcome. MCP clients read a JSON-RPC error
 // only under 200, so another is kept for what HTTP has a word for.
 func statusOf(err error) int {
-	if e := core.AsError(err); e != nil && hasHTTPStatus(e.Reason) {
+	switch e := core.AsError(err); {
+	case e == nil:
+	case e.Challenge != "" && !strings.HasPrefix(e.Challenge, "Bearer"):
+		return http.StatusForbidden // at any 401 a host renews what it sends in Authorization
+	case e.Challenge != "", hasHTTPStatus(e.Reason):
 		return e.Status().HTTP
 	}
 	return http.StatusOK

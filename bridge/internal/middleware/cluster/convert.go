@@ -40,7 +40,7 @@ func decodeRequest(r *pb.ForwardRequest) (*core.Request, error) {
 }
 
 func encodeCaller(c *core.Caller) *pb.Caller {
-	out := &pb.Caller{Principal: c.Principal, SessionId: c.SessionID, Header: encodeHeader(c.Header), Front: c.Front}
+	out := &pb.Caller{Jwt: c.JWT, Principal: c.Principal, SessionId: c.SessionID, Header: encodeHeader(c.Header), Front: c.Front}
 	if c.Claims != nil {
 		out.Claims, _ = json.Marshal(c.Claims) // they were read from JSON
 	}
@@ -51,7 +51,7 @@ func decodeCaller(c *pb.Caller) (*core.Caller, error) {
 	if c == nil {
 		return nil, errMalformed
 	}
-	out := &core.Caller{Principal: c.Principal, SessionID: c.SessionId, Header: decodeHeader(c.Header), Front: c.Front}
+	out := &core.Caller{JWT: c.Jwt, Principal: c.Principal, SessionID: c.SessionId, Header: decodeHeader(c.Header), Front: c.Front}
 	if len(c.Claims) == 0 {
 		return out, nil
 	}
@@ -134,6 +134,7 @@ func encodeError(e *core.Error) *pb.Error {
 		return nil
 	}
 	out := &pb.Error{
+		Challenge: e.Challenge, LoginUrl: e.LoginURL,
 		Reason: string(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, Decisions: e.Decisions, MayHaveRun: e.MayHaveRun,
 		Suggestions: e.Suggestions, RetryAfterNanos: int64(e.RetryAfter),
 	}
@@ -151,6 +152,7 @@ func decodeError(e *pb.Error) *core.Error {
 		return nil
 	}
 	out := &core.Error{
+		Challenge: e.Challenge, LoginURL: e.LoginUrl,
 		Reason: core.Reason(e.Reason), Message: e.Message, Server: e.Server, Name: e.Name, Decisions: e.Decisions, MayHaveRun: e.MayHaveRun,
 		Suggestions: e.Suggestions, RetryAfter: time.Duration(e.RetryAfterNanos),
 	}

@@ -44,7 +44,9 @@ func (c *Catalog) tools(ctx context.Context, req *core.Request, maxAge time.Dura
 			return nil, core.Ended(ctx)
 		}
 		c.mu.Lock()
-		err = f.err
+		if !core.IsRefusal(f.err) { // this caller's token may be newer than the feed's
+			err = f.err
+		}
 	}
 	if err != nil {
 		c.mu.Unlock()
@@ -92,7 +94,7 @@ func (r *fetch) wait(ctx context.Context, req *core.Request) error {
 // fresh reports whether a finished fetch, of which no change has been announced, will do.
 func (c *Catalog) fresh(f *feed, r *fetch, stale bool, maxAge time.Duration) bool {
 	if r.err != nil {
-		return stale && time.Since(r.began) < recheck
+		return stale && time.Since(r.began) < recheck && !core.IsRefusal(r.err)
 	}
 	age, ttl := time.Since(r.list.readAt), r.list.ttl
 	switch {

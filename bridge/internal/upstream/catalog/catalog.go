@@ -8,12 +8,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
@@ -27,7 +27,7 @@ const recheck = time.Second
 // Pool is what a catalog needs to know of the connections behind it.
 type Pool interface {
 	// Credentials returns a key that is equal for callers whom the server cannot tell apart.
-	Credentials(*core.Caller) (header http.Header, key string)
+	Credentials(*core.Caller) (id outbound.Identity, key string)
 	// OwnConnection reports whether a request would run on its session's own connection.
 	OwnConnection(*core.Request) bool
 	// Info returns what is known of the server, or nil.

@@ -12,7 +12,7 @@ import (
 const (
 	// maxFeeds bounds the sets of credentials and capabilities, and the sessions, for which
 	// one server's lists are kept.
-	maxFeeds = 1024
+	maxFeeds = 4096
 	// ackTimeout is how long a first fetch waits for the subscription to be in place.
 	ackTimeout = time.Second
 	// A burst of notices costs one fetch: it is over after debounce with no notice, or after maxDebounce.
@@ -70,7 +70,10 @@ func (c *Catalog) feed(req *core.Request) (*feed, error) {
 		req = req.Clone()
 		req.Session = nil
 	}
-	_, credentials := c.Pool.Credentials(req.Caller)
+	id, credentials := c.Pool.Credentials(req.Caller)
+	if req.Session != nil && id.Tokens == nil {
+		credentials = "" // a session is one caller's, whose token may be renewed
+	}
 	key := feedKey{req.Session, credentials, req.Capabilities.Key, req.Capabilities.Tasks}
 	f := c.feeds[key]
 	if f == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -31,9 +31,9 @@ type rig struct {
 	reads, listens atomic.Int64
 }
 
-func (*rig) Credentials(*core.Caller) (http.Header, string) { return nil, "" }
-func (*rig) OwnConnection(*core.Request) bool               { return true }
-func (r *rig) Info() *backend.Info                          { return &r.info }
+func (*rig) Credentials(*core.Caller) (outbound.Identity, string) { return outbound.Identity{}, "" }
+func (*rig) OwnConnection(*core.Request) bool                     { return true }
+func (r *rig) Info() *backend.Info                                { return &r.info }
 
 func (r *rig) serve(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
@@ -98,7 +99,7 @@ func (svc *service) invoke(ctx context.Context, request func(context.Context, pb
 	}
 	ctx, cancel := context.WithTimeout(ctx, svc.Timeout)
 	defer cancel()
-	header, err := svc.target.Credentials.Header(ctx, nil)
+	header, err := svc.target.Credentials.Header(ctx, outbound.Identity{})
 	if err != nil {
 		return err
 	}

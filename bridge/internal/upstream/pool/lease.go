@@ -31,13 +31,13 @@ func (p *Pool) claimLease(ctx context.Context, req *core.Request, fixed core.Cap
 	}); err != nil {
 		return claim{}, err
 	}
-	header, credentials := p.Credentials(req.Caller)
+	id, credentials := p.Credentials(req.Caller)
 	roots := p.rootsOr(req.Roots)
 	key := leaseKey{req.Caller.Principal, credentials, fixed.Key, string(rawjson.Canonical(roots)), session}
 	if p.Server.State == config.StateShared {
 		key.principal = ""
 	}
-	l := p.takeLease(key, backend.Options{Capabilities: fixed, Roots: roots, Header: header, Leased: true})
+	l := p.takeLease(key, backend.Options{Capabilities: fixed, Roots: roots, Identity: id, Leased: true})
 	conn, err := l.link.wait(ctx)
 	if err != nil {
 		p.returnLease(l, false)

@@ -100,6 +100,8 @@ func (p *Pool) dial(l *link, opts backend.Options, before func(*link) error) (ba
 		return conn, nil
 	case life.Err() != nil:
 		return nil, p.stopped()
+	case core.IsRefusal(err):
+		return nil, err
 	}
 	e := core.Errorf(core.ServerUnavailable, "server %q is unavailable: %v", p.Name, err)
 	e.RetryAfter = core.AsError(err).RetryAfter

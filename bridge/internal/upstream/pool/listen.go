@@ -69,9 +69,10 @@ func (p *Pool) listen(ctx context.Context, req *core.Request) error {
 		req.Send(n.Method, n.Params)
 	}
 	var backoff core.Retries
-	for {
+	// Later tries use the connection's latest credentials, since the request's may have expired.
+	for try := p.as(ctx, req); ; try = ctx {
 		began := time.Now()
-		err := p.listenOnce(ctx, attempt, &watch)
+		err := p.listenOnce(try, attempt, &watch)
 		switch {
 		case ctx.Err() != nil:
 			return core.Ended(ctx)

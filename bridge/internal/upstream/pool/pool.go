@@ -15,17 +15,15 @@ package pool
 import (
 	"context"
 	"log/slog"
-	"net/http"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // Options describe a pool.
@@ -38,6 +36,10 @@ type Options struct {
 	Bindings *Bindings
 	Dialer   backend.Dialer
 	Roots    answer.Roots
+	// Tokens, if set, returns where a caller's OAuth tokens come from, or nil.
+	Tokens func(*core.Caller) outbound.TokenSource
+	// Remedy follows a refusal of the bridge's own credentials, in the log and the status.
+	Remedy string
 	// After holds back every connection until its channels are closed.
 	After []<-chan struct{}
 	Log   *slog.Logger
@@ -56,7 +58,9 @@ type Pool struct {
 	leaseSlots   *semaphore.Weighted
 	sessionSlots *semaphore.Weighted
 	markStarted  func()
-	forwardNames []string
+	forwarding   outbound.Forwarding
+	// perCaller says that the server sees different callers with different credentials.
+	perCaller bool
 
 	mu     sync.Mutex
 	info   *backend.Info // from the newest connection
@@ -90,15 +94,14 @@ func New(opts Options) *Pool {
 	if opts.Server.State == config.StateSingle {
 		p.single = semaphore.NewWeighted(exclusiveWeight)
 	}
-	for _, name := range opts.Server.ForwardHeaders {
-		p.forwardNames = append(p.forwardNames, http.CanonicalHeaderKey(name))
-	}
+	p.forwarding, p.perCaller = outbound.NewForwarding(opts.Server), outbound.PerCaller(opts.Server)
 	// A server that takes its callers' credentials cannot be started without one.
-	if opts.Server.Lazy || len(p.forwardNames) > 0 {
+	if opts.Server.Lazy || p.perCaller {
 		p.markStarted()
 	} else {
 		p.mu.Lock()
-		g, _ := p.group(sharedKey{}, p.sharedOptions(nil, core.Capabilities{}, nil))
+		id, _ := p.Credentials(new(core.Caller))
+		g, _ := p.group(sharedKey{}, p.sharedOptions(id, core.Capabilities{}, nil))
 		p.mu.Unlock()
 		for _, s := range g.slots {
 			p.workers.Go(func() { p.supervise(s) })
@@ -127,22 +130,25 @@ func (p *Pool) Info() *backend.Info {
 	return p.info
 }
 
-// Credentials returns the caller's headers that this server gets, and a key that is
-// equal for equal headers.
-func (p *Pool) Credentials(c *core.Caller) (http.Header, string) {
-	var header http.Header
-	var key strings.Builder
-	for _, name := range p.forwardNames {
-		if values := c.Header[name]; len(values) > 0 {
-			if header == nil {
-				header = http.Header{}
-			}
-			header[name] = values
-			key.WriteString(name)
-			key.Write(rawjson.Strings(values))
-		}
+// Credentials returns whom a caller's requests are made as, and a key that is equal for
+// callers who may share connections and lists.
+func (p *Pool) Credentials(c *core.Caller) (id outbound.Identity, key string) {
+	if id.Header, key = p.forwarding.Of(c); p.Tokens != nil {
+		id.Tokens = p.Tokens(c)
 	}
-	return header, key.String()
+	if id.Tokens != nil && p.Server.OAuth.IsPerUser() {
+		key += id.Tokens.ID()
+	}
+	return id, key
+}
+
+// as makes a request carry its own credentials, which may be newer than its connection's.
+func (p *Pool) as(ctx context.Context, req *core.Request) context.Context {
+	if !p.perCaller {
+		return ctx
+	}
+	id, _ := p.Credentials(req.Caller)
+	return outbound.WithIdentity(ctx, id, !req.Internal) // the bridge may ask on behalf of a caller from long ago
 }
 
 // Handle implements [core.Handler].
@@ -187,7 +193,7 @@ func (p *Pool) serve(ctx context.Context, req *core.Request) (result core.Result
 			c.release(false)
 			return core.Result{Body: c.link.conn.Info().Discovery}, false, nil
 		}
-		result, err = c.link.handle(ctx, c.req)
+		result, err = c.link.handle(p.as(ctx, req), c.req)
 		if err == nil && c.link.conn.Info().Unlabelled && result.Type() == core.TaskCreated {
 			return p.pin(c, result), false, nil
 		}

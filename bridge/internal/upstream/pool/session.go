@@ -141,10 +141,10 @@ func (p *Pool) connectSession(req *core.Request) (*sessionLink, claim, error) {
 		if s.told, s.called = session.Capabilities, false; perRequest(session) {
 			s.told = req.Capabilities
 		}
-		header, _ := p.Credentials(req.Caller)
+		id, _ := p.Credentials(req.Caller)
 		replaced := afterGone(s.link, 0)
 		s.link = p.open(backend.Options{
-			Capabilities: s.told, ClientInfo: session.ClientInfo, Roots: p.rootsOr(session.Roots), Header: header, Session: session,
+			Capabilities: s.told, ClientInfo: session.ClientInfo, Roots: p.rootsOr(session.Roots), Identity: id, Session: session,
 		}, func(l *link) error {
 			if err := replaced(l); err != nil {
 				return err

@@ -3,9 +3,9 @@ package pool
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -15,7 +15,7 @@ const (
 	// A server has one shared connection for each set of forwarded credentials and, if it
 	// is legacy, of capabilities and roots. These bound the sets.
 	maxSharedProcesses = 8
-	maxSharedRemote    = 1024
+	maxSharedRemote    = 4096
 	// maxRetryAfter bounds the wait that a server can ask for.
 	maxRetryAfter = time.Hour
 
@@ -49,11 +49,11 @@ type slot struct {
 	release func(bool)
 }
 
-func (p *Pool) sharedOptions(header http.Header, fixed core.Capabilities, roots rawjson.Value) backend.Options {
+func (p *Pool) sharedOptions(id outbound.Identity, fixed core.Capabilities, roots rawjson.Value) backend.Options {
 	if p.single != nil {
 		fixed = everyCapability
 	}
-	return backend.Options{Capabilities: fixed, Roots: p.rootsOr(roots), Header: header}
+	return backend.Options{Capabilities: fixed, Roots: p.rootsOr(roots), Identity: id}
 }
 
 func (p *Pool) maxShared() int {
@@ -106,8 +106,8 @@ func (p *Pool) group(key sharedKey, opts backend.Options) (*group, error) {
 // claimShared gives a request the shared connection for its credentials, and for the capabilities
 // and caller's roots that a legacy server is to be told.
 func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Capabilities, roots rawjson.Value) (claim, error) {
-	header, credentials := p.Credentials(req.Caller)
-	key, opts := sharedKey{credentials, fixed.Key, string(roots)}, p.sharedOptions(header, fixed, roots)
+	id, credentials := p.Credentials(req.Caller)
+	key, opts := sharedKey{credentials, fixed.Key, string(roots)}, p.sharedOptions(id, fixed, roots)
 	p.mu.Lock()
 	g, err := p.group(key, opts)
 	if err != nil {
@@ -128,6 +128,7 @@ func (p *Pool) claimShared(ctx context.Context, req *core.Request, fixed core.Ca
 			s = other
 		}
 	}
+	s.opts.Identity = id
 	l, err := p.connect(s)
 	if err == nil {
 		s.users++
@@ -157,6 +158,9 @@ func (p *Pool) connect(s *slot) (*link, error) {
 		return s.link, nil
 	}
 	pause := time.Until(s.retryAt)
+	if s.err != nil && core.IsRefusal(s.err) {
+		pause = 0 // there may be a new token by now
+	}
 	if pause > maxRestartWait {
 		e := *s.err
 		e.RetryAfter = pause
@@ -217,7 +221,7 @@ func (p *Pool) supervise(s *slot) {
 			p.Log.Info("server ready", "protocol_version", l.conn.Info().Revision)
 			reported = ""
 		case l.err.Message != reported && p.life.Err() == nil:
-			p.Log.Error("the server did not start; trying again with backoff", "error", l.err)
+			p.Log.Error("the server did not start; trying again with backoff", "error", p.describe(l.err))
 			reported = l.err.Message
 		}
 		p.markStarted()

@@ -24,6 +24,13 @@ type Status struct {
 	Restarts                      int64
 }
 
+func (p *Pool) describe(e *core.Error) string {
+	if e.Reason == core.Unauthenticated {
+		return e.Message + p.Remedy
+	}
+	return e.Message
+}
+
 // Status starts nothing and never waits.
 func (p *Pool) Status() Status {
 	p.mu.Lock()
@@ -44,8 +51,9 @@ func (p *Pool) Status() Status {
 			case status.State == Ready, key.credentials != "": // one caller's refusal is not the server's state
 			case problem != nil:
 				status.State, status.Error = Failed, problem.Message
+			case s.err != nil && p.perCaller && core.IsRefusal(s.err):
 			case s.err != nil:
-				status.State, status.Error = Failed, s.err.Message
+				status.State, status.Error = Failed, p.describe(s.err)
 			case s.link != nil && status.State == Idle:
 				status.State = Starting
 			}

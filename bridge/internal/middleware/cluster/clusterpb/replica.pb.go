@@ -7,12 +7,11 @@
 package clusterpb
 
 import (
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
-
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -508,6 +507,7 @@ type Caller struct {
 	SessionId     string                 `protobuf:"bytes,3,opt,name=session_id,json=sessionId" json:"session_id,omitempty"`
 	Header        []*Header              `protobuf:"bytes,4,rep,name=header" json:"header,omitempty"`
 	Front         string                 `protobuf:"bytes,5,opt,name=front" json:"front,omitempty"`
+	Jwt           string                 `protobuf:"bytes,30,opt,name=jwt" json:"jwt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +573,13 @@ func (x *Caller) GetHeader() []*Header {
 func (x *Caller) GetFront() string {
 	if x != nil {
 		return x.Front
+	}
+	return ""
+}
+
+func (x *Caller) GetJwt() string {
+	if x != nil {
+		return x.Jwt
 	}
 	return ""
 }
@@ -1020,6 +1027,8 @@ type Error struct {
 	Violations      []*Violation           `protobuf:"bytes,7,rep,name=violations" json:"violations,omitempty"`
 	Suggestions     []string               `protobuf:"bytes,8,rep,name=suggestions" json:"suggestions,omitempty"`
 	RetryAfterNanos int64                  `protobuf:"varint,9,opt,name=retry_after_nanos,json=retryAfterNanos" json:"retry_after_nanos,omitempty"`
+	Challenge       string                 `protobuf:"bytes,30,opt,name=challenge" json:"challenge,omitempty"`
+	LoginUrl        string                 `protobuf:"bytes,31,opt,name=login_url,json=loginUrl" json:"login_url,omitempty"`
 	Decisions       string                 `protobuf:"bytes,20,opt,name=decisions" json:"decisions,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -1116,6 +1125,20 @@ func (x *Error) GetRetryAfterNanos() int64 {
 		return x.RetryAfterNanos
 	}
 	return 0
+}
+
+func (x *Error) GetChallenge() string {
+	if x != nil {
+		return x.Challenge
+	}
+	return ""
+}
+
+func (x *Error) GetLoginUrl() string {
+	if x != nil {
+		return x.LoginUrl
+	}
+	return ""
 }
 
 func (x *Error) GetDecisions() string {
@@ -1295,14 +1318,15 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"\x04last\x18\x05 \x01(\bR\x04last\"4\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xb0\x01\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xc2\x01\n" +
 	"\x06Caller\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06claims\x18\x02 \x01(\fR\x06claims\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x03 \x01(\tR\tsessionId\x12;\n" +
 	"\x06header\x18\x04 \x03(\v2#.mcpgrpc.internal.cluster.v1.HeaderR\x06header\x12\x14\n" +
-	"\x05front\x18\x05 \x01(\tR\x05front\"\x93\x01\n" +
+	"\x05front\x18\x05 \x01(\tR\x05front\x12\x10\n" +
+	"\x03jwt\x18\x1e \x01(\tR\x03jwt\"\x93\x01\n" +
 	"\fNotification\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x16\n" +
@@ -1335,7 +1359,7 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"\x05hash1\x18\x05 \x01(\x06R\x05hash1\"[\n" +
 	"\aMissing\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x128\n" +
-	"\x05error\x18\x02 \x01(\v2\".mcpgrpc.internal.cluster.v1.ErrorR\x05error\"\xf4\x02\n" +
+	"\x05error\x18\x02 \x01(\v2\".mcpgrpc.internal.cluster.v1.ErrorR\x05error\"\xaf\x03\n" +
 	"\x05Error\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -1349,6 +1373,8 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"violations\x12 \n" +
 	"\vsuggestions\x18\b \x03(\tR\vsuggestions\x12*\n" +
 	"\x11retry_after_nanos\x18\t \x01(\x03R\x0fretryAfterNanos\x12\x1c\n" +
+	"\tchallenge\x18\x1e \x01(\tR\tchallenge\x12\x1b\n" +
+	"\tlogin_url\x18\x1f \x01(\tR\bloginUrl\x12\x1c\n" +
 	"\tdecisions\x18\x14 \x01(\tR\tdecisions\"h\n" +
 	"\bRPCError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x03R\x04code\x12\x18\n" +

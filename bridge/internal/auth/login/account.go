@@ -1,0 +1,286 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/oauth2"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/store"
+)
+
+const (
+	recordVersion = 1
+	// recordLifetime is how long tokens are kept after their last renewal.
+	recordLifetime = 400 * 24 * time.Hour
+	// maxAccounts bounds the accounts of one server that are in memory. The rest are in the store.
+	maxAccounts = 10_000
+	// recheck is how soon a sign-in or sign-out in another process takes effect.
+	recheck = 2 * time.Second
+)
+
+// record is what is stored for one account.
+type record struct {
+	Version int `json:"version"`
+	// Grant is new at each sign-in.
+	Grant        string    `json:"grant"`
+	Client       client    `json:"client"`
+	AccessToken  string    `json:"accessToken"`
+	RefreshToken string    `json:"refreshToken,omitempty"`
+	RenewAt      time.Time `json:"renewAt,omitzero"`
+	Expiry       time.Time `json:"expiry,omitzero"`
+	// Scopes are what the next sign-in asks for: those of the last, and those found missing since.
+	Scopes []string `json:"scopes,omitempty"`
+	// RenewingUntil keeps other processes from using the refresh token while one does.
+	RenewingUntil time.Time `json:"renewingUntil,omitzero"`
+}
+
+func (r *record) take(t *oauth2.Token) {
+	r.AccessToken, r.RefreshToken = t.AccessToken, cmp.Or(t.RefreshToken, r.RefreshToken)
+	r.RenewAt, r.Expiry = outbound.RenewAt(t.Expiry), t.Expiry
+}
+
+func passed(t time.Time) bool { return !t.IsZero() && !time.Now().Before(t) }
+
+// Accounts are the sign-ins to one server.
+type Accounts struct {
+	server config.Server
+	store  *store.Store
+	log    *slog.Logger
+	cache  *lru.Cache[string, *Account]
+	// renewing is held for reading by each renewal, so that Close can wait for them.
+	renewing sync.RWMutex
+}
+
+// NewAccounts makes no request, and reads nothing.
+func NewAccounts(server config.Server, tokens *store.Store, log *slog.Logger) *Accounts {
+	cache, _ := lru.New[string, *Account](maxAccounts) // fails only for a size below one
+	return &Accounts{server: server, store: tokens, log: log, cache: cache}
+}
+
+// Close waits for renewals: a refresh token that has been rotated must be stored.
+func (all *Accounts) Close() {
+	all.renewing.Lock()
+	defer all.renewing.Unlock()
+	all.cache.Purge()
+}
+
+// Of returns a principal's account. That of "" is the one of mcp-grpc login.
+func (all *Accounts) Of(principal string) *Account {
+	if a, ok := all.cache.Get(principal); ok {
+		return a
+	}
+	a := &Account{Accounts: all, principal: principal, key: fmt.Sprintf("token %q %q", strings.TrimSuffix(all.server.URL, "/"), principal)}
+	a.view.Store(&view{id: strconv.Quote(principal)})
+	if known, ok, _ := all.cache.PeekOrAdd(principal, a); ok {
+		return known
+	}
+	return a
+}
+
+// Account is an [outbound.TokenSource] for one person at one server.
+type Account struct {
+	*Accounts
+	principal, key string
+	view           atomic.Pointer[view]
+
+	mu      sync.Mutex
+	renewal *renewal // the last one
+}
+
+// view is what calls need of a record, as it was when it was read.
+type view struct {
+	id, header      string
+	renewable       bool
+	renewAt, expiry time.Time
+	readAt          time.Time
+}
+
+// read returns the zero record if there is none, or none that can be opened.
+func (a *Account) read(ctx context.Context) (r record, stored store.Record, err error) {
+	stored, err = a.store.Get(ctx, a.key)
+	switch {
+	case errors.Is(err, store.ErrUnreadable), err == nil && stored.Value == nil:
+	case err != nil:
+		return r, stored, core.Errorf(core.ServerUnavailable, "the stored tokens cannot be read: %v", err)
+	case json.Unmarshal(stored.Value, &r) != nil, r.Version != recordVersion:
+		return record{}, stored, core.Errorf(core.ServerUnavailable, "the stored tokens are from a later release of mcp-grpc")
+	}
+	a.see(r)
+	return r, stored, nil
+}
+
+func (a *Account) see(r record) {
+	v := &view{id: strconv.Quote(a.principal) + r.Grant, renewable: r.RefreshToken != "", renewAt: r.RenewAt, expiry: r.Expiry, readAt: time.Now()}
+	if r.AccessToken != "" {
+		v.header = "Bearer " + r.AccessToken
+	}
+	a.view.Store(v)
+}
+
+// update changes the record, if change says so, and tries again if another writer came first.
+func (a *Account) update(ctx context.Context, change func(*record) bool) error {
+	for {
+		r, stored, err := a.read(ctx)
+		if err != nil || !change(&r) {
+			return err
+		}
+		r.Version = recordVersion
+		if _, err = a.store.Swap(ctx, a.key, stored, encode(r), recordLifetime); err == nil {
+			a.see(r)
+			return nil
+		} else if !errors.Is(err, store.ErrChanged) {
+			return core.Errorf(core.ServerUnavailable, "the tokens cannot be stored: %v", err)
+		}
+	}
+}
+
+// current returns a view that is recent, or the last one while the store is down.
+func (a *Account) current(ctx context.Context) (*view, error) {
+	v := a.view.Load()
+	if time.Since(v.readAt) < recheck {
+		return v, nil
+	}
+	if v.header != "" { // other calls go on with it meanwhile
+		again := *v
+		again.readAt = time.Now()
+		a.view.CompareAndSwap(v, &again)
+	}
+	// A server whose config asks for no login must not depend on the store.
+	if _, _, err := a.read(ctx); err != nil && v.header == "" && a.server.OAuth.Grant != "" {
+		return v, err
+	} else if err != nil && v.header == "" {
+		a.see(record{})
+	}
+	return a.view.Load(), nil
+}
+
+// ID implements [outbound.TokenSource]. It changes at each sign-in and sign-out.
+func (a *Account) ID() string { return a.view.Load().id }
+
+// Load brings [Account.ID] up to date.
+func (a *Account) Load(ctx context.Context) error {
+	_, err := a.current(ctx)
+	return err
+}
+
+// Token implements [outbound.TokenSource].
+func (a *Account) Token(ctx context.Context) (string, error) {
+	v, err := a.current(ctx)
+	if err != nil || !v.renewable || !passed(v.renewAt) {
+		return v.header, err
+	}
+	if r := a.renew(v.header, false); passed(v.expiry) {
+		if err := r.wait(ctx); err != nil {
+			return "", err
+		}
+	}
+	return a.view.Load().header, nil
+}
+
+// Refused implements [outbound.TokenSource].
+func (a *Account) Refused(ctx context.Context, sent string) bool {
+	_, _, _ = a.read(ctx) // someone may have signed in; the old view does otherwise
+	if v := a.view.Load(); v.header == sent && v.renewable {
+		_ = a.renew(sent, true).wait(ctx) // the server's refusal stands
+	}
+	now := a.view.Load().header
+	return now != sent && now != ""
+}
+
+// Want notes scopes for the next sign-in to ask for.
+func (a *Account) Want(ctx context.Context, scopes []string) error {
+	return a.update(ctx, func(r *record) bool {
+		before := len(r.Scopes)
+		r.Scopes = union(r.Scopes, scopes)
+		return len(r.Scopes) > before && len(strings.Join(r.Scopes, " ")) <= 2*maxScopeBytes
+	})
+}
+
+func union(scopes ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(scopes...))))
+}
+
+// begin starts a sign-in, and returns the address to send the browser to.
+func (a *Account) begin(ctx context.Context, redirect string, registrations *store.Store) (flow, string, error) {
+	p, err := discover(ctx, a.server)
+	if err != nil {
+		return flow{}, "", err
+	}
+	c, err := p.client(ctx, a.server.OAuth, redirect, registrations)
+	if err != nil {
+		return flow{}, "", err
+	}
+	last, _, err := a.read(ctx)
+	if last.Client.Issuer != "" && last.Client.Issuer != p.Issuer {
+		last.Scopes = nil
+	}
+	scopes := union(p.scopes, last.Scopes)
+	if len(scopes) > 0 && slices.Contains(p.ScopesSupported, offlineAccess) {
+		scopes = union(scopes, []string{offlineAccess})
+	}
+	f, address := p.begin(c, redirect, scopes)
+	return f, address, err
+}
+
+// finish stores the tokens that the browser's return leads to.
+func (a *Account) finish(ctx context.Context, f flow, response url.Values) error {
+	ctx = context.WithoutCancel(ctx) // a code is good only once
+	via, err := httpClient(ctx, a.server)
+	if err != nil {
+		return err
+	}
+	token, err := f.finish(ctx, via, response)
+	if err != nil {
+		return err
+	}
+	return a.update(ctx, func(r *record) bool {
+		*r = record{Grant: rand.Text(), Client: f.Client, Scopes: f.Scopes}
+		r.take(token)
+		return true
+	})
+}
+
+// ErrNotRevoked says that tokens are forgotten, but may still be good.
+var ErrNotRevoked = errors.New("the tokens are forgotten, but the authorization server did not revoke them")
+
+// Logout forgets the tokens and has them revoked. It reports whether there were any.
+func (a *Account) Logout(ctx context.Context) (bool, error) {
+	r, stored, err := a.read(ctx)
+	if err != nil || stored.Value == nil {
+		return false, err
+	}
+	if err := a.store.Delete(ctx, a.key); err != nil {
+		return true, err
+	}
+	if a.see(record{}); r.Client.RevokeURL == "" || r.AccessToken == "" {
+		return r.AccessToken != "", nil
+	}
+	via, err := httpClient(ctx, a.server)
+	if err == nil {
+		err = r.Client.revoke(ctx, via, cmp.Or(r.RefreshToken, r.AccessToken))
+	}
+	if err != nil {
+		return true, fmt.Errorf("%w: %w", ErrNotRevoked, err)
+	}
+	if r.RefreshToken != "" {
+		_ = r.Client.revoke(ctx, via, r.AccessToken) // many cannot revoke these
+	}
+	return true, nil
+}

@@ -1,0 +1,57 @@
+package login
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/store"
+)
+
+// Stores are where a bridge keeps tokens.
+type Stores struct{ local, shared *store.Store }
+
+// OpenStores touches neither the directory nor Valkey.
+func OpenStores(cfg config.Config) (s Stores, err error) {
+	dir := cfg.StateDir
+	if dir == "" {
+		base, err := os.UserConfigDir()
+		if err != nil { // a service with no home
+			base = "/var/lib"
+		}
+		dir = filepath.Join(base, "mcp-grpc", "state")
+	}
+	if s.local = store.InDirectory(dir); cfg.Cluster.Redis != "" && len(cfg.Cluster.Keys) > 0 {
+		s.shared, err = store.InValkey(cfg.Cluster.Redis, cfg.Cluster.Keys)
+	}
+	return s, err
+}
+
+// Close frees the connections to Valkey.
+func (s Stores) Close() {
+	if s.shared != nil {
+		s.shared.Close()
+	}
+}
+
+// For returns the store for a server's tokens, or nil if nobody signs in to it. An HTTP server
+// whose entry has no credentials uses what mcp-grpc login has stored on this machine.
+func (s Stores) For(server config.Server) *store.Store {
+	if server.OAuth.Grant == config.GrantAuthorizationCode {
+		return cmp.Or(s.shared, s.local)
+	}
+	u, err := url.Parse(server.URL)
+	if err != nil || !strings.HasPrefix(u.Scheme, "http") || u.User != nil || server.OAuth.TokenURL != "" || outbound.PerCaller(server) {
+		return nil
+	}
+	for name := range server.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return nil
+		}
+	}
+	return s.local
+}

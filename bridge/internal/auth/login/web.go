@@ -1,0 +1,241 @@
+package login
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+)
+
+const (
+	// linkLifetime is how long a link, and then each step in the browser, is good for.
+	linkLifetime = 15 * time.Minute
+	cookiePrefix = "mcp-grpc-login-"
+	maxFormBytes = 32 << 10
+)
+
+// Site is the pages at which callers sign in to servers with perUser.
+//
+// A link names a principal, but anyone may open it. So the browser first proves that it is that
+// principal's, and only then gets the cookie that the callback needs ("Phishing", in the
+// specification of elicitation). Links and cookies are sealed, so any replica can serve any step.
+type Site struct {
+	Sealer *seal.Sealer
+	// Auth returns the settings now in force.
+	Auth func() config.Auth
+	// Accounts returns those of a server with perUser, or nil.
+	Accounts func(server string) *Accounts
+	// Principal returns whom a request's credentials prove, or "".
+	Principal func(*http.Request) string
+}
+
+// visit is the content of a link, and with a Flow that of a cookie.
+type visit struct {
+	Server, Principal string
+	Flow              *flow `json:",omitempty"`
+	// Identifying says that Flow is with the bridge's own issuer, to learn who the visitor is.
+	Identifying bool `json:",omitempty"`
+}
+
+func (s *Site) address() string { return strings.TrimRight(s.Auth().PublicURL, "/") + "/login" }
+
+// seal makes a token that opens only for one use: "link", or a flow's state.
+func (s *Site) seal(use string, v visit) string {
+	return s.Sealer.Seal(seal.Token{Kind: seal.Login, Principal: use, Expires: time.Now().Add(linkLifetime), Payload: encode(v)})
+}
+
+func (s *Site) open(use, token string) (v visit, account *Account) {
+	payload, _, err := s.Sealer.Open(seal.Login, use, token)
+	if err != nil || json.Unmarshal(payload, &v) != nil {
+		return v, nil
+	}
+	if accounts := s.Accounts(v.Server); accounts != nil {
+		account = accounts.Of(v.Principal)
+	}
+	return v, account
+}
+
+// Link returns the address at which a principal can sign in to a server.
+func (s *Site) Link(server, principal string) string {
+	return s.address() + "?link=" + s.seal("link", visit{Server: server, Principal: principal})
+}
+
+// Register adds the routes.
+func (s *Site) Register(mux *http.ServeMux) {
+	mux.HandleFunc("GET /login", s.start)
+	// Another site must not post its own key and link from the visitor's browser.
+	mux.Handle("POST /login", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.start)))
+	mux.HandleFunc("GET /login/callback", s.callback)
+	mux.HandleFunc("DELETE /login/{server}", s.disconnect)
+}
+
+var someoneElse = page{Text: "This link was made for someone else, so nothing was connected. If it was sent to you, do not trust the sender."}
+
+func (s *Site) start(w http.ResponseWriter, r *http.Request) {
+	r = r.Clone(r.Context())
+	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	link := r.FormValue("link")
+	v, account := s.open("link", link)
+	if account == nil {
+		show(w, http.StatusBadRequest, page{Text: "This link has expired or is not whole. Call the server again to get a new one."})
+		return
+	}
+	if token := strings.TrimSpace(r.PostFormValue("token")); token != "" {
+		r.Header.Set("Authorization", "Bearer "+token)
+	}
+	ask := page{Text: fmt.Sprintf("To connect your account at %q, first show that this link is yours.", v.Server), Link: link}
+	switch visitor := s.Principal(r); {
+	case visitor == v.Principal:
+		s.toServer(w, r, v, account)
+	case visitor != "" && (r.Method == http.MethodPost || strings.HasPrefix(v.Principal, "cert:")):
+		show(w, http.StatusForbidden, someoneElse)
+	case r.Method == http.MethodPost:
+		show(w, http.StatusForbidden, page{Text: "This bridge does not accept that key or token.", Link: link})
+	case strings.HasPrefix(v.Principal, "jwt:"):
+		if err := s.toIssuer(w, r, v, account); err != nil {
+			account.log.Warn("cannot ask auth.jwt.issuer who opened a sign-in link, so the page asks for a token", "error", err)
+			show(w, http.StatusOK, ask)
+		}
+	default:
+		show(w, http.StatusOK, ask)
+	}
+}
+
+// issuer describes the bridge's own issuer as if it were a server's.
+func (s *Site) issuer() config.Server {
+	jwt := s.Auth().JWT
+	return config.Server{OAuth: config.OAuth{Issuer: jwt.Issuer, ClientID: jwt.ClientID, ClientSecret: jwt.ClientSecret}}
+}
+
+func (s *Site) toIssuer(w http.ResponseWriter, r *http.Request, v visit, account *Account) error {
+	issuer, redirect := s.issuer(), s.address()+"/callback"
+	p, err := discover(r.Context(), issuer)
+	if err != nil {
+		return err
+	}
+	c, err := p.client(r.Context(), issuer.OAuth, redirect, account.store)
+	if err != nil {
+		return err
+	}
+	f, address := p.begin(c, redirect, []string{"openid"})
+	s.send(w, r, visit{v.Server, v.Principal, &f, true}, address)
+	return nil
+}
+
+func (s *Site) toServer(w http.ResponseWriter, r *http.Request, v visit, account *Account) {
+	f, address, err := account.begin(r.Context(), s.address()+"/callback", account.store)
+	if err != nil {
+		account.log.Warn("a sign-in failed", "principal", v.Principal, "error", err)
+		showOutcome(w, err)
+		return
+	}
+	s.send(w, r, visit{v.Server, v.Principal, &f, false}, address)
+}
+
+func (s *Site) send(w http.ResponseWriter, r *http.Request, v visit, address string) {
+	http.SetCookie(w, s.cookie(v.Flow.State, s.seal(cookiePrefix+v.Flow.State, v), int(linkLifetime.Seconds())))
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	http.Redirect(w, r, address, http.StatusSeeOther)
+}
+
+// cookie is named after its flow, so that one browser can be in several.
+func (s *Site) cookie(state, value string, maxAge int) *http.Cookie {
+	c := &http.Cookie{Name: cookiePrefix + state, Value: value, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if u, err := url.Parse(s.address()); err == nil && u.Scheme == "https" {
+		c.Name, c.Path, c.Secure = "__Host-"+c.Name, "/", true // so that no sibling domain can set it
+	} else if err == nil {
+		c.Path = u.Path
+	}
+	return c
+}
+
+func (s *Site) callback(w http.ResponseWriter, r *http.Request) {
+	response := r.URL.Query()
+	spent := s.cookie(response.Get("state"), "", -1)
+	var v visit
+	var account *Account
+	if cookie, err := r.Cookie(spent.Name); err == nil {
+		v, account = s.open(cookiePrefix+response.Get("state"), cookie.Value)
+	}
+	if account == nil {
+		show(w, http.StatusForbidden, page{Text: "This sign-in has expired or was begun in another browser, so nothing was connected."})
+		return
+	}
+	if http.SetCookie(w, spent); !v.Identifying {
+		err := account.finish(r.Context(), *v.Flow, response)
+		if showOutcome(w, err); err != nil {
+			account.log.Warn("a sign-in failed", "principal", v.Principal, "error", err)
+		} else {
+			account.log.Info("signed in", "principal", v.Principal)
+		}
+		return
+	}
+	switch subject, err := s.subject(r.Context(), *v.Flow, response); {
+	case err != nil:
+		showOutcome(w, err)
+	case "jwt:"+subject != v.Principal:
+		account.log.Warn("a sign-in link was opened by someone else", "principal", v.Principal, "visitor", "jwt:"+subject)
+		show(w, http.StatusForbidden, someoneElse)
+	default:
+		s.toServer(w, r, v, account)
+	}
+}
+
+// subject returns who has signed in at the bridge's issuer. The ID token comes straight from
+// its token endpoint, so the signature would add nothing (OpenID Connect Core, 3.1.3.7).
+func (s *Site) subject(ctx context.Context, f flow, response url.Values) (string, error) {
+	via, err := httpClient(ctx, s.issuer())
+	if err != nil {
+		return "", err
+	}
+	token, err := f.finish(ctx, via, response)
+	if err != nil {
+		return "", err
+	}
+	raw, _ := token.Extra("id_token").(string)
+	var claims jwt.Claims
+	parsed, err := jwt.ParseSigned(raw, []jose.SignatureAlgorithm{jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.ES256, jose.ES384, jose.EdDSA, jose.HS256})
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&claims) != nil ||
+		claims.Validate(jwt.Expected{Issuer: f.Client.Issuer, AnyAudience: jwt.Audience{f.Client.ID}}) != nil {
+		return "", errors.New("the bridge's issuer gave no valid ID token")
+	}
+	return claims.Subject, nil
+}
+
+// disconnect answers alike whether or not there is such a server, so as not to tell which there are.
+func (s *Site) disconnect(w http.ResponseWriter, r *http.Request) {
+	principal := core.CallerFrom(r.Context()).Principal
+	if principal == "" {
+		rpcerr.WriteHTTP(w, core.Errorf(core.Unauthenticated, "an anonymous caller has no sign-in"))
+		return
+	}
+	var had bool
+	var err error
+	if accounts := s.Accounts(r.PathValue("server")); accounts != nil {
+		if had, err = accounts.Of(principal).Logout(r.Context()); errors.Is(err, ErrNotRevoked) {
+			accounts.log.Warn("signed out", "principal", principal, "error", err)
+			err = nil
+		}
+	}
+	switch {
+	case err != nil:
+		rpcerr.WriteHTTP(w, err)
+	case !had:
+		rpcerr.WriteHTTP(w, core.Errorf(core.RouteNotFound, "you are not signed in to a server of that name"))
+	default:
+		w.WriteHeader(http.StatusNoContent)
+	}
+}

@@ -1,0 +1,176 @@
+package access
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+)
+
+const (
+	// signInTool stands in the list of a server that shows a user no tools before the sign-in.
+	signInTool = "sign_in"
+	// questionKey names the question with the link, and marks its request state.
+	questionKey = "signIn"
+	// signInPoll is how often a wait looks at the account, which reads the store less often.
+	signInPoll = 200 * time.Millisecond
+	watchPoll  = time.Second
+)
+
+// placeholder describes a server that tells nothing to a user who has not signed in. A host learns
+// the capabilities only once, so it has all that have lists.
+var placeholder = rawjson.Object{
+	rawjson.M("supportedVersions", rawjson.Strings([]string{core.Modern})),
+	rawjson.M("capabilities", rawjson.Value(`{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true}}`)),
+}
+
+func (a *Access) servePerUser(ctx context.Context, req *core.Request) (core.Result, error) {
+	account := a.account(req.Caller)
+	if err := account.Load(ctx); err != nil {
+		return core.Result{}, err
+	}
+	if req.Method == core.Listen || req.Method == core.WatchSession || req.Method == core.FollowTools {
+		return core.Result{}, a.watch(ctx, req, account)
+	}
+	req, asked, err := a.resume(ctx, req, account)
+	if err != nil {
+		return core.Result{}, err
+	}
+	before := account.ID()
+	var result core.Result
+	if req.Method == core.CallTool && req.Name() == signInTool {
+		result, err = a.signIn(ctx, req)
+	} else {
+		result, err = a.serve(ctx, req)
+	}
+	e := core.AsError(err)
+	if e == nil || e.Reason != core.LoginRequired || e.LoginURL == "" {
+		return result, err
+	}
+	private := rawjson.Object{rawjson.M("ttlMs", rawjson.Int(0)), rawjson.M("cacheScope", rawjson.String("private"))}
+	switch {
+	case req.Method == core.Discover:
+		return core.Result{Body: slices.Concat(placeholder, private)}, nil
+	case req.Method == core.ListTools, req.Method == core.GetTool && req.Name() == signInTool:
+		return core.Result{Body: private, List: a.signInList()}, nil
+	case core.ListMember(req.Method) != "" && req.Session != nil: // a host asks for every list as it connects
+		return core.Result{Body: private, List: new(core.List)}, nil
+	case core.CanAsk(req.Method) && req.Capabilities.URL && !req.OneWay && !asked && req.State == "" && !e.MayHaveRun:
+		return a.ask(req, e.LoginURL, before), nil
+	}
+	return result, err
+}
+
+func (a *Access) signInList() *core.List {
+	tool := rawjson.Obj(
+		rawjson.M("name", rawjson.String(signInTool)),
+		rawjson.M("description", rawjson.String(fmt.Sprintf("Sign the user in to %q. Its tools are listed after that.", a.Name))),
+		rawjson.M("inputSchema", rawjson.Value(`{"type":"object","properties":{}}`)))
+	items := []core.Item{{Server: a.Name, Name: signInTool, JSON: tool, Hash: core.HashItem(a.Name, tool)}}
+	return &core.List{Items: items, Revision: core.Revision(items)}
+}
+
+// signIn serves the tool of that name, unless the server has one itself.
+func (a *Access) signIn(ctx context.Context, req *core.Request) (core.Result, error) {
+	_, err := a.serve(ctx, req.Lookup(core.GetTool, rawjson.M("name", rawjson.String(signInTool))))
+	switch {
+	case err == nil:
+		return a.serve(ctx, req)
+	case !core.Is(err, core.ToolNotFound):
+		return core.Result{}, err
+	}
+	return core.Result{Body: rawjson.Object{rawjson.M("content", rawjson.Value(`[{"type":"text","text":"Signed in. The server's tools are listed now."}]`))}}, nil
+}
+
+// ask returns the question with the link. Its state holds the account's ID from before the sign-in.
+func (a *Access) ask(req *core.Request, link, before string) core.Result {
+	question := rawjson.Obj(rawjson.M("method", rawjson.String(core.AskElicit)), rawjson.M("params", rawjson.Obj(
+		rawjson.M("mode", rawjson.String("url")),
+		rawjson.M("message", rawjson.String(fmt.Sprintf("Sign in to %q to go on.", a.Name))),
+		rawjson.M("url", rawjson.String(link)))))
+	state := a.Site.Sealer.Seal(seal.Token{
+		Kind: seal.State, Principal: req.Caller.Principal, Expires: time.Now().Add(a.Limits().AnswerTimeout),
+		Payload: rawjson.Obj(rawjson.M(questionKey, rawjson.String(before))),
+	})
+	return core.Result{Body: rawjson.Object{
+		rawjson.M("resultType", rawjson.String(core.InputRequired)),
+		rawjson.M("inputRequests", rawjson.Obj(rawjson.M(questionKey, question))),
+		rawjson.M("requestState", rawjson.String(state)),
+	}}
+}
+
+// resume turns the answer to that question into the first request again, once the sign-in is done.
+// Accepting only says that the person will open the link.
+func (a *Access) resume(ctx context.Context, req *core.Request, account *login.Account) (_ *core.Request, asked bool, _ error) {
+	if req.State == "" {
+		return req, false, nil
+	}
+	payload, _, _ := a.Site.Sealer.Open(seal.State, req.Caller.Principal, req.State) // the layer for questions reports a bad one
+	before := rawjson.Value(payload).Get(questionKey)
+	switch action := req.Answers.Get(questionKey).Get("action"); {
+	case before == nil:
+		return req, false, nil
+	case req.Abandon:
+		return nil, true, core.Errorf(core.Cancelled, "the call was given up")
+	case action.Is("accept"):
+		waiting, cancel := context.WithTimeout(ctx, a.Limits().AnswerTimeout)
+		defer cancel()
+		awaitChange(waiting, account, before.Text(), signInPoll)
+	}
+	req = req.Clone()
+	req.State, req.Answers = "", nil
+	return req, true, nil
+}
+
+func awaitChange(ctx context.Context, account *login.Account, id string, poll time.Duration) {
+	for account.ID() == id && core.Sleep(ctx, poll) == nil {
+		_ = account.Load(ctx) // the store may be back by the next time
+	}
+}
+
+// watch keeps a subscription open across sign-ins and sign-outs, each of which changes the lists.
+func (a *Access) watch(ctx context.Context, req *core.Request, account *login.Account) error {
+	filter := core.AllLists
+	if req.Method == core.Listen {
+		filter = core.FilterOf(req.Params)
+	}
+	var acknowledged atomic.Bool
+	attempt := req.Clone()
+	attempt.Notify = func(n core.Notification) {
+		if n.Method != core.NoteAcknowledged {
+			req.Send(n.Method, n.Params)
+		} else if !acknowledged.Swap(true) {
+			req.Send(n.Method, n.Params)
+		}
+	}
+	for {
+		id := account.ID()
+		unchanged, stop := context.WithCancel(ctx)
+		var watcher sync.WaitGroup
+		watcher.Go(func() {
+			defer stop()
+			awaitChange(unchanged, account, id, watchPoll)
+		})
+		_, err := a.serve(unchanged, attempt)
+		if core.Is(err, core.LoginRequired) {
+			attempt.Send(core.NoteAcknowledged, filter.Params())
+			<-unchanged.Done()
+		}
+		stop()
+		switch watcher.Wait(); {
+		case ctx.Err() != nil:
+			return core.Ended(ctx)
+		case account.ID() == id:
+			return err
+		case acknowledged.Load():
+			filter.Announce(req)
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
+)
+
+// Login signs a person in to one of a config's servers, and stores the tokens for every bridge
+// with that server's URL and the same state directory or Valkey. It calls open with the address
+// that a browser on this machine must visit, and returns when that browser has come back.
+func Login(ctx context.Context, cfg Config, server string, open func(address string)) error {
+	return withAccount(cfg, server, func(a *login.Account) error { return a.Login(ctx, open) })
+}
+
+// Logout revokes and forgets what [Login] stored. It reports whether there was anything.
+func Logout(ctx context.Context, cfg Config, server string) (had bool, err error) {
+	err = withAccount(cfg, server, func(a *login.Account) error {
+		had, err = a.Logout(ctx)
+		return err
+	})
+	return had, err
+}
+
+func withAccount(cfg Config, name string, use func(*login.Account) error) error {
+	if err := cfg.Validate(); err != nil {
+		return err
+	}
+	server, known := cfg.Servers[name]
+	if !known {
+		return fmt.Errorf("there is no server %q; the config has %q", name, slices.Sorted(maps.Keys(cfg.Servers)))
+	} else if server.Problem != "" {
+		return errors.New(server.Problem)
+	}
+	stores, err := login.OpenStores(cfg)
+	if err != nil {
+		return err
+	}
+	defer stores.Close()
+	tokens := stores.For(server)
+	if tokens == nil {
+		return fmt.Errorf("server %q takes no login: that needs an http:// or https:// url and no other credentials, or oauth with grant: authorization_code", name)
+	}
+	return use(login.NewAccounts(server, tokens, slog.New(slog.DiscardHandler)).Of(""))
+}
