@@ -97,7 +97,7 @@ type Cluster struct {
 	Advertise string `json:"advertise,omitempty"`
 	// TLS says how to trust other replicas, when the bridge serves TLS.
 	TLS ClientTLS `json:"tls,omitzero"`
-	// Redis is the redis:// or rediss:// URL of a Valkey or Redis server that holds the rate limits.
+	// Redis is the redis:// or rediss:// URL of a Valkey or Redis server that holds the rate limits and, with Keys, what replicas store.
 	Redis string `json:"redis,omitempty"`
 	// MaxConnectionAge is when a gRPC client is asked to reconnect, so that new replicas get their share. Default: 5 minutes with Keys, else never.
 	MaxConnectionAge time.Duration `json:"maxConnectionAge,omitempty"`

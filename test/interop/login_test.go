@@ -1,0 +1,116 @@
+package interop_test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/valkeytest"
+)
+
+type withToken string
+
+func (token withToken) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(token))
+	r.Close = true
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestUsersSignInWithARealProvider(t *testing.T) {
+	var world struct {
+		Company, Vendor, Server string
+		JWTs                    map[string]string
+	}
+	providers := exec.CommandContext(t.Context(), "node", filepath.Join(harness.Root(), "test", "peers", "login.mjs"))
+	lines := bufio.NewScanner(must(providers.StdoutPipe())(t))
+	providers.Stderr = t.Output()
+	if err := providers.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = providers.Wait() })
+	for lines.Scan() && json.Unmarshal(lines.Bytes(), &world) != nil {
+		continue
+	}
+	socket := filepath.Join(t.TempDir(), "s")
+	valkeytest.Start(t, socket)
+
+	// Links lead to a third replica, which so takes every callback and no call.
+	var pages atomic.Value
+	public := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { pages.Load().(http.Handler).ServeHTTP(w, r) }))
+	defer public.Close()
+	cfg := bridge.Config{
+		Servers: map[string]config.Server{
+			"notes": {URL: world.Server + "/mcp", OAuth: config.OAuth{Grant: config.GrantAuthorizationCode, PerUser: true}},
+			"inside": {URL: world.Server + "/mcp", OAuth: config.OAuth{
+				Grant: config.GrantTokenExchange, TokenURL: world.Vendor + "/token", ClientID: "bridge", ClientSecret: "exchange-secret",
+			}},
+		},
+		Auth:    config.Auth{PublicURL: public.URL, JWT: config.JWT{Issuer: world.Company, Audience: "bridge"}},
+		Cluster: config.Cluster{Keys: []string{strings.Repeat("k", 32)}, Redis: "unix://" + socket},
+	}
+	pages.Store(harness.Start(t, cfg).Handler())
+	one, two := harness.Start(t, cfg), harness.Start(t, cfg)
+	browse := func(name, link string) string {
+		page, err := try(t, "node", filepath.Join(harness.Root(), "test", "browser", "login.mjs"), must(exec.LookPath("chromium"))(t), name, link)
+		return fmt.Sprint(page, err)
+	}
+	who := func(b *harness.Bridge, server, name string) string {
+		return curl(t, b.Endpoint, "/tools/"+server+"/who", "{}", "-H", "Authorization: Bearer "+world.JWTs[name])
+	}
+
+	link := regexp.MustCompile(`http://[^" ]+/login\?link=[\w-]+`).FindString(who(one, "notes", "bob"))
+	contains(t, browse("ann", link), "for someone else")
+	contains(t, who(one, "notes", "bob"), "LOGIN_REQUIRED")
+	contains(t, who(one, "notes", "ann"), "LOGIN_REQUIRED")
+	contains(t, browse("bob", link), "You are signed in")
+
+	var person sync.WaitGroup
+	defer person.Wait()
+	var changed atomic.Bool
+	host := must(mcp.NewClient(&mcp.Implementation{Name: "host", Version: "1"}, &mcp.ClientOptions{
+		Capabilities:           &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{URL: &mcp.URLElicitationCapabilities{}}},
+		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed.Store(true) },
+		ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			person.Go(func() { t.Log(browse("ann", req.Params.URL)) })
+			return &mcp.ElicitResult{Action: "accept"}, nil
+		},
+	}).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: one.HTTP + "/mcp/notes", HTTPClient: &http.Client{Transport: withToken(world.JWTs["ann"])}}, nil))(t)
+	call := func(tool string) string {
+		return quote(must(host.CallTool(harness.Context(t), &mcp.CallToolParams{Name: tool}))(t))
+	}
+	contains(t, quote(must(host.ListTools(t.Context(), nil))(t)), "sign_in")
+	contains(t, call("sign_in"), "Signed in")
+	harness.Until(t, "the host hears of its tools", changed.Load)
+	contains(t, quote(must(host.ListTools(t.Context(), nil))(t)), `"who"`)
+	run(t, "curl", "-sS", world.Server+"/expire")
+	contains(t, call("who"), "you are ann-there")
+	_ = host.Close()
+
+	one.Stop()
+	for _, b := range []*harness.Bridge{two, harness.Start(t, cfg)} {
+		run(t, "curl", "-sS", world.Server+"/expire")
+		for name, jwt := range world.JWTs {
+			contains(t, who(b, "notes", name), "you are "+name+"-there")
+			contains(t, who(b, "inside", name), "you are "+name+`"`)
+			if strings.Contains(b.Log.String(), jwt) {
+				t.Error("the log has a token")
+			}
+		}
+	}
+}
