@@ -147,7 +147,7 @@ func TestServiceGetsCredentialsAndTrace(t *testing.T) {
 			_, err := as.tools.CallTool(as.ctx, request("Orders_Fail", `{"code":16,"tag":"`+user+`"}`, ""))
 			md := service.Metadata(user)
 			got := slices.Concat(md["authorization"], md["x-user"], md["x-other"], md["traceparent"])
-			if err != nil || !slices.Equal(got, []string{"Bearer bridge", user, trace}) || service.Count("Fail "+user) != 1 || service.Count("deadline "+user) != 1 {
+			if status.Code(err) != codes.Unauthenticated || !slices.Equal(got, []string{"Bearer bridge", user, trace}) || service.Count("Fail "+user) != 1 || service.Count("deadline "+user) != 1 {
 				t.Errorf("%s: %v, %v, %d calls", user, err, md, service.Count("Fail "+user))
 			}
 		})

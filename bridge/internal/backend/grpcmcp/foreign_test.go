@@ -68,7 +68,7 @@ func streamed(name string) *core.Request {
 func TestACallThatHasBegunMayHaveRun(t *testing.T) {
 	for code, reason := range map[codes.Code]core.Reason{
 		codes.InvalidArgument: core.InvalidRequest, codes.NotFound: core.ToolNotFound,
-		codes.PermissionDenied: core.PermissionDenied, codes.Unauthenticated: core.ServerDied,
+		codes.PermissionDenied: core.PermissionDenied, codes.Unauthenticated: core.Unauthenticated,
 	} {
 		_, err := dialForeign(t, func(_ *pb.CallToolRequest, out callStream) error {
 			_ = out.Send(progressEvent)

@@ -66,7 +66,7 @@ func TestFailuresAreExplainedAndNeverResent(t *testing.T) {
 		reason core.Reason
 		ran    bool
 	}{
-		"HTTP 401":           {status(401), core.ServerUnavailable, false},
+		"HTTP 401":           {status(401), core.Unauthenticated, false},
 		"HTTP 403":           {status(403), core.PermissionDenied, false},
 		"HTTP 404":           {status(404), core.BadServerReply, false},
 		"HTTP 413":           {status(413), core.RequestTooLarge, false},
