@@ -9,9 +9,9 @@ import (
 	"testing"
 )
 
-// Start runs valkey-server, from PATH, on a Unix socket.
-func Start(t *testing.T, socket string) (stop func()) {
-	cmd := exec.Command("valkey-server", "--port", "0", "--unixsocket", socket, "--save", "")
+// Start runs valkey-server, from PATH, on a Unix socket, with more arguments.
+func Start(t *testing.T, socket string, more ...string) (stop func()) {
+	cmd := exec.Command("valkey-server", append([]string{"--port", "0", "--unixsocket", socket, "--save", ""}, more...)...)
 	cmd.Dir = filepath.Dir(socket)
 	out, err := cmd.StdoutPipe()
 	if err == nil {

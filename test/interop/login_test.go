@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -47,8 +48,10 @@ func TestUsersSignInWithARealProvider(t *testing.T) {
 	for lines.Scan() && json.Unmarshal(lines.Bytes(), &world) != nil {
 		continue
 	}
-	socket := filepath.Join(t.TempDir(), "s")
-	valkeytest.Start(t, socket)
+	free := harness.Listen(t)
+	_, port, _ := net.SplitHostPort(free.Addr().String())
+	_ = free.Close()
+	valkeytest.Start(t, filepath.Join(t.TempDir(), "s"), "--bind", "127.0.0.1", "--port", port)
 
 	// Links lead to a third replica, which so takes every callback and no call.
 	var pages atomic.Value
@@ -62,7 +65,7 @@ func TestUsersSignInWithARealProvider(t *testing.T) {
 			}},
 		},
 		Auth:    config.Auth{PublicURL: public.URL, JWT: config.JWT{Issuer: world.Company, Audience: "bridge"}},
-		Cluster: config.Cluster{Keys: []string{strings.Repeat("k", 32)}, Redis: "unix://" + socket},
+		Cluster: config.Cluster{Keys: []string{strings.Repeat("k", 32)}, Redis: "redis://127.0.0.1:" + port},
 	}
 	pages.Store(harness.Start(t, cfg).Handler())
 	one, two := harness.Start(t, cfg), harness.Start(t, cfg)

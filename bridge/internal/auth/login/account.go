@@ -99,6 +99,8 @@ type Account struct {
 	*Accounts
 	principal, key string
 	view           atomic.Pointer[view]
+	// dead is a header that the server refused while the provider could not renew it.
+	dead atomic.Value
 
 	mu      sync.Mutex
 	renewal *renewal // the last one
@@ -183,10 +185,11 @@ func (a *Account) Load(ctx context.Context) error {
 // Token implements [outbound.TokenSource].
 func (a *Account) Token(ctx context.Context) (string, error) {
 	v, err := a.current(ctx)
-	if err != nil || !v.renewable || !passed(v.renewAt) {
+	dead := a.dead.Load() == v.header
+	if err != nil || !v.renewable || !dead && !passed(v.renewAt) {
 		return v.header, err
 	}
-	if r := a.renew(v.header, false); passed(v.expiry) {
+	if r := a.renew(v.header, false); dead || passed(v.expiry) {
 		if err := r.wait(ctx); err != nil {
 			return "", err
 		}
@@ -197,8 +200,9 @@ func (a *Account) Token(ctx context.Context) (string, error) {
 // Refused implements [outbound.TokenSource].
 func (a *Account) Refused(ctx context.Context, sent string) bool {
 	_, _, _ = a.read(ctx) // someone may have signed in; the old view does otherwise
-	if v := a.view.Load(); v.header == sent && v.renewable {
-		_ = a.renew(sent, true).wait(ctx) // the server's refusal stands
+	if v := a.view.Load(); v.header == sent && v.renewable && a.renew(sent, true).wait(ctx) != nil {
+		a.dead.Store(sent)
+		return true // Token then says what is wrong, which a new sign-in would not mend
 	}
 	now := a.view.Load().header
 	return now != sent && now != ""

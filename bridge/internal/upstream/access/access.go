@@ -99,8 +99,20 @@ func (a *Access) Handle(ctx context.Context, req *core.Request) (core.Result, er
 }
 
 func (a *Access) serve(ctx context.Context, req *core.Request) (core.Result, error) {
-	result, err := a.next.Handle(ctx, req)
-	return result, a.Explain(ctx, req.Caller, err)
+	if a.Accounts == nil {
+		result, err := a.next.Handle(ctx, req)
+		return result, a.Explain(ctx, req.Caller, err)
+	}
+	account := a.account(req.Caller)
+	for retried := false; ; retried = true {
+		before := account.ID()
+		result, err := a.next.Handle(ctx, req)
+		err = a.Explain(ctx, req.Caller, err)
+		// A refusal has the store read again, which may show a sign-in that another process has just made.
+		if retried || !core.Is(err, core.LoginRequired) || core.AsError(err).MayHaveRun || req.State != "" || account.ID() == before {
+			return result, err
+		}
+	}
 }
 
 // Explain puts the server's refusal of credentials in the caller's terms. Any other error stays as it is.

@@ -43,7 +43,6 @@ func (a *Access) servePerUser(ctx context.Context, req *core.Request) (core.Resu
 	if err != nil {
 		return core.Result{}, err
 	}
-	before := account.ID()
 	var result core.Result
 	if req.Method == core.CallTool && req.Name() == signInTool {
 		result, err = a.signIn(ctx, req)
@@ -63,7 +62,7 @@ func (a *Access) servePerUser(ctx context.Context, req *core.Request) (core.Resu
 	case core.ListMember(req.Method) != "" && req.Session != nil: // a host asks for every list as it connects
 		return core.Result{Body: private, List: new(core.List)}, nil
 	case core.CanAsk(req.Method) && req.Capabilities.URL && !req.OneWay && !asked && req.State == "" && !e.MayHaveRun:
-		return a.ask(req, e.LoginURL, before), nil
+		return a.ask(req, e.LoginURL, account.ID()), nil
 	}
 	return result, err
 }
