@@ -189,7 +189,7 @@ func TestEachUserSignsIn(t *testing.T) {
 	answerTo(t, b.Endpoint, whoPath, "{}", as("ann"), "LOGIN_REQUIRED")
 }
 
-// BenchmarkSignedInUsers has 1,000 users call in turn, with their stored tokens and with a fixed
+// BenchmarkSignedInUsers has 1,000 users call twice in turn, with their stored tokens and with a fixed
 // header. The memory is the heap and stacks of the whole process, the test's server included.
 func BenchmarkSignedInUsers(b *testing.B) {
 	s, names := newOAuthServer(b), make([]string, 1000)
@@ -212,14 +212,18 @@ func BenchmarkSignedInUsers(b *testing.B) {
 		answerTo(b, bridges[1].Endpoint, whoPath, "{}", as(name), "Bearer "+name+".")
 	}
 	each := (memory() - before) / float64(len(names))
-	var spent [2]time.Duration
+	var spent [2][2][]time.Duration // by bridge, and by a user's first or next call
 	for i := 0; b.Loop(); i++ {
 		for kind, to := range bridges {
-			began := time.Now()
-			answerTo(b, to.Endpoint, whoPath, "{}", as(names[i%len(names)]), "HTTP 200")
-			spent[kind] += time.Since(began)
+			for call := range 2 {
+				began := time.Now()
+				answerTo(b, to.Endpoint, whoPath, "{}", as(names[i%len(names)]), "HTTP 200")
+				spent[kind][call] = append(spent[kind][call], time.Since(began))
+			}
 		}
 	}
+	median := func(d []time.Duration) float64 { slices.Sort(d); return float64(d[len(d)/2]) }
 	b.ReportMetric(each/1024, "KiB/user")
-	b.ReportMetric(float64(spent[1])/float64(spent[0]), "stored/fixed")
+	b.ReportMetric(median(spent[1][0])/median(spent[0][0]), "first/fixed")
+	b.ReportMetric(median(spent[1][1])/median(spent[0][1]), "next/fixed")
 }
