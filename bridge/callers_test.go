@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"connectrpc.com/connect"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -52,6 +53,9 @@ var fronts = []front{
 	{"grpc unary", false, typedFront(unaryRound)},
 	{"grpc stream", true, typedFront(streamRound)},
 	{"grpc interactive", true, typedFront(nil)},
+	{"connect", false, typedFront(connectRound(false))},
+	{"connect json stream", true, typedFront(connectRound(true, connect.WithProtoJSON()))},
+	{"grpc-web stream", true, typedFront(connectRound(true, connect.WithGRPCWeb()))},
 	{"rest", false, typedFront(restRound(":call"))},
 	{"rest stream", true, typedFront(restRound(":stream"))},
 	{"mcp http modern", true, mcpFront("http", modern)},

@@ -15,6 +15,8 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/grpcio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/connectapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/health"
@@ -58,6 +60,10 @@ func (b *Bridge) buildFronts(cfg Config) {
 
 	gateway := rest.New(maxBytes)
 	grpcapi.RegisterWire(gateway, b.chain, admit)
+	bounds := b.grpcBounds(false)
+	rpcs := connectapi.New(b.limits.Budget(), bounds.Unknown(b.typed.Handle), b.typed.Describe)
+	grpcapi.RegisterWire(bounds.Registrar(rpcs), b.chain, admit)
+	b.typed.RegisterReflection(rpcs, rpcs.GetServiceInfo)
 	tools, docs := plain.New(b.chain, admit, maxBytes), explorer.New(b.chain, admit)
 	var hosts http.Handler = b.mcp
 	if b.cluster != nil {
@@ -78,6 +84,8 @@ func (b *Bridge) buildFronts(cfg Config) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/v1/servers"):
 			gateway.ServeHTTP(w, r)
+		case rpcerr.IsRPC(r):
+			rpcs.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, "/tools/"):
 			tools.ServeHTTP(w, r)
 		case r.URL.Path == "/" && r.Method == http.MethodPost && r.URL.Query().Has(mcp.StreamParameter):
@@ -108,7 +116,7 @@ func (b *Bridge) isReady() bool {
 	}
 }
 
-// Handler returns everything on the HTTP port: REST, MCP, the explorer, metrics and probes.
+// Handler returns everything on the HTTP port: REST, Connect, MCP, the explorer, metrics and probes.
 // It checks origins and credentials itself.
 func (b *Bridge) Handler() http.Handler { return b.http }
 

@@ -46,6 +46,10 @@ func (b *Bridge) Serve(ctx context.Context, grpcListener, httpListener net.Liste
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(b.log.Handler(), slog.LevelDebug),
 	}
+	httpServer.Protocols = new(http.Protocols)
+	httpServer.Protocols.SetHTTP1(true)
+	httpServer.Protocols.SetHTTP2(true)
+	httpServer.Protocols.SetUnencryptedHTTP2(true) // for reflection, which streams both ways
 	closeUnusedOnShutdown(httpServer)
 	var servers sync.WaitGroup
 	failed := make(chan error, 2)

@@ -34,13 +34,18 @@ func protoCommand() *cobra.Command {
 	}
 	dir := cmd.Flags().StringP("out", "o", "", "write the files under `DIR`")
 	src := addSource(cmd)
+	cmd.Flags().StringVar(&src.addr, "addr", "", "use all servers of the running bridge at `ADDR`; grpcs://ADDR for TLS")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *dir == "" {
 			return exitError{exitUsage, fmt.Errorf("--out DIR is required; see %s --help", cmd.CommandPath())}
 		}
 		b, err := src.start(func(cfg *bridge.Config) error {
-			if src.isGRPC() && !nameAsRemote(cfg) {
-				cmd.PrintErrln(`warning: the methods are named after the server "default"; for those of a running bridge, give grpc://HOST:PORT/SERVER`)
+			if src.addr != "" {
+				if err := src.useBridge(cmd.Context(), cfg); err != nil {
+					return err
+				}
+			} else if src.isGRPC() && !nameAsRemote(cfg) {
+				cmd.PrintErrln(`warning: the methods are named after the server "default"; for those of a running bridge, give --addr HOST:PORT, or grpc://HOST:PORT/SERVER`)
 			}
 			return forInspection(cfg)
 		})
@@ -70,6 +75,12 @@ func protoCommand() *cobra.Command {
 			if _, err := fmt.Fprintln(cmd.OutOrStdout(), path); err != nil {
 				return err
 			}
+		}
+		if err := writeBufFiles(cmd.OutOrStdout(), *dir); err != nil {
+			return err
+		}
+		for _, path := range leftOver(*dir, files) {
+			cmd.PrintErrf("warning: %s is left over from an earlier run; delete it if its server is gone\n", printable(path))
 		}
 		return anyFailed(reports)
 	}

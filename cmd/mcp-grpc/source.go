@@ -23,6 +23,8 @@ type source struct {
 	flags   *pflag.FlagSet
 	command []string
 	serving bool
+	// addr is a running bridge, whose servers only the proto command can take.
+	addr string
 	// toolLock is the lock file that the bridge started with.
 	toolLock string
 
@@ -74,13 +76,15 @@ func (s *source) check(beforeDash int) error {
 	switch {
 	case beforeDash != 0 && len(s.command) > 0:
 		return fmt.Errorf("unexpected %q: a config file comes after --config, and a server's command after --", s.command[0])
+	case s.addr != "" && given > 0:
+		return errors.New("--addr takes the place of --config, --url and -- COMMAND")
 	case given > 1:
 		return errors.New("give only one of --config, --url and -- COMMAND")
 	case given == 1 && s.file == "" && s.url == "" && len(s.command) == 0:
 		return errors.New("the file, URL or command is empty")
 	case s.env != nil && len(s.command) == 0:
 		return errors.New("--env goes with -- COMMAND")
-	case s.url == "" && (s.headers != nil || s.server.TLS != config.ClientTLS{}):
+	case s.url == "" && (s.headers != nil || s.addr == "" && s.server.TLS != config.ClientTLS{}):
 		return errors.New("--header, --ca-file, --cert-file and --key-file go with --url")
 	case !s.isGRPC() && (s.server.Methods != nil || s.server.Descriptors != nil):
 		return errors.New("--method and --descriptors go with --url grpc://HOST:PORT, or grpcs://")

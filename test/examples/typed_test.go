@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ type step struct{ Server, Method, Request, Want string }
 
 func (s step) path() string { return "mcpgrpc.tools." + s.Server + ".v1.Tools/" + s.Method }
 
-// tour calls every tool of the three servers, and leaves them fit to be toured again.
+// tour calls every tool of the three servers that needs no capabilities, and leaves them fit to be toured again.
 var tour = []step{
 	{"everything", "Echo", `{"message": "hi"}`, "Echo: hi"},
 	{"everything", "GetAnnotatedMessage", `{"messageType": "success"}`, `"priority"`},
@@ -127,7 +128,8 @@ func TestTypedMethodsOfTheNpmServers(t *testing.T) {
 	t.Run("no method was left out", func(t *testing.T) {
 		for _, server := range []string{"everything", "filesystem", "memory"} {
 			for method := range strings.FieldsSeq(run(t, nil, "grpcurl", "-plaintext", address, "list", "mcpgrpc.tools."+server+".v1.Tools")) {
-				if !slices.ContainsFunc(tour, func(s step) bool { return strings.ReplaceAll(s.path(), "/", ".") == method }) {
+				asks := regexp.MustCompile(`\.(GetRootsList|Trigger\w*(Elicitation|Sampling)\w*)$`).MatchString(method)
+				if !asks && !slices.ContainsFunc(tour, func(s step) bool { return strings.ReplaceAll(s.path(), "/", ".") == method }) {
 					t.Errorf("the tour does not call %s", method)
 				}
 			}

@@ -26,7 +26,8 @@ var (
 )
 
 func parses(script string) bool {
-	return !strings.HasSuffix(script, "\\\n") && exec.Command("bash", "-n", "-c", script).Run() == nil
+	warning, err := exec.Command("bash", "-n", "-c", script).CombinedOutput() // of a here-document with no end
+	return !strings.HasSuffix(script, "\\\n") && err == nil && !strings.Contains(string(warning), "here-document")
 }
 
 func commandsOf(t *testing.T, page string) (commands []command) {
@@ -58,7 +59,7 @@ func commandsOf(t *testing.T, page string) (commands []command) {
 // or else one on the demo.
 func TestCommands(t *testing.T) {
 	root, ran := harness.Root(), 0
-	t.Setenv("PATH", filepath.Dir(harness.Binary(t))+":"+os.Getenv("PATH"))
+	t.Setenv("PATH", filepath.Dir(harness.Binary(t))+":"+filepath.Join(root, ".bin")+":"+os.Getenv("PATH"))
 	t.Setenv("npm_config_offline", "true")
 	eachPage(t, func(t *testing.T, _, text string) {
 		var args []string
@@ -94,9 +95,13 @@ func TestCommands(t *testing.T) {
 
 // workspace returns a directory with the files that the manual names, where npx finds the real servers.
 func workspace(t *testing.T, root string) string {
+	const module = "github.com/mcp-grpc/mcp-grpc"
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"README.md":        read(t, filepath.Join(root, "README.md")),
+		"README.md": read(t, filepath.Join(root, "README.md")),
+		"go.mod": strings.Replace(read(t, filepath.Join(root, "go.mod")), "module "+module, "module example.com/app", 1) +
+			"require " + module + " v0.0.0\nreplace " + module + " => " + root + "\n",
+		"go.sum":           read(t, filepath.Join(root, "go.sum")),
 		".vscode/mcp.json": `{"servers": {"files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem", "."]}}}`,
 	} {
 		path := filepath.Join(dir, name)
@@ -113,9 +118,10 @@ func workspace(t *testing.T, root string) string {
 // runAgainst starts `mcp-grpc serve ARGS`, and runs the commands in one shell.
 func runAgainst(t *testing.T, args []string, commands []command) {
 	b := harness.Serve(t, nil, args...)
-	if status, text := b.Fetch(t, "GET", "/v1/servers/-/tools", ""); status != 200 || !strings.Contains(text, `"name"`) {
-		t.Fatalf("serve %v has no tools: %d %s", args, status, text)
-	}
+	harness.Until(t, "serve "+strings.Join(args, " ")+" has tools", func() bool { // the list does not wait for a slow server
+		status, text := b.Fetch(t, "GET", "/v1/servers/-/tools", "")
+		return status == 200 && strings.Contains(text, `"name"`)
+	})
 	var script strings.Builder
 	for _, c := range commands {
 		script.WriteString(c.text + "echo \"-- status $? --\"\n")

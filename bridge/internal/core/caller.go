@@ -28,7 +28,7 @@ type Caller struct {
 	// Header holds the caller's trace headers and those that some server's config
 	// says to forward, in canonical form. It may be nil.
 	Header http.Header
-	// Front names the way in, for telemetry: grpc, rest, typed, transport, mcp or stdio.
+	// Front names the way in, for telemetry: grpc, connect, rest, typed, transport, mcp or stdio.
 	Front string
 	// Forwarded says that another replica admitted the request and passed it on.
 	Forwarded bool

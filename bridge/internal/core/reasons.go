@@ -33,6 +33,7 @@ const (
 	CapabilityRequired  Reason = "CAPABILITY_REQUIRED"
 	CannotAnswer        Reason = "CANNOT_ANSWER"   // a typed method's tool asked something
 	SchemaMismatch      Reason = "SCHEMA_MISMATCH" // a typed method no longer fits its tool
+	ToolFailed          Reason = "TOOL_FAILED"     // a result with isError, for a caller that asked for that as an error
 	Unsupported         Reason = "UNSUPPORTED"
 	ServerUnavailable   Reason = "SERVER_UNAVAILABLE"
 	ServerDied          Reason = "SERVER_DIED"
@@ -93,6 +94,7 @@ var (
 // kept for requests that can safely be sent again, since clients retry on it.
 var statuses = map[Reason]Status{
 	ServerError:         {codes.Unknown, http.StatusBadGateway, CodeInternal}, // but see serverStatuses
+	ToolFailed:          {codes.Unknown, http.StatusBadGateway, CodeInternal},
 	InvalidRequest:      invalid,
 	InvalidArguments:    invalid,
 	InvalidAnswer:       invalid,

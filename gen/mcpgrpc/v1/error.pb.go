@@ -108,6 +108,8 @@ const (
 	ErrorReason_ERROR_REASON_OWNER_GONE ErrorReason = 35
 	// A fault in the bridge. INTERNAL, 500.
 	ErrorReason_ERROR_REASON_INTERNAL ErrorReason = 36
+	// The tool ran and failed, and its typed call had `fail_on_tool_error`. UNKNOWN, 502.
+	ErrorReason_ERROR_REASON_TOOL_FAILED ErrorReason = 55
 	// An interceptor refused the call, with a status that no other reason has. FAILED_PRECONDITION, 400.
 	ErrorReason_ERROR_REASON_CALL_REFUSED ErrorReason = 50
 	// A hook was down, slow or wrong. UNAVAILABLE, 503; after the call has run, INTERNAL, 502.
@@ -157,6 +159,7 @@ var (
 		34: "ERROR_REASON_SHUTTING_DOWN",
 		35: "ERROR_REASON_OWNER_GONE",
 		36: "ERROR_REASON_INTERNAL",
+		55: "ERROR_REASON_TOOL_FAILED",
 		50: "ERROR_REASON_CALL_REFUSED",
 		51: "ERROR_REASON_HOOK_FAILED",
 		45: "ERROR_REASON_LOGIN_REQUIRED",
@@ -199,6 +202,7 @@ var (
 		"ERROR_REASON_SHUTTING_DOWN":         34,
 		"ERROR_REASON_OWNER_GONE":            35,
 		"ERROR_REASON_INTERNAL":              36,
+		"ERROR_REASON_TOOL_FAILED":           55,
 		"ERROR_REASON_CALL_REFUSED":          50,
 		"ERROR_REASON_HOOK_FAILED":           51,
 		"ERROR_REASON_LOGIN_REQUIRED":        45,
@@ -613,7 +617,7 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xc2\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xe0\n" +
 	"\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
@@ -653,7 +657,8 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x1eERROR_REASON_PERMISSION_DENIED\x10!\x12\x1e\n" +
 	"\x1aERROR_REASON_SHUTTING_DOWN\x10\"\x12\x1b\n" +
 	"\x17ERROR_REASON_OWNER_GONE\x10#\x12\x19\n" +
-	"\x15ERROR_REASON_INTERNAL\x10$\x12\x1d\n" +
+	"\x15ERROR_REASON_INTERNAL\x10$\x12\x1c\n" +
+	"\x18ERROR_REASON_TOOL_FAILED\x107\x12\x1d\n" +
 	"\x19ERROR_REASON_CALL_REFUSED\x102\x12\x1c\n" +
 	"\x18ERROR_REASON_HOOK_FAILED\x103\x12\x1f\n" +
 	"\x1bERROR_REASON_LOGIN_REQUIRED\x10-Bh\n" +

@@ -30,6 +30,7 @@ var (
 	viaTyped     = &core.Caller{Front: "typed"}
 	viaTransport = &core.Caller{Front: "transport"}
 	viaREST      = &core.Caller{Front: "rest"}
+	viaConnect   = &core.Caller{Front: "connect"}
 	viaMCP       = &core.Caller{Front: "mcp"}
 )
 

@@ -38,7 +38,7 @@ func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.R
 	s := auth.current.Load()
 	switch {
 	case !auth.exposedHTTP && onLoopback(r) && !s.site.isKnownHost(hostname(r.Host)):
-		rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
+		rpcerr.Refuse(w, r, core.Errorf(core.PermissionDenied,
 			"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
 	case !s.checkOrigin(w, r):
 	case hasPathPrefix(r.URL.Path, metadataPath):
@@ -73,8 +73,10 @@ func frontOf(name string) *core.Caller {
 	switch {
 	case hasPathPrefix(name, "/mcp"):
 		return viaMCP
-	case hasPathPrefix(name, "/tools"):
+	case hasPathPrefix(name, "/tools"), strings.HasPrefix(name, "/mcpgrpc.tools."):
 		return viaTyped
+	case strings.HasPrefix(name, "/mcpgrpc."), strings.HasPrefix(name, "/grpc."):
+		return viaConnect
 	}
 	return viaREST
 }
@@ -110,7 +112,7 @@ func (s *settings) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		w.Header().Set("WWW-Authenticate", challenge)
 	}
-	rpcerr.WriteHTTP(w, err)
+	rpcerr.Refuse(w, r, err)
 }
 
 // serveMetadata answers for any /mcp/NAME, so as not to tell which servers there are.

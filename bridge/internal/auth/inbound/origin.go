@@ -13,7 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 )
 
-const exposedHeaders = "Mcp-Session-Id, Mcp-Protocol-Version, Mcp-Grpc-Session, WWW-Authenticate, Retry-After, ETag"
+const exposedHeaders = "Mcp-Session-Id, Mcp-Protocol-Version, Mcp-Grpc-Session, WWW-Authenticate, Retry-After, ETag, Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin"
 
 // site is the names under which browsers may reach the bridge.
 type site struct {
@@ -98,7 +98,7 @@ func (s *settings) checkOrigin(w http.ResponseWriter, r *http.Request) bool {
 	case len(origins) == 1 && s.isSameOrigin(origin, r):
 		return true
 	}
-	rpcerr.WriteHTTP(w, core.Errorf(core.PermissionDenied,
+	rpcerr.Refuse(w, r, core.Errorf(core.PermissionDenied,
 		"web pages from %.100q may not call this bridge; to let them, add that to allowedOrigins", origins[0]))
 	return false
 }

@@ -28,7 +28,7 @@ type Bounds struct {
 // Registrar returns a registrar that adds services to s within the bounds.
 func (b Bounds) Registrar(s grpc.ServiceRegistrar) grpc.ServiceRegistrar { return registrar{b, s} }
 
-// Unknown wraps a [grpc.UnknownServiceHandler] that serves unary calls.
+// Unknown wraps a [grpc.UnknownServiceHandler] whose calls have one request.
 func (b Bounds) Unknown(handler grpc.StreamHandler) grpc.StreamHandler {
 	return b.wrap(handler, rawUnary)
 }

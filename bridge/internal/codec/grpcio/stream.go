@@ -27,7 +27,7 @@ type requests int
 const (
 	oneRequest requests = iota
 	manyRequests
-	// rawUnary is one request and one reply, each kept whole in the unknown fields of an empty message.
+	// rawUnary is one request and its replies, each kept whole in the unknown fields of an empty message.
 	rawUnary
 )
 

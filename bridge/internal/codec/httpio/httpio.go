@@ -10,6 +10,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -70,6 +71,10 @@ func ReadObject(r *http.Request, maxBytes int) (rawjson.Value, error) {
 
 // Path returns a request's path as it was sent, in which %2F is not a slash.
 func Path(r *http.Request) string { return cmp.Or(r.URL.RawPath, r.URL.EscapedPath()) }
+
+// IsTwoWay reports whether a path's caller reads replies while its body is still open. Such a body
+// cannot be read ahead, so its front must bound each message.
+func IsTwoWay(path string) bool { return strings.HasPrefix(path, "/grpc.reflection.") }
 
 var units = map[byte]time.Duration{
 	'H': time.Hour, 'M': time.Minute, 'S': time.Second, 'm': time.Millisecond, 'u': time.Microsecond, 'n': time.Nanosecond,

@@ -107,6 +107,11 @@ func nextField(wire []byte) (number protowire.Number, content []byte, size int) 
 	return number, content, size
 }
 
+// CountValues returns how many messages and elements decoding would make.
+func CountValues(wire []byte, message protoreflect.MessageDescriptor) int {
+	return countValues(wire, message, 0)
+}
+
 // countValues returns how many messages and elements decoding would make. It stops at what is malformed.
 func countValues(wire []byte, message protoreflect.MessageDescriptor, depth int) (count int) {
 	for len(wire) > 0 && depth < protowire.DefaultRecursionLimit {

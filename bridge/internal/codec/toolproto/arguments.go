@@ -62,7 +62,9 @@ type decoder struct {
 	// order, so each message's are sorted before they are written.
 	found     []uint64
 	mergeable int
-	number    AppendNumber
+	// chosen is the size of the text that enum values have stood for.
+	chosen int
+	number AppendNumber
 	// replaced says that a string was not UTF-8.
 	replaced bool
 }
@@ -142,6 +144,10 @@ func (d *decoder) message(m *message, wire []byte, depth int) *fieldError {
 		if n < 0 || uint64(at) > math.MaxUint32 {
 			return malformed()
 		}
+		if t.number == optionsNumber && depth == 1 {
+			at += n
+			continue
+		}
 		index, known := m.byNumber[t.number]
 		if !known {
 			return &fieldError{reason: core.SchemaMismatch, text: fmt.Sprintf(
@@ -184,11 +190,19 @@ func (d *decoder) close(bracket byte) {
 
 func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *fieldError {
 	var null, empty bool
+	var chosen []uint64
 	values := found[:0]
 	for _, at := range found {
 		switch t, _ := next(wire[uint32(at):]); {
 		case t.number == f.number:
 			values = append(values, at)
+		case f.enum != nil && t.number == f.enum.field:
+			if f.form == single {
+				chosen = chosen[:0] // the last counts
+			}
+			if f.form == list || t.typ != protowire.VarintType || t.scalar != 0 {
+				chosen = append(chosen, at)
+			}
 		case t.typ != protowire.VarintType:
 			return malformed()
 		case t.number == f.null:
@@ -198,16 +212,18 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *field
 		}
 	}
 	switch {
-	case null && (empty || len(values) > 0):
+	case null && (empty || len(values)+len(chosen) > 0):
 		return invalid("has a value and is also marked as null")
-	case !null && !empty && len(values) == 0 && (f.form == single || !f.required):
+	case !null && !empty && len(values)+len(chosen) == 0 && (f.form == single || !f.required):
 		return nil
 	}
 	d.out = append(d.out, f.key...)
+	start := len(d.out)
 	var err *fieldError
 	switch {
 	case null:
 		d.out = append(d.out, "null"...)
+	case len(chosen) > 0 && len(values) == 0:
 	case f.form == list:
 		err = d.list(f, wire, values, depth+1)
 	case f.form == mapField:
@@ -216,6 +232,15 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *field
 		var sum token
 		if sum, err = d.mergeAll(f.kind, wire, values); err == nil {
 			err = d.value(f.kind, f.message, sum, depth)
+		}
+	}
+	if end := len(d.out); err == nil && len(chosen) > 0 {
+		// A message that was a response has both fields, and they agree.
+		if err = d.choices(f, wire, chosen); err == nil && end > start {
+			if !bytes.Equal(d.out[start:end], d.out[end:]) {
+				err = invalid("is set both as a string and as an enum, to different values")
+			}
+			d.out = d.out[:end]
 		}
 	}
 	d.out = append(d.out, ',')

@@ -13,6 +13,7 @@ func (r *reader) both(a, b shape) shape {
 	s.closed = a.closed || b.closed
 	s.open = (a.open || b.open) && !s.closed
 	s.items = join(a.items, b.items, true)
+	s.choices = r.choicesOfBoth(a, b)
 	if s.enum = a.enum; s.enum == nil {
 		s.enum = b.enum
 	}
@@ -36,7 +37,7 @@ func (r *reader) either(a, b shape) shape {
 			inB[name] = true
 		}
 		s.required = slices.DeleteFunc(slices.Clone(a.required), func(name string) bool { return !inB[name] })
-		s.closed = a.closed && b.closed
+		s.closed, s.choices = a.closed && b.closed, r.choicesOfEither(a, b)
 		s.open = a.open || b.open || a.freeForm() || b.freeForm()
 		if a.freeForm() || b.freeForm() {
 			s.additional = nil

@@ -34,6 +34,8 @@ func LostFields(before, after rawjson.Value) (lost []string) {
 			switch i, kept := b.byNumber[f.number]; {
 			case !kept || i == len(b.fields):
 				lost = append(lost, fmt.Sprintf("%s: the typed field is no longer a %s", at, f.signature()))
+			case f.enum != nil && b.fields[i].enum == nil:
+				lost = append(lost, at+": the typed field no longer has an enum")
 			case f.message != nil && b.fields[i].message != nil:
 				compare(at, f.message, b.fields[i].message)
 			}

@@ -52,6 +52,7 @@ func Compile(tool rawjson.Value) (*Method, error) {
 	if err := cmp.Or(in.err, out.err); err != nil {
 		return nil, err
 	}
+	m.request.enums, m.response.enums = in.addEnums(m.request.root), out.addEnums(m.response.root)
 	return m, nil
 }
 
@@ -121,12 +122,15 @@ func (c *compiler) field(p property, required bool, path string, depth int) *fie
 		key:      append(rawjson.String(p.name), ':'),
 		required: required && s.defaultValue == nil,
 	}
+	choices := s.choices
 	switch types := s.implied() &^ typeNull; {
 	case types == typeArray:
 		f.form = list
-		f.kind, f.message = c.element(s.items, path+"/item", depth)
+		item := c.term(s.items)
+		f.kind, f.message = c.element(item, path+"/item", depth)
+		choices = item.choices
 	case types == typeObject && len(s.properties) == 0 && s.additional != nil:
-		if k, m := c.element(s.additional, path+"/value", depth); k != kindValue {
+		if k, m := c.element(c.term(s.additional), path+"/value", depth); k != kindValue {
 			f.form, f.kind, f.message = mapField, k, m
 			break
 		}
@@ -134,7 +138,7 @@ func (c *compiler) field(p property, required bool, path string, depth int) *fie
 	default:
 		f.kind, f.message = c.kind(s, path, depth)
 	}
-	f.number = fieldNumber(p.name, f.signature())
+	f.number, f.enum = fieldNumber(p.name, f.signature()), newEnum(f, choices, path)
 	if s.implied()&typeNull != 0 && (f.kind != kindValue || f.form != single) {
 		f.null = fieldNumber(p.name, "null")
 	}
@@ -148,8 +152,7 @@ func (c *compiler) field(p property, required bool, path string, depth int) *fie
 }
 
 // element returns the kind of what a list or map holds.
-func (c *compiler) element(t *term, path string, depth int) (kind, *message) {
-	s := c.term(t)
+func (c *compiler) element(s shape, path string, depth int) (kind, *message) {
 	if s.implied()&typeNull != 0 {
 		return kindValue, nil
 	}

@@ -21,17 +21,18 @@ const (
 	fileServices   = 6
 	messageFields  = 2
 	messageNested  = 3
+	messageEnums   = 4
+	enumValues     = 2
 	serviceMethods = 2
 )
 
 const structFile = "google/protobuf/struct.proto"
 
-var contentBlock = (*mcpgrpcv1.ContentBlock)(nil).ProtoReflect().Descriptor
-
 // File returns the descriptor, with comments, of the service for a server's tools.
 // ID is the server's identifier. A tool that can have no method gets a warning,
-// which is also in the service's comment.
-func File(id string, tools []core.Item) (*descriptorpb.FileDescriptorProto, []string) {
+// which is also in the service's comment. More are the tools as they are listed to callers that
+// can answer questions.
+func File(id string, tools []core.Item, more ...core.Item) (*descriptorpb.FileDescriptorProto, []string) {
 	java := id
 	if javaKeywords[id] {
 		java += "_"
@@ -41,7 +42,7 @@ func File(id string, tools []core.Item) (*descriptorpb.FileDescriptorProto, []st
 		Name:    new(Path(id)),
 		Package: new(PackagePrefix + id + packageSuffix),
 		Syntax:  new("proto3"),
-		Service: []*descriptorpb.ServiceDescriptorProto{service},
+		Service: []*descriptorpb.ServiceDescriptorProto{service, {Name: new(streamingName)}},
 		Options: &descriptorpb.FileOptions{
 			GoPackage:         new(pathPrefix + id + "/v1;" + fold(id) + "toolsv1"),
 			JavaPackage:       new(javaPrefix + java + packageSuffix),
@@ -50,10 +51,12 @@ func File(id string, tools []core.Item) (*descriptorpb.FileDescriptorProto, []st
 		SourceCodeInfo: &descriptorpb.SourceCodeInfo{},
 	}}
 
-	tools = Distinct(tools)
+	tools, more = Distinct(tools), Others(tools, more)
+	names := MethodNames(Names(tools), Names(more))
+	tools = append(tools, more...)
 	var warnings []string
 	declared := map[string]bool{}
-	for i, name := range Identifiers(Names(tools), MethodName) {
+	for i, name := range names {
 		m, err := Compile(tools[i].JSON)
 		if err == nil && declared[name] {
 			err = fmt.Errorf("its name collides with another at %s", name)
@@ -66,6 +69,8 @@ func File(id string, tools []core.Item) (*descriptorpb.FileDescriptorProto, []st
 		b.method(service, name, tools[i].Name, m)
 	}
 	b.comment([]int32{fileServices, 0}, strings.Join(slices.Insert(slices.Clone(warnings), 0, "One method for each tool of the MCP server."), "\n"))
+	b.comment([]int32{fileServices, 1}, "The methods of "+serviceName+", with progress and logs before the response.")
+	b.options()
 	slices.Sort(b.Dependency)
 	return b.FileDescriptorProto, warnings
 }
@@ -75,6 +80,15 @@ func Distinct(items []core.Item) []core.Item {
 	items = slices.DeleteFunc(slices.Clone(items), func(item core.Item) bool { return item.Name == "" })
 	slices.SortStableFunc(items, func(a, b core.Item) int { return cmp.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(items, func(a, b core.Item) bool { return a.Name == b.Name })
+}
+
+// Others returns the [Distinct] items of more whose names are not among items.
+func Others(items, more []core.Item) []core.Item {
+	known := make(map[string]bool, len(items))
+	for _, item := range items {
+		known[item.Name] = true
+	}
+	return slices.DeleteFunc(Distinct(more), func(item core.Item) bool { return known[item.Name] })
 }
 
 // Names returns the name of each item.
@@ -110,11 +124,11 @@ func (b *builder) method(service *descriptorpb.ServiceDescriptorProto, name, too
 	response := b.side(name+"Response", m.response)
 	service.Method = append(service.Method, &descriptorpb.MethodDescriptorProto{Name: &name, InputType: &request.root, OutputType: &response.root})
 
-	b.use(contentBlock().ParentFile().Path())
-	content := response.add("content", contentNumber, kindMessage, "What the tool returned as text, images and the like.")
-	content.Label, content.TypeName = descriptorpb.FieldDescriptorProto_LABEL_REPEATED.Enum(), new("."+string(contentBlock().FullName()))
+	content := response.addContract("content", contentNumber, new(mcpgrpcv1.ContentBlock), "What the tool returned as text, images and the like.")
+	content.Label = descriptorpb.FieldDescriptorProto_LABEL_REPEATED.Enum()
 	response.add("is_error", isErrorNumber, kindBool, "The tool ran and failed; content says why.")
 	response.add("output_json", outputJSONNumber, kindString, "The structured result as JSON. Set only when output cannot hold all of it exactly.")
+	b.calls(name, request, response)
 }
 
 // scope is a message that is being described.
@@ -122,14 +136,21 @@ type scope struct {
 	*builder
 	message *descriptorpb.DescriptorProto
 	path    []int32
-	root    string // the full name of the request or response that it is, or is in
+	root    string     // the full name of the request or response that it is, or is in
+	taken   fieldNames // see freeName
+}
+
+func (b *builder) newMessage(name string) *scope {
+	root := &scope{b, &descriptorpb.DescriptorProto{Name: &name}, []int32{fileMessages, int32(len(b.MessageType))}, "." + b.GetPackage() + "." + name, nil}
+	b.MessageType = append(b.MessageType, root.message)
+	return root
 }
 
 func (b *builder) side(name string, s side) *scope {
-	root := &scope{b, &descriptorpb.DescriptorProto{Name: &name}, []int32{fileMessages, int32(len(b.MessageType))}, "." + b.GetPackage() + "." + name}
-	b.MessageType = append(b.MessageType, root.message)
+	root := b.newMessage(name)
+	root.enums(s.enums)
 	for i, m := range s.nested {
-		nested := &scope{b, &descriptorpb.DescriptorProto{Name: &m.name}, slices.Concat(root.path, []int32{messageNested, int32(i)}), root.root}
+		nested := &scope{b, &descriptorpb.DescriptorProto{Name: &m.name}, slices.Concat(root.path, []int32{messageNested, int32(i)}), root.root, nil}
 		root.message.NestedType = append(root.message.NestedType, nested.message)
 		nested.fields(m)
 	}
@@ -176,6 +197,7 @@ func (s *scope) fields(m *message) {
 			d.JsonName = &own
 		}
 	}
+	s.enumFields(m, names)
 }
 
 var protoTypes = [...]descriptorpb.FieldDescriptorProto_Type{
@@ -228,14 +250,20 @@ func (s *scope) setType(d *descriptorpb.FieldDescriptorProto, f *field, parent *
 		d.Label = descriptorpb.FieldDescriptorProto_LABEL_REPEATED.Enum()
 	}
 	if f.form == mapField {
-		value := newField("value", entryValue, f.kind)
-		value.TypeName = d.TypeName
-		entry := &descriptorpb.DescriptorProto{
-			Name:    new(pascal(strings.Split(d.GetName(), "_")) + "Entry"),
-			Field:   []*descriptorpb.FieldDescriptorProto{newField("key", entryKey, kindString), value},
-			Options: &descriptorpb.MessageOptions{MapEntry: new(true)},
-		}
-		s.message.NestedType = append(s.message.NestedType, entry)
-		d.Type, d.TypeName = protoTypes[kindMessage].Enum(), new(s.fullName(parent)+"."+entry.GetName())
+		s.makeMap(d, f.kind, s.fullName(parent))
 	}
+}
+
+// makeMap turns a field of the message with the full name parent into a map of its type.
+func (s *scope) makeMap(d *descriptorpb.FieldDescriptorProto, k kind, parent string) {
+	d.Label = descriptorpb.FieldDescriptorProto_LABEL_REPEATED.Enum()
+	value := newField("value", entryValue, k)
+	value.TypeName = d.TypeName
+	entry := &descriptorpb.DescriptorProto{
+		Name:    new(pascal(strings.Split(d.GetName(), "_")) + "Entry"),
+		Field:   []*descriptorpb.FieldDescriptorProto{newField("key", entryKey, kindString), value},
+		Options: &descriptorpb.MessageOptions{MapEntry: new(true)},
+	}
+	s.message.NestedType = append(s.message.NestedType, entry)
+	d.Type, d.TypeName = protoTypes[kindMessage].Enum(), new(parent+"."+entry.GetName())
 }

@@ -150,6 +150,7 @@ const PackagePrefix = "mcpgrpc.tools."
 const (
 	packageSuffix = ".v1"
 	serviceName   = "Tools"
+	streamingName = "StreamingTools"
 	pathPrefix    = "mcpgrpc/tools/"
 	pathSuffix    = "/v1/tools.proto"
 	javaPrefix    = "io.github.mcpgrpc.tools."
@@ -157,6 +158,22 @@ const (
 
 // Service returns the full name of the service of the server with the given identifier.
 func Service(id string) string { return PackagePrefix + id + packageSuffix + "." + serviceName }
+
+// StreamingService is [Service] for the methods that stream progress.
+func StreamingService(id string) string {
+	return PackagePrefix + id + packageSuffix + "." + streamingName
+}
+
+// IsStreaming reports whether a full method name is in a [StreamingService].
+func IsStreaming(fullMethod string) bool {
+	return strings.Contains(fullMethod, packageSuffix+"."+streamingName+"/")
+}
+
+// MethodNames returns the method's name for each of some distinct tools, and then for more, which
+// only some callers see. Those never take a name from the others.
+func MethodNames(tools, more []string) []string {
+	return append(Identifiers(tools, MethodName), Identifiers(slices.Concat(tools, more), MethodName)[len(tools):]...)
+}
 
 // Path returns the name of the file that declares [Service].
 func Path(id string) string { return pathPrefix + id + pathSuffix }

@@ -58,6 +58,7 @@ type field struct {
 	kind     kind
 	form     form
 	message  *message // for kindMessage
+	enum     *enum    // nil if it has none
 	required bool     // and has no default
 	comment  string
 
@@ -89,10 +90,15 @@ type message struct {
 
 // The fields of every response, besides output.
 const (
-	contentNumber    protowire.Number = 1
-	isErrorNumber    protowire.Number = 2
-	outputJSONNumber protowire.Number = 3
+	contentNumber       protowire.Number = 1
+	isErrorNumber       protowire.Number = 2
+	outputJSONNumber    protowire.Number = 3
+	inputRequiredNumber protowire.Number = 4
+	taskNumber          protowire.Number = 5
 )
+
+// The field of every request that is no argument, and the field of an event that holds the response.
+const optionsNumber, responseNumber protowire.Number = 1, 1
 
 // Hashed numbers start past the range that protobuf reserves, and end where a tag
 // would no longer fit a signed 32-bit integer.
@@ -117,4 +123,5 @@ type Method struct {
 type side struct {
 	root   *message
 	nested []*message
+	enums  []*enum
 }

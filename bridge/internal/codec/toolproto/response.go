@@ -107,6 +107,8 @@ func (e *encoder) field(f *field, v rawjson.Value, depth int) {
 		e.out, e.inexact = e.out[:start], true
 	case len(e.out) == start && !f.required:
 		e.flag(f.empty)
+	case len(e.out) > start && f.enum != nil:
+		e.choices(f, v)
 	}
 }
 

@@ -72,6 +72,7 @@ type shape struct {
 	description  string
 	defaultValue rawjson.Value // default
 	enum         rawjson.Value // enum
+	choices      []string      // the only strings that fit; nil for any
 }
 
 // implied returns the types of s, reading a missing "type" as its author meant it.
@@ -93,6 +94,7 @@ type reader struct {
 	split     map[*byte]rawjson.Object
 	following map[*byte]bool // the schemas being read, to end a cycle of references
 	steps     int
+	enumSteps int
 }
 
 func newReader(root rawjson.Value) *reader {
@@ -173,7 +175,7 @@ func (r *reader) schema(v rawjson.Value) shape {
 
 // keywords reads what a schema says without the help of another.
 func (r *reader) keywords(o rawjson.Object) shape {
-	s := shape{types: statedTypes(o), defaultValue: o.Get("default"), enum: o.Get("enum")}
+	s := shape{types: statedTypes(o), defaultValue: o.Get("default"), enum: o.Get("enum"), choices: r.choicesOf(o)}
 	s.description = o.Get("description").Text()
 	r.steps += (len(o) + len(s.description) + len(s.enum)) / 256
 	properties := r.object(o.Get("properties"))

@@ -23,7 +23,12 @@ func Text(file *descriptorpb.FileDescriptorProto) []byte {
 	}
 	p.line("\noption go_package = %q;", file.GetOptions().GetGoPackage())
 	p.line("option java_multiple_files = true;\noption java_package = %q;\n", file.GetOptions().GetJavaPackage())
-	p.service(file.GetService()[0])
+	for i, service := range file.GetService() {
+		if i > 0 {
+			p.line("")
+		}
+		p.service(service, int32(i))
+	}
 	for i, m := range file.GetMessageType() {
 		p.line("")
 		p.message(m, []int32{fileMessages, int32(i)}, p.local+m.GetName()+".")
@@ -58,10 +63,15 @@ func (p *printer) open(keyword, name string) {
 
 func (p *printer) close() {
 	p.indent = p.indent[2:]
+	if bytes.HasSuffix(p.out.Bytes(), []byte("{\n")) { // buf format writes an empty body as {}
+		p.out.Truncate(p.out.Len() - 1)
+		p.out.WriteString("}\n")
+		return
+	}
 	p.line("}")
 }
 
-func (p *printer) service(service *descriptorpb.ServiceDescriptorProto) {
+func (p *printer) service(service *descriptorpb.ServiceDescriptorProto, index int32) {
 	methods := map[string]bool{}
 	for _, m := range service.GetMethod() {
 		methods[m.GetName()] = true
@@ -72,21 +82,35 @@ func (p *printer) service(service *descriptorpb.ServiceDescriptorProto) {
 		}
 		return name
 	}
-	p.comment(fileServices, 0)
+	p.comment(fileServices, index)
 	p.open("service", service.GetName())
 	for i, m := range service.GetMethod() {
 		if i > 0 {
 			p.line("")
 		}
-		p.comment(fileServices, 0, serviceMethods, int32(i))
-		p.line("rpc %s(%s) returns (%s);", m.GetName(), short(m.GetInputType()), short(m.GetOutputType()))
+		p.comment(fileServices, index, serviceMethods, int32(i))
+		output := short(m.GetOutputType())
+		if m.GetServerStreaming() {
+			output = "stream " + output
+		}
+		p.line("rpc %s(%s) returns (%s);", m.GetName(), short(m.GetInputType()), output)
 	}
 	p.close()
 }
 
 // message prints m, which is, or is in, the request or response whose full name is root.
 func (p *printer) message(m *descriptorpb.DescriptorProto, path []int32, root string) {
+	p.comment(path...)
 	p.open("message", m.GetName())
+	for i, e := range m.GetEnumType() {
+		p.open("enum", e.GetName())
+		for j, value := range e.GetValue() {
+			p.comment(slices.Concat(path, []int32{messageEnums, int32(i), enumValues, int32(j)})...)
+			p.line("%s = %d;", value.GetName(), value.GetNumber())
+		}
+		p.close()
+		p.line("")
+	}
 	entries := map[string]*descriptorpb.DescriptorProto{}
 	for i, nested := range m.GetNestedType() {
 		if nested.GetOptions().GetMapEntry() {
@@ -95,6 +119,11 @@ func (p *printer) message(m *descriptorpb.DescriptorProto, path []int32, root st
 		}
 		p.message(nested, slices.Concat(path, []int32{messageNested, int32(i)}), root)
 		p.line("")
+	}
+	// Only an event has a oneof that is written, and all of its fields are in that.
+	if fields := m.GetField(); len(fields) > 0 && fields[0].OneofIndex != nil && !fields[0].GetProto3Optional() {
+		p.open("oneof", m.GetOneofDecl()[0].GetName())
+		defer p.close()
 	}
 	for i, f := range m.GetField() {
 		typ := p.typeName(f, root)
@@ -121,6 +150,9 @@ func (p *printer) message(m *descriptorpb.DescriptorProto, path []int32, root st
 func (p *printer) typeName(f *descriptorpb.FieldDescriptorProto, root string) string {
 	if f.TypeName == nil {
 		return strings.ToLower(strings.TrimPrefix(f.GetType().String(), "TYPE_"))
+	}
+	if f.GetTypeName() == p.local+optionsName { // which a nested type may hide
+		return f.GetTypeName()
 	}
 	return strings.TrimPrefix(strings.TrimPrefix(f.GetTypeName(), root), p.local)
 }

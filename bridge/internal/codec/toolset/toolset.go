@@ -63,6 +63,12 @@ func (v View) Tools(ctx context.Context, server string) ([]core.Item, error) {
 	return items, err
 }
 
+// Capable returns v for a caller that can answer anything.
+func (v View) Capable() View {
+	v.Capabilities = EveryCapability
+	return v
+}
+
 // Listing is one server's tools, or why there are none.
 type Listing struct {
 	Server string
@@ -105,33 +111,38 @@ func (v View) Tool(ctx context.Context, server string, name rawjson.Value) (tool
 
 var errAsked = errors.New("the tool asked a question")
 
-// Call calls a tool for a caller that cannot answer questions, and returns its
-// complete result. Name is a JSON string.
-func Call(ctx context.Context, h core.Handler, caller *core.Caller, server string, name, arguments rawjson.Value) (rawjson.Object, error) {
-	asked := false
-	// A server may come back with no question, only to be called again: AnswerInPlace does that.
-	result, err := core.AnswerInPlace(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-		req = req.Clone()
-		req.Ask = nil
-		result, err := h.Handle(ctx, req)
-		asked = asked || err == nil && len(result.Body.Get("inputRequests").Object()) > 0
+// Unasked returns h for a caller that cannot answer questions. Its results are complete ones.
+// Advice says what such a caller can do.
+func Unasked(h core.Handler, advice string) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, call *core.Request) (core.Result, error) {
+		asked := false
+		// A server may come back with no question, only to be called again: AnswerInPlace does that.
+		result, err := core.AnswerInPlace(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+			req = req.Clone()
+			req.Ask = nil
+			result, err := h.Handle(ctx, req)
+			asked = asked || err == nil && len(result.Body.Get("inputRequests").Object()) > 0
+			return result, err
+		}), refuse).Handle(ctx, call)
+		switch name := call.Params.Get("name"); {
+		case err != nil && (asked || core.Is(err, core.CapabilityRequired)):
+			needed := core.Errorf(core.CannotAnswer, "tool %s needs to ask something, which this form of call cannot answer; %s", name, advice)
+			needed.Server, needed.MayHaveRun = call.Server, true
+			return core.Result{}, needed
+		case err == nil && result.Type() != core.Complete:
+			return core.Result{}, core.Errorf(core.BadServerReply, "tool %s returned a result of type %q; only CallTool can carry that", name, result.Type()).Ran()
+		}
 		return result, err
-	}), refuse).Handle(ctx, &core.Request{
+	})
+}
+
+// Call calls a tool through [Unasked]. Name is a JSON string.
+func Call(ctx context.Context, h core.Handler, caller *core.Caller, server string, name, arguments rawjson.Value) (rawjson.Object, error) {
+	result, err := Unasked(h, "use mcpgrpc.v1.ToolService/CallTool, or POST /v1/servers/{server}/tools/{name}:call").Handle(ctx, &core.Request{
 		Caller: caller, Server: server, Method: core.CallTool, Options: core.Options{Typed: true},
 		Params: rawjson.Object{rawjson.M("name", name), rawjson.M("arguments", arguments)},
 	})
-	switch {
-	case err != nil && (asked || core.Is(err, core.CapabilityRequired)):
-		needed := core.Errorf(core.CannotAnswer, "tool %s needs to ask something, which this form of call cannot answer; "+
-			"use mcpgrpc.v1.ToolService/CallTool, or POST /v1/servers/{server}/tools/{name}:call", name)
-		needed.Server, needed.MayHaveRun = server, true
-		return nil, needed
-	case err != nil:
-		return nil, err
-	case result.Type() != core.Complete:
-		return nil, core.Errorf(core.BadServerReply, "tool %s returned a result of type %q; only CallTool can carry that", name, result.Type()).Ran()
-	}
-	return result.Body, nil
+	return result.Body, err
 }
 
 func refuse(context.Context, rawjson.Value) (rawjson.Value, error) { return nil, errAsked }

@@ -20,6 +20,14 @@ func Files(ctx context.Context, h core.Handler, caller *core.Caller) (files map[
 	if err != nil {
 		return nil, nil, err
 	}
+	capable, err := toolset.View{Handler: h, Caller: caller}.Capable().All(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	more := map[string]toolset.Listing{}
+	for _, listing := range capable {
+		more[listing.Server] = listing
+	}
 	files = map[string][]byte{}
 	var failure error
 	for _, listing := range listings {
@@ -28,7 +36,10 @@ func Files(ctx context.Context, h core.Handler, caller *core.Caller) (files map[
 			warnings = append(warnings, fmt.Sprintf("server %q is left out: %q", listing.Server, listing.Err.Error()))
 			continue
 		}
-		file, disabled := toolproto.File(listing.ID, listing.Tools)
+		if err := more[listing.Server].Err; err != nil {
+			warnings = append(warnings, fmt.Sprintf("server %q: tools that only callers with capabilities see are left out: %q", listing.Server, err.Error()))
+		}
+		file, disabled := toolproto.File(listing.ID, listing.Tools, more[listing.Server].Tools...)
 		for _, warning := range disabled {
 			warnings = append(warnings, fmt.Sprintf("server %q: %s", listing.Server, warning))
 		}

@@ -81,7 +81,7 @@ func (r *resolver) GetServiceInfo() map[string]grpc.ServiceInfo {
 	listings, _ := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: listTimeout}.All(r.ctx) // the static services are there regardless
 	for _, listing := range listings {
 		if len(listing.Tools) > 0 {
-			services[toolproto.Service(listing.ID)] = grpc.ServiceInfo{}
+			services[toolproto.Service(listing.ID)], services[toolproto.StreamingService(listing.ID)] = grpc.ServiceInfo{}, grpc.ServiceInfo{}
 		}
 	}
 	return services
@@ -133,14 +133,42 @@ func (r *resolver) file(id string) (protoreflect.FileDescriptor, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := fileKey{id, core.Revision(tools)}
+	more, _ := view.Capable().Tools(r.ctx, server) // the other tools are there regardless
+	key := fileKey{id, core.Revision(tools) + core.Revision(more)}
 	if file, known := r.front.files.Get(key); known {
 		return file, nil
 	}
-	descriptor, _ := toolproto.File(id, tools) // the warnings are in the service's comment
+	descriptor, _ := toolproto.File(id, tools, more...) // the warnings are in the service's comment
 	file, err := protodesc.NewFile(descriptor, protoregistry.GlobalFiles)
 	if err == nil {
 		r.front.files.Add(key, file)
 	}
 	return file, err
+}
+
+// Describe returns the descriptor of a typed method. Its messages are as reflection has them.
+func (f *Front) Describe(ctx context.Context, fullMethod string) (protoreflect.MethodDescriptor, error) {
+	caller, err := f.admit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	to, tool, err := f.find(ctx, caller, toolset.EveryCapability, fullMethod)
+	if err == nil {
+		_, err = f.plan(tool)
+	}
+	if err != nil {
+		return nil, f.refused(ctx, caller, to, fullMethod, err)
+	}
+	file, known := f.described.Get(tool.Hash)
+	if !known {
+		descriptor, _ := toolproto.File(toolproto.PackageName(to.server).Plain, []core.Item{tool}) // it has a plan, and so no warning
+		if file, err = protodesc.NewFile(descriptor, protoregistry.GlobalFiles); err != nil {
+			return nil, err
+		}
+		f.described.Add(tool.Hash, file)
+	}
+	if toolproto.IsStreaming(fullMethod) {
+		return file.Services().Get(1).Methods().Get(0), nil
+	}
+	return file.Services().Get(0).Methods().Get(0), nil
 }

@@ -14,24 +14,36 @@ import (
 )
 
 // routeKey has the caller in it, since each sees its own tools and so its own names.
-type routeKey struct{ principal, session, fullMethod string }
+type routeKey struct {
+	principal, session, fullMethod string
+	capabilities                   string
+	tasks                          bool
+}
 
 // route is the tool that a method stood for in one revision of its list.
 type route struct {
 	server   string
 	name     rawjson.Value
 	revision string
+	// capable says that the tool is listed only for the caller's capabilities.
+	capable bool
 }
 
 var errNotTyped = errors.New("not a method of a typed service")
 
 // find returns the tool of a method. A remembered route spares the listing, but the
 // tool is always looked up again. With an error, the route has as much as is known.
-func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string) (route, core.Item, error) {
+func (f *Front) find(ctx context.Context, caller *core.Caller, declared core.Capabilities, fullMethod string) (route, core.Item, error) {
 	view := toolset.View{Handler: f.handler, Caller: caller, Internal: true}
-	key := routeKey{caller.Principal, caller.SessionID, fullMethod}
+	viewOf := func(capable bool) toolset.View {
+		if capable {
+			return toolset.View{Handler: f.handler, Caller: caller, Internal: true, Capabilities: declared}
+		}
+		return view
+	}
+	key := routeKey{caller.Principal, caller.SessionID, fullMethod, declared.Key, declared.Tasks}
 	if to, known := f.routes.Get(key); known {
-		tool, revision, err := view.Tool(ctx, to.server, to.name)
+		tool, revision, err := viewOf(to.capable).Tool(ctx, to.server, to.name)
 		stale := err == nil && revision != to.revision || core.Is(err, core.ToolNotFound) || core.Is(err, core.ServerNotFound)
 		if !stale {
 			return to, tool, err
@@ -41,7 +53,7 @@ func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string
 
 	service, method, _ := strings.Cut(fullMethod[1:], "/")
 	id, _, ok := toolproto.SplitSymbol(service)
-	if !ok || service != toolproto.Service(id) {
+	if !ok || service != toolproto.Service(id) && service != toolproto.StreamingService(id) {
 		return route{}, core.Item{}, errNotTyped
 	}
 	server, err := findServer(ctx, view, id)
@@ -53,12 +65,20 @@ func (f *Front) find(ctx context.Context, caller *core.Caller, fullMethod string
 		return route{server: server}, core.Item{}, err
 	}
 	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, core.ToolNotFound, "tool")
+	capable := core.Is(err, core.ToolNotFound) && (declared.Key != "" || declared.Tasks)
+	if capable {
+		if tools, err = viewOf(true).Tools(ctx, server); err == nil {
+			name, err = resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, core.ToolNotFound, "tool")
+		}
+	} else if core.Is(err, core.ToolNotFound) && len(core.AsError(err).Suggestions) == 0 {
+		err = core.Errorf(core.ToolNotFound, "%s; some tools are there only for a call with capabilities in call_options.context", core.AsError(err).Message)
+	}
 	if err != nil {
 		return route{server: server}, core.Item{}, err
 	}
-	to := route{server: server, name: rawjson.String(name)}
+	to := route{server: server, name: rawjson.String(name), capable: capable}
 	var tool core.Item
-	if tool, to.revision, err = view.Tool(ctx, server, to.name); err == nil {
+	if tool, to.revision, err = viewOf(capable).Tool(ctx, server, to.name); err == nil {
 		f.routes.Add(key, to)
 	}
 	return to, tool, err

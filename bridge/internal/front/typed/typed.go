@@ -6,23 +6,18 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 // How much is remembered. The least recently used goes first.
@@ -45,15 +40,18 @@ type Front struct {
 	routes *lru.Cache[routeKey, route]
 	plans  *lru.Cache[[2]uint64, plan]
 	files  *lru.Cache[fileKey, protoreflect.FileDescriptor]
+	// described has a file for one tool alone.
+	described *lru.Cache[[2]uint64, protoreflect.FileDescriptor]
 }
 
 // New returns a Front. It has no goroutines, and nothing to close.
 func New(h core.Handler, admit core.Admit, refuse Refuse) *Front {
 	return &Front{
 		handler: h, admit: admit, refuse: refuse,
-		routes: newCache[routeKey, route](maxRoutes),
-		plans:  newCache[[2]uint64, plan](maxPlans),
-		files:  newCache[fileKey, protoreflect.FileDescriptor](maxFiles),
+		routes:    newCache[routeKey, route](maxRoutes),
+		plans:     newCache[[2]uint64, plan](maxPlans),
+		files:     newCache[fileKey, protoreflect.FileDescriptor](maxFiles),
+		described: newCache[[2]uint64, protoreflect.FileDescriptor](maxPlans),
 	}
 }
 
@@ -81,73 +79,15 @@ func (f *Front) Handle(_ any, stream grpc.ServerStream) error {
 	} else if err != nil {
 		return err
 	}
-	response, err := f.call(ctx, caller, fullMethod, message.ProtoReflect().GetUnknown())
-	if errors.Is(err, errNotTyped) {
-		return unimplemented(fullMethod)
-	} else if err != nil {
-		return rpcerr.ToStatus(err)
-	}
-	var reply emptypb.Empty
-	reply.ProtoReflect().SetUnknown(response)
-	return stream.SendMsg(&reply)
+	return rpcerr.ToStatus(f.serve(ctx, caller, fullMethod, message.ProtoReflect().GetUnknown(), func(wire []byte) error {
+		var reply emptypb.Empty
+		reply.ProtoReflect().SetUnknown(wire)
+		return stream.SendMsg(&reply)
+	}))
 }
 
 func unimplemented(fullMethod string) error {
 	return status.Errorf(codes.Unimplemented, "unknown service or method %.200q", fullMethod)
-}
-
-func (f *Front) call(ctx context.Context, caller *core.Caller, fullMethod string, request []byte) ([]byte, error) {
-	var method *toolproto.Method
-	var arguments rawjson.Value
-	to, tool, err := f.find(ctx, caller, fullMethod)
-	if err == nil {
-		method, err = f.plan(tool)
-	}
-	if err == nil {
-		arguments, err = method.Arguments(request)
-	}
-	switch {
-	case errors.Is(err, errNotTyped):
-		return nil, err
-	case err != nil:
-		if to.name == nil {
-			to.name = rawjson.String(fullMethod)
-		}
-		return nil, f.refuse(ctx, &core.Request{
-			Caller: caller, Server: to.server, Method: core.CallTool, Params: rawjson.Object{rawjson.M("name", to.name)},
-		}, err)
-	}
-	result, err := toolset.Call(ctx, f.handler, caller, to.server, to.name, arguments)
-	if err != nil {
-		return nil, err
-	}
-	content := result.Get("content")
-	response := make([]byte, 0, len(content)+toolproto.WireSize(result.Get("structuredContent")))
-	if content.Stated() && !content.IsArray() { // some servers send one block with no array
-		content = rawjson.Array(content)
-	}
-	for block := range content.Elements() {
-		wire, err := contentBlock(block)
-		if err != nil {
-			return nil, core.Errorf(core.BadServerReply, "tool %s returned content that cannot be sent: %v", to.name, err).Ran()
-		}
-		if room := len(wire) + 16; cap(response)-len(response) < room {
-			response = slices.Grow(response, max(room, len(response))) // append's steps leave much more garbage
-		}
-		response = toolproto.AppendContent(response, wire)
-	}
-	return method.AppendResult(response, result.Get("structuredContent"), result.Get("isError").IsTrue()), nil
-}
-
-// contentBlock returns the wire bytes of a block. One that is no object is kept as text.
-func contentBlock(block rawjson.Value) ([]byte, error) {
-	if !block.IsObject() {
-		if !block.IsString() {
-			block = rawjson.String(string(block))
-		}
-		block = rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", block))
-	}
-	return proto.Marshal(mcpproto.Reader{Wire: true}.Block(block))
 }
 
 // plan is a tool's method, or why it has none.

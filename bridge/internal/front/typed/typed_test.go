@@ -221,7 +221,7 @@ func TestReflection(t *testing.T) {
 			for _, s := range must(c.reflect(version, `{"listServices":"*"}`)).GetListServicesResponse().GetService() {
 				names = append(names, s.GetName())
 			}
-			if want := []string{"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection", service}; !slices.Equal(names, want) {
+			if want := []string{"grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection", strings.Replace(service, "Tools", "StreamingTools", 1), service}; !slices.Equal(names, want) {
 				t.Errorf("services %q, want %q", names, want)
 			}
 			for question, refusal := range map[string]string{

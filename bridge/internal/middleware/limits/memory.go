@@ -54,11 +54,11 @@ func (l *Limits) HTTP(next http.Handler) http.Handler {
 		hold := l.budget.Hold(r.Context(), &watched.peer)
 		defer hold.Release()
 		r = r.WithContext(hold)
-		if r.ContentLength < 0 || r.ContentLength > budget.Small {
+		if (r.ContentLength < 0 || r.ContentLength > budget.Small) && !httpio.IsTwoWay(r.URL.Path) {
 			body, err := hold.ReadRequest(r.Body, r.ContentLength)
 			if err != nil {
 				hold.Release()
-				rpcerr.WriteHTTP(w, bodyError(err))
+				rpcerr.Refuse(w, r, bodyError(err))
 				return
 			}
 			r.Body, r.ContentLength = httpio.NewBody(body), int64(len(body))

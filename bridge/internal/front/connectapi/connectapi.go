@@ -1,0 +1,111 @@
+// Package connectapi serves gRPC services on the HTTP port, over Connect, gRPC-Web and gRPC.
+// connect-go speaks the protocols; this package hands its messages to grpc-go's handlers.
+package connectapi
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"connectrpc.com/connect"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
+)
+
+// Describe returns the descriptor of a typed method, as the caller of ctx sees it.
+type Describe func(ctx context.Context, fullMethod string) (protoreflect.MethodDescriptor, error)
+
+// Front is an [http.Handler] for the services that are registered on it, and the typed ones.
+// Register them all before it serves. Its requests must have been admitted, and have a hold on the budget.
+type Front struct {
+	budget   *budget.Budget
+	typed    grpc.StreamHandler
+	describe Describe
+	services map[string]grpc.ServiceInfo
+	methods  map[string]method
+
+	unary, serverStream, reflection http.Handler
+}
+
+type method struct {
+	protocol http.Handler
+	serve    func(grpc.ServerStream) error
+}
+
+// New returns a Front whose typed methods are served by typed.
+func New(b *budget.Budget, typed grpc.StreamHandler, describe Describe) *Front {
+	options := connect.WithHandlerOptions(
+		connect.WithCodec(codec("proto")), connect.WithCodec(codec("json")), connect.WithCodec(codec("json; charset=utf-8")),
+		connect.WithCompression("gzip", nil, nil), // what a request unpacks to would be outside the budget
+		connect.WithReadMaxBytes(b.MaxMessage()))
+	const anyPath = "/" // ServeHTTP has chosen the method
+	return &Front{
+		budget: b, typed: typed, describe: describe, services: map[string]grpc.ServiceInfo{}, methods: map[string]method{},
+		unary: connect.NewUnaryHandlerSimple(anyPath, func(ctx context.Context, request *frame) (reply *frame, err error) {
+			err = run(ctx, once(request), func(m *frame) error { reply = m; return nil })
+			return reply, err
+		}, options),
+		serverStream: connect.NewServerStreamHandlerSimple(anyPath, func(ctx context.Context, request *frame, out *connect.ServerStream[frame]) error {
+			return run(ctx, once(request), out.Send)
+		}, options),
+		// Its requests are not read ahead and counted, so they must be small.
+		reflection: connect.NewBidiStreamHandler(anyPath, func(ctx context.Context, both *connect.BidiStream[frame, frame]) error {
+			return run(ctx, both.Receive, both.Send)
+		}, options, connect.WithReadMaxBytes(budget.Small)),
+	}
+}
+
+// RegisterService makes Front a [grpc.ServiceRegistrar].
+func (f *Front) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	f.services[desc.ServiceName] = grpc.ServiceInfo{}
+	for _, m := range desc.Methods {
+		f.methods["/"+desc.ServiceName+"/"+m.MethodName] = method{f.unary, func(s grpc.ServerStream) error {
+			reply, err := m.Handler(impl, s.Context(), s.RecvMsg, nil)
+			if err != nil {
+				return err
+			}
+			return s.SendMsg(reply)
+		}}
+	}
+	for _, s := range desc.Streams {
+		path := "/" + desc.ServiceName + "/" + s.StreamName
+		serve := func(stream grpc.ServerStream) error { return s.Handler(impl, stream) }
+		if httpio.IsTwoWay(path) {
+			f.methods[path] = method{f.reflection, serve}
+		} else if !s.ClientStreams {
+			f.methods[path] = method{f.serverStream, serve}
+		}
+	}
+}
+
+// GetServiceInfo names the registered services, for reflection.
+func (f *Front) GetServiceInfo() map[string]grpc.ServiceInfo { return f.services }
+
+func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	m, known := f.methods[path]
+	if strings.HasPrefix(path, "/"+toolproto.PackagePrefix) {
+		m, known = method{f.unary, func(s grpc.ServerStream) error { return f.typed(nil, s) }}, true
+		if toolproto.IsStreaming(path) {
+			m.protocol = f.serverStream
+		}
+	}
+	if !known {
+		rpcerr.Refuse(w, r, core.Errorf(core.Unsupported, "the HTTP port has no method %.200q; methods that stream requests are on the gRPC port", path))
+		return
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	s := &stream{front: f, path: path, serve: m.serve, header: w.Header(), json: strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")}
+	m.protocol.ServeHTTP(flusher{httpio.Writer{ResponseWriter: w}}, r.WithContext(context.WithValue(r.Context(), streamKey{}, s)))
+}
+
+// flusher is the interface that connect-go streams through.
+type flusher struct{ httpio.Writer }
+
+func (f flusher) Flush() { _ = f.FlushError() } // the next write fails too
