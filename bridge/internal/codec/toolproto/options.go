@@ -44,7 +44,7 @@ func ReadOptions(wire []byte) (o Options, err error) {
 			case n > 0 && (t.number == answersNumber || t.number == stateNumber || t.number == abandonNumber || t.number == contextNumber):
 				o.Call = append(o.Call, rest[:n]...)
 			default:
-				return Options{}, core.Errorf(core.InvalidRequest, "call_options is not valid protobuf, or has a field that this bridge does not know")
+				return Options{}, core.Errorf(core.SchemaMismatch, "field number 1 is not call_options as this bridge has them; generate the client again")
 			}
 			rest = rest[n:]
 		}

@@ -80,9 +80,8 @@ func (f *Front) refused(ctx context.Context, caller *core.Caller, to route, full
 
 // prepare fills c as far as it gets.
 func (f *Front) prepare(ctx context.Context, c *call, caller *core.Caller, fullMethod string, request []byte) (err error) {
-	if c.options, err = toolproto.ReadOptions(request); err != nil {
-		return err
-	}
+	var mismatch error // reported once the tool is known, like that of any other field
+	c.options, mismatch = toolproto.ReadOptions(request)
 	if c.req = new(core.Request); c.options.Call != nil {
 		m := new(pb.CallToolRequest)
 		if err := mcpproto.UnmarshalRequest(c.options.Call, m); err != nil {
@@ -99,6 +98,9 @@ func (f *Front) prepare(ctx context.Context, c *call, caller *core.Caller, fullM
 	}
 	if c.method, err = f.plan(tool); err != nil {
 		return err
+	}
+	if mismatch != nil {
+		return mismatch
 	}
 	c.req.Caller, c.req.Server, c.req.Merged, c.req.Typed = caller, c.to.server, false, true
 	if id := c.options.TaskID; id != "" {
