@@ -27,6 +27,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/version"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/cluster"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/idempotency"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/limits"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/router"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/sessions"
@@ -59,6 +60,7 @@ type Bridge struct {
 	limits    *limits.Limits
 	cluster   *cluster.Cluster // nil without a cluster key
 	sessions  *sessions.Table
+	keyed     *idempotency.Calls
 	router    *router.Router
 	servers   *upstream.Servers
 	lock      lock.Current
@@ -118,6 +120,11 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 	b.telemetry = telemetry.New(cfg, b.log)
 	if b.limits, err = limits.New(cfg.Limits, cfg.Cluster.Redis, b.log); err != nil {
+		return nil, err
+	}
+
+	b.telemetry.WatchSecrets(func() []string { return *b.secrets.Load() })
+	if b.keyed, err = idempotency.New(b.config.Load, b.log); err != nil {
 		return nil, err
 	}
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/activity"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/tasks"
 )
 
@@ -22,6 +23,7 @@ func (b *Bridge) buildChains(sealer *seal.Sealer) {
 	if b.cluster != nil {
 		forward = b.cluster.Wrap
 	}
+	running := activity.New(activity.Options{Config: b.config.Load, Sessions: b.sessions, Administers: b.servers.Administers, Log: b.log})
 	layers := []core.Middleware{
 		b.telemetry.Wrap,
 		core.Recovering(b.log),
@@ -29,6 +31,8 @@ func (b *Bridge) buildChains(sealer *seal.Sealer) {
 		b.limits.Wrap,
 		forward,
 		b.sessions.Wrap,
+		b.keyed.Wrap,
+		running.Wrap,
 		tasks.New(sealer),
 	}
 	b.chain, b.forwarded = core.Chain(layers, b.router), core.Chain(layers[1:], b.router)

@@ -127,7 +127,7 @@ func (b *Bridge) Handler() http.Handler { return b.http }
 func (b *Bridge) Register(s *grpc.Server) { b.register(s, false) }
 
 func (b *Bridge) grpcBounds(ownServer bool) grpcio.Bounds {
-	return grpcio.Bounds{Budget: b.limits.Budget(), Admit: b.auth.Admit, OwnServer: ownServer}
+	return grpcio.Bounds{Budget: b.limits.Budget(), Admit: b.auth.Authenticate, OwnServer: ownServer}
 }
 
 func (b *Bridge) register(s *grpc.Server, ownServer bool) {

@@ -35,6 +35,7 @@ func (b *Bridge) shutdown(ctx context.Context, closeListeners func(grace context
 		b.drain(errShuttingDown)
 		grace, cancel := context.WithTimeout(b.forceStop, drain.Grace)
 		defer cancel()
+		defer context.AfterFunc(grace, b.keyed.Stop)() // closing their callers' connections does not end them
 		b.servers.AwaitAnswers(grace)
 		closeListeners(grace)
 		b.servers.AwaitCalls(grace)
@@ -54,6 +55,9 @@ func (b *Bridge) release(ctx context.Context) {
 		b.servers.Close()
 		b.sessions.Close()
 		b.mcp.Close()
+	}
+	if b.keyed != nil {
+		b.keyed.Close()
 	}
 	for _, server := range b.inProcess {
 		server.Stop()

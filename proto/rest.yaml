@@ -67,6 +67,11 @@ http:
       get: /v1/sessions/{session_id}:watch
     - selector: mcpgrpc.v1.SessionService.CloseSession
       delete: /v1/sessions/{session_id}
+    - selector: mcpgrpc.v1.ActivityService.ListActivity
+      get: /v1/activity
+    - selector: mcpgrpc.v1.ActivityService.CancelActivity
+      post: /v1/activity/{id}:cancel
+      body: "*"
     - selector: mcpgrpc.v1.SubscriptionService.Listen
       post: /v1/servers/{server}/subscriptions:listen
       body: "*"

@@ -57,4 +57,6 @@ type Rule struct {
 	Resources []string `json:"resources,omitempty"`
 	// ReadOnly grants only the tools that state readOnlyHint: true.
 	ReadOnly bool `json:"readOnly,omitempty"`
+	// Admin also lets the callers list and cancel everyone's calls, sessions and tasks on the rule's servers.
+	Admin bool `json:"admin,omitempty"`
 }

@@ -71,6 +71,12 @@ type Limits struct {
 	QueueTimeout time.Duration `json:"queueTimeout,omitempty"`
 	// SessionIdleTimeout is how long an unused session lasts. Default 30 minutes.
 	SessionIdleTimeout time.Duration `json:"sessionIdleTimeout,omitempty"`
+	// IdempotencyTTL is how long the outcome of a call with an Idempotency-Key is kept. Default 1 hour.
+	IdempotencyTTL time.Duration `json:"idempotencyTtl,omitempty"`
+	// MaxIdempotencyKeys bounds the keys that one replica keeps. Default 100,000.
+	MaxIdempotencyKeys int `json:"maxIdempotencyKeys,omitempty"`
+	// MaxIdempotencyBytes bounds the outcomes that one replica keeps for them. Default 128 MiB.
+	MaxIdempotencyBytes int `json:"maxIdempotencyBytes,omitempty"`
 }
 
 // Log sets up the bridge's log.
@@ -81,6 +87,10 @@ type Log struct {
 	Format string `json:"format,omitempty"`
 	// Audit is what is logged of each tool call: calls (who, what, outcome), arguments (those too) or off. Default calls.
 	Audit string `json:"audit,omitempty"`
+	// ToolErrors adds the text of a tool's own error, which may be private, to its audit line.
+	ToolErrors bool `json:"toolErrors,omitempty"`
+	// Frames names one server whose JSON-RPC messages are logged at level debug, arguments and results included.
+	Frames string `json:"frames,omitempty"`
 }
 
 // Tracing sends traces over OTLP.

@@ -32,6 +32,9 @@ func (c Config) WithDefaults() Config {
 	l.AnswerTimeout = cmp.Or(l.AnswerTimeout, 10*time.Minute)
 	l.QueueTimeout = cmp.Or(l.QueueTimeout, 10*time.Second)
 	l.SessionIdleTimeout = cmp.Or(l.SessionIdleTimeout, 30*time.Minute)
+	l.IdempotencyTTL = cmp.Or(l.IdempotencyTTL, time.Hour)
+	l.MaxIdempotencyKeys = cmp.Or(l.MaxIdempotencyKeys, 100_000)
+	l.MaxIdempotencyBytes = cmp.Or(l.MaxIdempotencyBytes, 128<<20)
 
 	c.Log.Level = cmp.Or(c.Log.Level, "info")
 	c.Log.Format = cmp.Or(c.Log.Format, "text")

@@ -107,6 +107,12 @@ func (s *server) callTool(r *request) any {
 	case "open": // lets one task that is {gated} be created
 		s.gate <- struct{}{}
 		return say("opened")
+	case "slow": // its tag, after {ms}
+		time.Sleep(time.Duration(number(args, "ms")) * time.Millisecond)
+		return say(text(args, "tag"))
+	case "gated": // its arguments, once open has been called
+		<-s.gate
+		return say(marshal(args))
 	case "task":
 		if args["gated"] == true {
 			<-s.gate

@@ -13,6 +13,13 @@ const SessionHeader = "mcp-grpc-session"
 // ServerHeader is the gRPC metadata key that names the server of a TransportService stream.
 const ServerHeader = "mcp-grpc-server"
 
+// RequestIDHeader and IdempotencyHeader are the gRPC metadata keys and HTTP headers that carry
+// [Caller.RequestID] and [Caller.IdempotencyKey].
+const (
+	RequestIDHeader   = "x-request-id"
+	IdempotencyHeader = "idempotency-key"
+)
+
 // Caller is what authentication learnt from a request's connection and headers. It is
 // not changed once made.
 type Caller struct {
@@ -28,6 +35,11 @@ type Caller struct {
 	// Header holds the caller's trace headers and those that some server's config
 	// says to forward, in canonical form. It may be nil.
 	Header http.Header
+	// RequestID names the request in its reply, its error, the log and its span. On a connection
+	// that carries many requests it is "" until the telemetry layer gives each its own.
+	RequestID string
+	// IdempotencyKey is the header as it was sent, unchecked, or "".
+	IdempotencyKey string
 	// Front names the way in, for telemetry: grpc, connect, rest, typed, transport, mcp or stdio.
 	Front string
 	// Forwarded says that another replica admitted the request and passed it on.

@@ -35,6 +35,8 @@ type Error struct {
 	Challenge string
 	// LoginURL is where the caller can sign in to the server, with [LoginRequired].
 	LoginURL string
+	// RequestID is that of the request that failed. The telemetry layer sets it.
+	RequestID string
 }
 
 // RPCError is a JSON-RPC error object, exactly as it was sent.
@@ -131,6 +133,9 @@ func (e *Error) RPCError() *RPCError {
 	}
 	if e.RetryAfter > 0 {
 		data = append(data, rawjson.M("retryAfterMs", rawjson.Int(e.RetryAfter.Milliseconds())))
+	}
+	if e.RequestID != "" {
+		data = append(data, rawjson.M("requestId", rawjson.String(e.RequestID)))
 	}
 	return &RPCError{Code: e.Status().RPC, Message: e.Message, Data: data.JSON()}
 }

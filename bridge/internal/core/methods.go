@@ -66,6 +66,10 @@ const (
 	// session but to no call: list changes, logs, [NoteElicitationComplete] and
 	// notifications that the bridge does not know. It keeps the session alive.
 	WatchSession = ownPrefix + "sessions/watch"
+	// ListActivity takes {everyone?} and returns the contract's ListActivityResponse as JSON.
+	ListActivity = ownPrefix + "activity/list"
+	// CancelActivity takes {id} and ends that call, session or task.
+	CancelActivity = ownPrefix + "activity/cancel"
 )
 
 // How an MCP host is connected. A stream's end closes the session; on HTTP nothing need say that the host has left.
@@ -115,6 +119,10 @@ const (
 	MetaMissing = "mcpgrpc/missingServers"
 	// MetaAbandon is [Request.Abandon] for a method that has no RPC: JSON-RPC has no way to say it.
 	MetaAbandon = "mcpgrpc/abandon"
+	// MetaIdempotencyKey stands for [IdempotencyHeader] where a request has no headers of its own.
+	MetaIdempotencyKey = "mcpgrpc/idempotencyKey"
+	// MetaAsTask, if true, has the bridge run a tool call as a task.
+	MetaAsTask = "mcpgrpc/asTask"
 )
 
 // IsOwn reports whether method is one of the bridge's own.

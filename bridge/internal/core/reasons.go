@@ -54,6 +54,10 @@ const (
 	Internal            Reason = "INTERNAL"
 	CallRefused         Reason = "CALL_REFUSED" // by an interceptor
 	HookFailed          Reason = "HOOK_FAILED"
+
+	IdempotencyKeyReused Reason = "IDEMPOTENCY_KEY_REUSED"
+	StoreUnavailable     Reason = "STORE_UNAVAILABLE"
+	ActivityNotFound     Reason = "ACTIVITY_NOT_FOUND"
 )
 
 // JSON-RPC error codes.
@@ -133,6 +137,10 @@ var statuses = map[Reason]Status{
 	CallRefused:         precondition,
 	HookFailed:          unavailable, // but see Status
 	Internal:            {codes.Internal, http.StatusInternalServerError, CodeInternal},
+
+	IdempotencyKeyReused: {codes.InvalidArgument, http.StatusUnprocessableEntity, CodeInvalidParams},
+	StoreUnavailable:     unavailable,
+	ActivityNotFound:     notFound,
 }
 
 // serverStatuses refines [ServerError] by the server's JSON-RPC code.

@@ -61,7 +61,8 @@ func TestCapabilitiesHaveOneNormalForm(t *testing.T) {
 	}
 }
 
-// Clients retry UNAVAILABLE, so no other code may lead there.
+// Clients retry UNAVAILABLE, so no other code may lead there. STORE_UNAVAILABLE is only for a
+// request with an idempotency key, which is safe to send again.
 func TestOnlyWhatDidNotRunIsUnavailable(t *testing.T) {
 	var unavailable []core.Reason
 	for _, reason := range core.Reasons() {
@@ -69,7 +70,7 @@ func TestOnlyWhatDidNotRunIsUnavailable(t *testing.T) {
 			unavailable = append(unavailable, reason)
 		}
 	}
-	if fmt.Sprint(unavailable) != "[HOOK_FAILED SERVER_UNAVAILABLE SHUTTING_DOWN]" || core.Errorf(core.HookFailed, "after").Ran().Status().GRPC.String() != "Internal" {
+	if fmt.Sprint(unavailable) != "[HOOK_FAILED SERVER_UNAVAILABLE SHUTTING_DOWN STORE_UNAVAILABLE]" || core.Errorf(core.HookFailed, "after").Ran().Status().GRPC.String() != "Internal" {
 		t.Errorf("got %v", unavailable)
 	}
 }

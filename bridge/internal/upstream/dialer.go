@@ -32,6 +32,12 @@ func (set *Servers) dialerFor(name string, cfg config.Server, findTool backend.F
 		return failedDialer(cfg.Problem)
 	}
 	maxMessageBytes := set.memory.MaxMessage()
+	logged := func(open backend.Opener) backend.Opener {
+		if name != set.logFrames {
+			return open
+		}
+		return backend.LogFrames(open, log)
+	}
 	var dialer backend.Dialer
 	var err error
 	switch mounted, transport := set.program.Servers[name], transportOf(cfg); {
@@ -45,9 +51,9 @@ func (set *Servers) dialerFor(name string, cfg config.Server, findTool backend.F
 	case transport == "http":
 		var opener backend.Opener
 		opener, err = httpmcp.NewOpener(name, cfg, set.memory, log)
-		dialer = mcpconn.NewDialer(opener, cfg.Protocol, findTool, log)
+		dialer = mcpconn.NewDialer(logged(opener), cfg.Protocol, findTool, log)
 	default:
-		dialer = mcpconn.NewDialer(stdio.NewOpener(cfg, set.memory, log), cfg.Protocol, findTool, log)
+		dialer = mcpconn.NewDialer(logged(stdio.NewOpener(cfg, set.memory, log)), cfg.Protocol, findTool, log)
 	}
 	if err != nil {
 		return failedDialer(err.Error())

@@ -66,6 +66,7 @@ func (set *Servers) newServer(name string, cfg config.Server) *server {
 		set.rules.Wrap,
 		s.subscribeDirectly,
 		s.countActive,
+		s.parked.AsTask,
 		hooks.New(name, cfg, set.program.Interceptor, &set.hooks, log).Around(
 			[]core.Middleware{sealQuestions, set.toHolder(s), s.parked.Unbroken}, []core.Middleware{park.ToTheEnd}),
 		s.access.Wrap,

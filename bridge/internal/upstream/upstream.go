@@ -46,6 +46,8 @@ type Servers struct {
 	life     context.Context
 	end      context.CancelFunc
 	workers  sync.WaitGroup
+	// logFrames names the server whose messages are logged.
+	logFrames string
 
 	mu       sync.Mutex
 	servers  map[string]*server
@@ -71,6 +73,7 @@ type Program struct {
 func New(cfg config.Config, lock *lock.Current, program Program, limits func() config.Limits, memory *budget.Budget, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
 	set := &Servers{program: program, publish: publish, lock: lock, limits: limits, memory: memory, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
 	set.life, set.end = context.WithCancel(context.Background())
+	set.logFrames = cfg.Log.Frames
 	set.Apply(cfg)
 	markReady := sync.OnceFunc(func() { close(set.ready) })
 	deadline := time.Now().Add(slowServerWait)
@@ -125,6 +128,11 @@ func (set *Servers) Accounts(name string) *login.Accounts {
 
 // KeepsState reports whether a session has a connection to a server with state session.
 func (set *Servers) KeepsState(session *core.Session) bool { return set.bindings.KeepsState(session) }
+
+// Administers reports whether the rules let c list and cancel what others run on a server.
+func (set *Servers) Administers(c *core.Caller, server string) bool {
+	return set.rules.Load().Administers(c, server)
+}
 
 // Stats returns each server's figures.
 func (set *Servers) Stats() (stats []core.ServerStats) {

@@ -117,6 +117,12 @@ const (
 	// Someone must sign in to the server: the caller at `login_url`, or else the operator with
 	// `mcp-grpc login`. PERMISSION_DENIED, 403.
 	ErrorReason_ERROR_REASON_LOGIN_REQUIRED ErrorReason = 45
+	// The Idempotency-Key was used before, for another request. INVALID_ARGUMENT, 422.
+	ErrorReason_ERROR_REASON_IDEMPOTENCY_KEY_REUSED ErrorReason = 60
+	// The store of idempotency keys cannot be reached; send the same request again. UNAVAILABLE, 503.
+	ErrorReason_ERROR_REASON_STORE_UNAVAILABLE ErrorReason = 61
+	// This replica has no such call, session or task that the caller may cancel. NOT_FOUND, 404.
+	ErrorReason_ERROR_REASON_ACTIVITY_NOT_FOUND ErrorReason = 62
 )
 
 // Enum value maps for ErrorReason.
@@ -163,49 +169,55 @@ var (
 		50: "ERROR_REASON_CALL_REFUSED",
 		51: "ERROR_REASON_HOOK_FAILED",
 		45: "ERROR_REASON_LOGIN_REQUIRED",
+		60: "ERROR_REASON_IDEMPOTENCY_KEY_REUSED",
+		61: "ERROR_REASON_STORE_UNAVAILABLE",
+		62: "ERROR_REASON_ACTIVITY_NOT_FOUND",
 	}
 	ErrorReason_value = map[string]int32{
-		"ERROR_REASON_UNSPECIFIED":           0,
-		"ERROR_REASON_SERVER_ERROR":          1,
-		"ERROR_REASON_INVALID_REQUEST":       2,
-		"ERROR_REASON_INVALID_ARGUMENTS":     3,
-		"ERROR_REASON_INVALID_ANSWER":        4,
-		"ERROR_REASON_INVALID_REQUEST_STATE": 5,
-		"ERROR_REASON_REQUEST_STATE_EXPIRED": 6,
-		"ERROR_REASON_SERVER_REQUIRED":       7,
-		"ERROR_REASON_SERVER_NOT_FOUND":      8,
-		"ERROR_REASON_TOOL_NOT_FOUND":        9,
-		"ERROR_REASON_PROMPT_NOT_FOUND":      10,
-		"ERROR_REASON_RESOURCE_NOT_FOUND":    11,
-		"ERROR_REASON_TASK_NOT_FOUND":        12,
-		"ERROR_REASON_SESSION_NOT_FOUND":     13,
-		"ERROR_REASON_ROUTE_NOT_FOUND":       14,
-		"ERROR_REASON_SESSION_REQUIRED":      15,
-		"ERROR_REASON_SESSION_LOST":          16,
-		"ERROR_REASON_CAPABILITY_REQUIRED":   17,
-		"ERROR_REASON_CANNOT_ANSWER":         18,
-		"ERROR_REASON_SCHEMA_MISMATCH":       19,
-		"ERROR_REASON_UNSUPPORTED":           20,
-		"ERROR_REASON_SERVER_UNAVAILABLE":    21,
-		"ERROR_REASON_SERVER_DIED":           22,
-		"ERROR_REASON_BAD_SERVER_REPLY":      23,
-		"ERROR_REASON_REQUEST_TOO_LARGE":     24,
-		"ERROR_REASON_REPLY_TOO_LARGE":       25,
-		"ERROR_REASON_SERVER_BUSY":           26,
-		"ERROR_REASON_RATE_LIMITED":          27,
-		"ERROR_REASON_TOO_MANY_CALLS":        28,
-		"ERROR_REASON_SLOW_READER":           29,
-		"ERROR_REASON_DEADLINE_EXCEEDED":     30,
-		"ERROR_REASON_CANCELLED":             31,
-		"ERROR_REASON_UNAUTHENTICATED":       32,
-		"ERROR_REASON_PERMISSION_DENIED":     33,
-		"ERROR_REASON_SHUTTING_DOWN":         34,
-		"ERROR_REASON_OWNER_GONE":            35,
-		"ERROR_REASON_INTERNAL":              36,
-		"ERROR_REASON_TOOL_FAILED":           55,
-		"ERROR_REASON_CALL_REFUSED":          50,
-		"ERROR_REASON_HOOK_FAILED":           51,
-		"ERROR_REASON_LOGIN_REQUIRED":        45,
+		"ERROR_REASON_UNSPECIFIED":            0,
+		"ERROR_REASON_SERVER_ERROR":           1,
+		"ERROR_REASON_INVALID_REQUEST":        2,
+		"ERROR_REASON_INVALID_ARGUMENTS":      3,
+		"ERROR_REASON_INVALID_ANSWER":         4,
+		"ERROR_REASON_INVALID_REQUEST_STATE":  5,
+		"ERROR_REASON_REQUEST_STATE_EXPIRED":  6,
+		"ERROR_REASON_SERVER_REQUIRED":        7,
+		"ERROR_REASON_SERVER_NOT_FOUND":       8,
+		"ERROR_REASON_TOOL_NOT_FOUND":         9,
+		"ERROR_REASON_PROMPT_NOT_FOUND":       10,
+		"ERROR_REASON_RESOURCE_NOT_FOUND":     11,
+		"ERROR_REASON_TASK_NOT_FOUND":         12,
+		"ERROR_REASON_SESSION_NOT_FOUND":      13,
+		"ERROR_REASON_ROUTE_NOT_FOUND":        14,
+		"ERROR_REASON_SESSION_REQUIRED":       15,
+		"ERROR_REASON_SESSION_LOST":           16,
+		"ERROR_REASON_CAPABILITY_REQUIRED":    17,
+		"ERROR_REASON_CANNOT_ANSWER":          18,
+		"ERROR_REASON_SCHEMA_MISMATCH":        19,
+		"ERROR_REASON_UNSUPPORTED":            20,
+		"ERROR_REASON_SERVER_UNAVAILABLE":     21,
+		"ERROR_REASON_SERVER_DIED":            22,
+		"ERROR_REASON_BAD_SERVER_REPLY":       23,
+		"ERROR_REASON_REQUEST_TOO_LARGE":      24,
+		"ERROR_REASON_REPLY_TOO_LARGE":        25,
+		"ERROR_REASON_SERVER_BUSY":            26,
+		"ERROR_REASON_RATE_LIMITED":           27,
+		"ERROR_REASON_TOO_MANY_CALLS":         28,
+		"ERROR_REASON_SLOW_READER":            29,
+		"ERROR_REASON_DEADLINE_EXCEEDED":      30,
+		"ERROR_REASON_CANCELLED":              31,
+		"ERROR_REASON_UNAUTHENTICATED":        32,
+		"ERROR_REASON_PERMISSION_DENIED":      33,
+		"ERROR_REASON_SHUTTING_DOWN":          34,
+		"ERROR_REASON_OWNER_GONE":             35,
+		"ERROR_REASON_INTERNAL":               36,
+		"ERROR_REASON_TOOL_FAILED":            55,
+		"ERROR_REASON_CALL_REFUSED":           50,
+		"ERROR_REASON_HOOK_FAILED":            51,
+		"ERROR_REASON_LOGIN_REQUIRED":         45,
+		"ERROR_REASON_IDEMPOTENCY_KEY_REUSED": 60,
+		"ERROR_REASON_STORE_UNAVAILABLE":      61,
+		"ERROR_REASON_ACTIVITY_NOT_FOUND":     62,
 	}
 )
 
@@ -268,7 +280,10 @@ type Error struct {
 	// With LOGIN_REQUIRED, the link at which this caller can sign in. Empty: only the operator can.
 	LoginUrl string `protobuf:"bytes,15,opt,name=login_url,json=loginUrl,proto3" json:"login_url,omitempty"`
 	// If the server refused a token that the caller brought, a WWW-Authenticate value that says which.
-	Challenge     string `protobuf:"bytes,16,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	Challenge string `protobuf:"bytes,16,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	// The request's id, by which the bridge's log has its cause. It is empty for a request that was
+	// refused before it could be read; the reply's x-request-id still has it.
+	RequestId     string `protobuf:"bytes,10,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +391,13 @@ func (x *Error) GetLoginUrl() string {
 func (x *Error) GetChallenge() string {
 	if x != nil {
 		return x.Challenge
+	}
+	return ""
+}
+
+func (x *Error) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -587,7 +609,7 @@ var File_mcpgrpc_v1_error_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\n" +
 	"\x16mcpgrpc/v1/error.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xaf\x03\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xce\x03\n" +
 	"\x05Error\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.mcpgrpc.v1.ErrorReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -603,7 +625,10 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"retryAfter\x12\x1c\n" +
 	"\ttruncated\x18\t \x01(\bR\ttruncated\x12\x1b\n" +
 	"\tlogin_url\x18\x0f \x01(\tR\bloginUrl\x12\x1c\n" +
-	"\tchallenge\x18\x10 \x01(\tR\tchallenge\"\xe1\x01\n" +
+	"\tchallenge\x18\x10 \x01(\tR\tchallenge\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\n" +
+	" \x01(\tR\trequestId\"\xe1\x01\n" +
 	"\fJsonRpcError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12*\n" +
@@ -617,8 +642,7 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xe0\n" +
-	"\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xd2\v\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_REASON_SERVER_ERROR\x10\x01\x12 \n" +
@@ -661,7 +685,10 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x18ERROR_REASON_TOOL_FAILED\x107\x12\x1d\n" +
 	"\x19ERROR_REASON_CALL_REFUSED\x102\x12\x1c\n" +
 	"\x18ERROR_REASON_HOOK_FAILED\x103\x12\x1f\n" +
-	"\x1bERROR_REASON_LOGIN_REQUIRED\x10-Bh\n" +
+	"\x1bERROR_REASON_LOGIN_REQUIRED\x10-\x12'\n" +
+	"#ERROR_REASON_IDEMPOTENCY_KEY_REUSED\x10<\x12\"\n" +
+	"\x1eERROR_REASON_STORE_UNAVAILABLE\x10=\x12#\n" +
+	"\x1fERROR_REASON_ACTIVITY_NOT_FOUND\x10>Bh\n" +
 	"\x14io.github.mcpgrpc.v1B\n" +
 	"ErrorProtoP\x01Z5github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1;mcpgrpcv1\xaa\x02\n" +
 	"McpGrpc.V1b\x06proto3"

@@ -2,6 +2,7 @@ package inbound
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"net/http"
 	"slices"
@@ -18,20 +19,24 @@ import (
 // maxTraceBytes bounds one trace header; W3C Baggage asks for no more.
 const maxTraceBytes = 8192
 
+const maxRequestIDBytes = 128
+
 var (
 	authorization = newHeader("Authorization")
 	session       = newHeader(core.SessionHeader)
+	requestID     = newHeader(core.RequestIDHeader)
+	idempotency   = newHeader(core.IdempotencyHeader)
 	traceHeaders  = []header{newHeader("traceparent"), newHeader("tracestate"), newHeader("baggage")}
 )
 
-// Each front has one caller that stands for every plain anonymous request.
-var (
-	viaGRPC      = &core.Caller{Front: "grpc"}
-	viaTyped     = &core.Caller{Front: "typed"}
-	viaTransport = &core.Caller{Front: "transport"}
-	viaREST      = &core.Caller{Front: "rest"}
-	viaConnect   = &core.Caller{Front: "connect"}
-	viaMCP       = &core.Caller{Front: "mcp"}
+// The fronts, as [core.Caller] names them.
+const (
+	viaGRPC      = "grpc"
+	viaTyped     = "typed"
+	viaTransport = "transport"
+	viaREST      = "rest"
+	viaConnect   = "connect"
+	viaMCP       = "mcp"
 )
 
 // incoming is a request that came in on either port.
@@ -82,10 +87,34 @@ func (auth *Authenticator) Admit(ctx context.Context) (*core.Caller, error) {
 	case strings.HasPrefix(method, "/mcpgrpc.v1.TransportService/"):
 		front = viaTransport
 	}
-	return auth.admit(auth.current.Load(), incoming{ctx: ctx}, front)
+	a, id := incoming{ctx: ctx}, ""
+	if front != viaTransport { // whose stream carries many requests
+		id = a.requestID()
+		// In a header it would stop gRPC clients from retrying. This fails only outside an RPC.
+		_ = grpc.SetTrailer(ctx, metadata.MD{requestID.grpc: {id}})
+	}
+	return auth.admit(auth.current.Load(), a, front, id)
 }
 
-func (auth *Authenticator) admit(s *settings, a incoming, front *core.Caller) (*core.Caller, error) {
+// Authenticate is [Authenticator.Admit] for a check that comes before the front's own. It adds
+// nothing to the reply.
+func (auth *Authenticator) Authenticate(ctx context.Context) (*core.Caller, error) {
+	if caller := core.CallerFrom(ctx); caller != nil {
+		return caller, nil
+	}
+	return auth.admit(auth.current.Load(), incoming{ctx: ctx}, viaGRPC, "")
+}
+
+// requestID returns the caller's id for its request if that is fit for a header and a log, and else a new one.
+func (a incoming) requestID() string {
+	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
+	if ids := a.values(requestID); len(ids) > 0 && ids[0] != "" && len(ids[0]) <= maxRequestIDBytes && !strings.ContainsFunc(ids[0], unfit) {
+		return ids[0]
+	}
+	return rand.Text()
+}
+
+func (auth *Authenticator) admit(s *settings, a incoming, front, id string) (*core.Caller, error) {
 	who, err := s.identify(a)
 	if err != nil {
 		auth.logRefusal(a, err)
@@ -97,11 +126,20 @@ func (auth *Authenticator) admit(s *settings, a incoming, front *core.Caller) (*
 	} else if len(ids) == 1 {
 		sessionID = ids[0]
 	}
-	kept := s.headersToForward(a, who)
-	if who.principal == "" && sessionID == "" && kept == nil {
-		return front, nil
+	return &core.Caller{
+		Principal: who.principal, Claims: who.claims, JWT: who.jwt, SessionID: sessionID, Header: s.headersToForward(a, who), Front: front,
+		RequestID: id, IdempotencyKey: a.idempotencyKey(),
+	}, nil
+}
+
+// idempotencyKey leaves the check to the layer that uses the key, since only tool calls have one.
+// A header that is empty or repeated gives a text that fails there.
+func (a incoming) idempotencyKey() string {
+	keys := a.values(idempotency)
+	if len(keys) == 1 && keys[0] == "" {
+		return `""`
 	}
-	return &core.Caller{Principal: who.principal, Claims: who.claims, JWT: who.jwt, SessionID: sessionID, Header: kept, Front: front.Front}, nil
+	return strings.Join(keys, "\n")
 }
 
 // logRefusal passes over a request with no token, since that is how an MCP client begins.

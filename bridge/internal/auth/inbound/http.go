@@ -35,7 +35,9 @@ func (auth *Authenticator) HTTP(next http.Handler) http.Handler {
 
 // check returns the request to go on with, or nil if it has answered.
 func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.Request {
-	s := auth.current.Load()
+	s, a := auth.current.Load(), incoming{ctx: r.Context(), http: r}
+	id := a.requestID()
+	w.Header()[requestID.http] = []string{id}
 	switch {
 	case !auth.exposedHTTP && onLoopback(r) && !s.site.isKnownHost(hostname(r.Host)):
 		rpcerr.Refuse(w, r, core.Errorf(core.PermissionDenied,
@@ -46,7 +48,7 @@ func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.R
 	case isPublicPath(r):
 		return r
 	default:
-		caller, err := auth.admit(s, incoming{ctx: r.Context(), http: r}, frontOf(r.URL.Path))
+		caller, err := auth.admit(s, a, frontOf(r.URL.Path), id)
 		if err == nil {
 			return r.WithContext(core.WithCaller(r.Context(), caller))
 		}
@@ -57,7 +59,7 @@ func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.R
 
 // Principal returns whom the credentials of a request to a public page prove, or "".
 func (auth *Authenticator) Principal(r *http.Request) string {
-	caller, err := auth.admit(auth.current.Load(), incoming{ctx: r.Context(), http: r}, viaREST)
+	caller, err := auth.admit(auth.current.Load(), incoming{ctx: r.Context(), http: r}, viaREST, "")
 	if err != nil {
 		return ""
 	}
@@ -69,7 +71,7 @@ func hasPathPrefix(name, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-func frontOf(name string) *core.Caller {
+func frontOf(name string) string {
 	switch {
 	case hasPathPrefix(name, "/mcp"):
 		return viaMCP

@@ -99,7 +99,8 @@ func TestCaller(t *testing.T) {
 	cfg.Servers = map[string]config.Server{"a": {ForwardHeaders: []string{"x-user-token", "Authorization"}}}
 	p := serve(t, cfg)
 	sent := []string{"Authorization", "Bearer secret-one", "X-User-Token", "u", "Cookie", "c", "Traceparent", "p",
-		"Baggage", "a=1", "Baggage", "b=2", "Tracestate", strings.Repeat("x", maxTraceBytes+1), core.SessionHeader, "s"}
+		"Baggage", "a=1", "Baggage", "b=2", "Tracestate", strings.Repeat("x", maxTraceBytes+1), core.SessionHeader, "s",
+		"X-Request-Id", "r", "Idempotency-Key", "k"}
 	want := core.Caller{Principal: "key:ci", SessionID: "s", Header: http.Header{"X-User-Token": {"u"}, "Traceparent": {"p"}, "Baggage": {"a=1,b=2"}}}
 	for path, front := range map[string]string{
 		"/v1/servers": "rest", "/tools/a/b": "typed", "/mcp": "mcp", "/mcp/a": "mcp",
@@ -110,6 +111,9 @@ func TestCaller(t *testing.T) {
 			got = must(p.invoke(path, sent...))
 		} else {
 			got = p.request("POST", path, sent...).caller()
+		}
+		if want.RequestID, want.IdempotencyKey = "r", "k"; front == "transport" {
+			want.RequestID = ""
 		}
 		if want.Front = front; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)
@@ -122,10 +126,10 @@ func TestCaller(t *testing.T) {
 	}
 }
 
-func TestAnonymousCallAllocatesNothing(t *testing.T) {
+func TestAnonymousCallAllocatesOnlyItsCaller(t *testing.T) {
 	auth := must(New(config.Config{}.WithDefaults(), slog.Default()))
 	ctx := metadata.NewIncomingContext(context.Background(), metadata.Pairs("user-agent", "x"))
-	if n := testing.AllocsPerRun(100, func() { must(auth.Admit(ctx)) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { must(auth.Authenticate(ctx)) }); n > 1 {
 		t.Errorf("%v allocations", n)
 	}
 }

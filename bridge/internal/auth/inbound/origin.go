@@ -13,7 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 )
 
-const exposedHeaders = "Mcp-Session-Id, Mcp-Protocol-Version, Mcp-Grpc-Session, WWW-Authenticate, Retry-After, ETag, Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin"
+const exposedHeaders = "Mcp-Session-Id, Mcp-Protocol-Version, Mcp-Grpc-Session, WWW-Authenticate, Retry-After, ETag, X-Request-Id, Grpc-Status, Grpc-Message, Grpc-Status-Details-Bin"
 
 // site is the names under which browsers may reach the bridge.
 type site struct {

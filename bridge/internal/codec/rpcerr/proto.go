@@ -26,6 +26,7 @@ func ToProto(e *core.Error) *pb.Error {
 		MayHaveRun: e.MayHaveRun,
 		LoginUrl:   e.LoginURL,
 		Challenge:  validUTF8(e.Challenge),
+		RequestId:  e.RequestID,
 	}
 	if m.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED {
 		m.Reason = pb.ErrorReason_ERROR_REASON_INTERNAL
@@ -67,6 +68,7 @@ func FromProto(m *pb.Error) *core.Error {
 		MayHaveRun:  m.GetMayHaveRun(),
 		LoginURL:    m.GetLoginUrl(),
 		Challenge:   m.GetChallenge(),
+		RequestID:   m.GetRequestId(),
 		Suggestions: m.GetSuggestions(),
 		RetryAfter:  m.GetRetryAfter().AsDuration(),
 	}

@@ -36,6 +36,7 @@ func register(r grpc.ServiceRegistrar, s *service) {
 	pb.RegisterTaskServiceServer(r, s)
 	pb.RegisterSessionServiceServer(r, s)
 	pb.RegisterSubscriptionServiceServer(r, s)
+	pb.RegisterActivityServiceServer(r, s)
 	pb.RegisterToolServiceServer(r, s) // REST tries the last routes first
 }
 
@@ -49,6 +50,7 @@ type service struct {
 	pb.UnsafeTaskServiceServer
 	pb.UnsafeSessionServiceServer
 	pb.UnsafeSubscriptionServiceServer
+	pb.UnsafeActivityServiceServer
 
 	handler core.Handler
 	admit   core.Admit

@@ -74,7 +74,9 @@ func decodeRequest(m protoreflect.Message, body rawjson.Value, params map[string
 		return err
 	}
 	// Replies are written from the twins, which spares making a Struct and keeps numbers exact.
-	m.Mutable(m.Descriptor().Fields().ByName("context")).Message().Interface().(*pb.RequestContext).JsonOnly = true
+	if field := m.Descriptor().Fields().ByName("context"); field != nil {
+		m.Mutable(field).Message().Interface().(*pb.RequestContext).JsonOnly = true
+	}
 	return nil
 }
 

@@ -60,10 +60,10 @@ func TestEveryMessageIsWrittenAsProtojsonWritesIt(t *testing.T) {
 	}
 }
 
-func TestEveryRuleNamesAnRPCWithAContext(t *testing.T) {
+func TestEveryRuleNamesAnRPC(t *testing.T) {
 	for name := range rules() {
 		found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
-		if method, ok := found.(protoreflect.MethodDescriptor); !ok || method.IsStreamingClient() || method.Input().Fields().ByName("context") == nil {
+		if method, ok := found.(protoreflect.MethodDescriptor); !ok || method.IsStreamingClient() {
 			t.Errorf("REST cannot serve %s", name)
 		}
 	}

@@ -41,6 +41,7 @@ func decodeRequest(r *pb.ForwardRequest) (*core.Request, error) {
 
 func encodeCaller(c *core.Caller) *pb.Caller {
 	out := &pb.Caller{Jwt: c.JWT, Principal: c.Principal, SessionId: c.SessionID, Header: encodeHeader(c.Header), Front: c.Front}
+	out.RequestId, out.IdempotencyKey = c.RequestID, c.IdempotencyKey
 	if c.Claims != nil {
 		out.Claims, _ = json.Marshal(c.Claims) // they were read from JSON
 	}
@@ -52,6 +53,7 @@ func decodeCaller(c *pb.Caller) (*core.Caller, error) {
 		return nil, errMalformed
 	}
 	out := &core.Caller{JWT: c.Jwt, Principal: c.Principal, SessionID: c.SessionId, Header: decodeHeader(c.Header), Front: c.Front}
+	out.RequestID, out.IdempotencyKey = c.RequestId, c.IdempotencyKey
 	if len(c.Claims) == 0 {
 		return out, nil
 	}

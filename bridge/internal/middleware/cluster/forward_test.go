@@ -66,6 +66,7 @@ func TestASessionWorksFromAnyReplica(t *testing.T) {
 		{"POST", tools + "reply:call", `{"arguments": {"text": "\"error\": {\"code\": -7, \"message\": \"no\", \"data\": [1]}"}}`},
 		{"POST", "/tools/s/strict", `{"n": 10}`},
 	} {
+		in := append([]string{"X-Request-Id", "the-same"}, in...)
 		wantStatus, want := owner.Fetch(t, r[0], r[1], r[2], in...)
 		if status, got := other.Fetch(t, r[0], r[1], r[2], in...); status != wantStatus || got != want {
 			t.Errorf("%s: got %d %.300s\nwant %d %.300s", r[1], status, got, wantStatus, want)

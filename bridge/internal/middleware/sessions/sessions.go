@@ -42,6 +42,7 @@ type session struct {
 	// server is the one server that the session is for, or "".
 	server  string
 	timeout time.Duration
+	listed  core.Activity
 
 	active int
 	// watched says that it has had a stream for what belongs to no request.
@@ -78,6 +79,27 @@ func (t *Table) Close() {
 	}
 }
 
+// List returns the open sessions.
+func (t *Table) List() (open []core.Activity) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.sessions {
+		open = append(open, s.listed)
+	}
+	return open
+}
+
+// End closes the session that [Table.List] gave under id, if it is still open.
+func (t *Table) End(id, why string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.sessions {
+		if s.listed.ID == id {
+			t.remove(s, why)
+		}
+	}
+}
+
 // Handle implements [core.Handler].
 func (t *Table) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch {
@@ -97,6 +119,10 @@ func (t *Table) create(ctx context.Context, req *core.Request) (core.Result, err
 	s.Session = core.Session{
 		Capabilities: req.Capabilities, ClientInfo: req.ClientInfo, Roots: req.Roots,
 		Concurrent: req.Params.Get("concurrent").IsTrue(), Renew: req.Params.Get("renew").IsTrue(),
+	}
+	s.listed = core.Activity{
+		ID: rand.Text(), Kind: core.ActivitySession, Principal: s.principal, Server: s.server,
+		Name: req.ClientInfo.Get("name").Text(), RequestID: req.Caller.RequestID, Started: time.Now(),
 	}
 	host := req.Params.Get("host")
 	// Another bridge opens a session that renews for each of its hosts.

@@ -10,8 +10,12 @@ import (
 
 const maxArgumentBytes = 16 << 10
 
-// audit writes one line for each tool call, and for any other request that a hook decided on. It leaves out error messages, which may
-// quote the arguments.
+// isAudited picks each tool call, each read or prompt that failed, and whatever a hook decided on.
+func isAudited(e *ended) bool {
+	return e.method == core.CallTool || e.decisions != "" || e.err != nil && (e.method == core.ReadResource || e.method == core.GetPrompt)
+}
+
+// audit writes one line for each request that [isAudited].
 type audit struct {
 	handler   slog.Handler
 	arguments bool
@@ -45,6 +49,10 @@ func (a *audit) write(ctx context.Context, e *ended) {
 	}
 	if a.arguments {
 		record.AddAttrs(slog.String("arguments", argumentsOf(e.req)))
+	}
+	record.AddAttrs(slog.String("request_id", e.caller.RequestID))
+	if e.cause != "" {
+		record.AddAttrs(slog.String("cause", e.cause))
 	}
 	_ = a.handler.Handle(ctx, record) // there is nowhere to report that the log is broken
 }

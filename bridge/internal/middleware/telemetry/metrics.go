@@ -25,7 +25,7 @@ var (
 		core.CallTool, core.Discover, core.ListTools, core.ListResources, core.ListTemplates, core.ReadResource,
 		core.ListPrompts, core.GetPrompt, core.CompleteArg, core.Listen, core.GetTask, core.UpdateTask, core.CancelTask,
 		core.ListServers, core.GetTool, core.WatchTools, core.WatchTask,
-		core.CreateSession, core.TouchSession, core.CloseSession, core.WatchSession,
+		core.CreateSession, core.TouchSession, core.CloseSession, core.WatchSession, core.ListActivity, core.CancelActivity,
 	}
 	// buckets reach from a local echo to a call's default timeout, in seconds.
 	buckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}

@@ -4,6 +4,7 @@ package telemetry
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ import (
 type Telemetry struct {
 	metrics  *metrics
 	warnings *slog.Logger
+	log      *slog.Logger
+	causes   causes
 	audit    *audit   // nil when off
 	tracing  *tracing // nil when off
 }
@@ -26,6 +29,7 @@ type Telemetry struct {
 // New returns the telemetry that cfg describes. The trace collector need not be up.
 func New(cfg config.Config, log *slog.Logger) *Telemetry {
 	t := &Telemetry{metrics: newMetrics(cfg), tracing: newTracing(cfg.Tracing, log), warnings: ratelog.Warnings(log, time.Minute)}
+	t.log, t.causes = log, causes{arguments: cfg.Log.Audit == "arguments", toolErrors: cfg.Log.ToolErrors, secrets: cfg.Secrets}
 	if cfg.Log.Audit != "off" {
 		t.audit = &audit{handler: log.Handler(), arguments: cfg.Log.Audit == "arguments"}
 	}
@@ -46,6 +50,7 @@ type ended struct {
 	// server and name are those that the router resolved.
 	server, name string
 	decisions    string
+	cause        string
 	caller       *core.Caller
 	method       string
 	outcome      string
@@ -59,6 +64,11 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
 		if req.Internal {
 			return next.Handle(ctx, req)
+		}
+		if req.Caller.RequestID == "" {
+			caller := *req.Caller
+			req, caller.RequestID = req.Clone(), rand.Text()
+			req.Caller = &caller
 		}
 		e := ended{caller: req.Caller, method: req.Method, start: time.Now()}
 		open, longLived := &t.metrics.calls, core.IsLongLived(req.Method)
@@ -75,16 +85,20 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 		}
 		result, err := next.Handle(ctx, req)
 		if e.decisions = result.Decisions; err != nil {
-			e.err = core.AsError(err)
-			e.decisions = e.err.Decisions
+			e.err = new(*core.AsError(err))
+			e.decisions, e.err.RequestID, err = e.err.Decisions, e.caller.RequestID, e.err
 		}
 		e.server, e.name = core.Resolved(req, result, e.err)
 		e.req, e.took, e.outcome = req, time.Since(e.start), outcomeOf(result, e.err)
 
 		t.metrics.count(&e)
 		t.warnOfBounds(result, e.err)
-		if t.audit != nil && (e.method == core.CallTool || e.decisions != "") {
+		if t.audit != nil && isAudited(&e) {
+			e.cause = t.causes.of(&e, result)
 			t.audit.write(ctx, &e)
+		} else if err != nil && t.log.Enabled(ctx, slog.LevelDebug) {
+			t.log.DebugContext(ctx, "request failed", "method", clip(e.method, maxNameBytes), "outcome", e.outcome,
+				"request_id", e.caller.RequestID, "cause", t.causes.of(&e, result))
 		}
 		if span != nil {
 			finish(span, &e)

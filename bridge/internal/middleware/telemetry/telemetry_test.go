@@ -102,11 +102,11 @@ func TestMetrics(t *testing.T) {
 }
 
 func TestAudit(t *testing.T) {
-	varying := regexp.MustCompile(`time=\S+ level=INFO msg="tool call" | duration_us=\d+`)
+	varying := regexp.MustCompile(`time=\S+ level=INFO msg="tool call" | duration_us=\d+| request_id=\w{26}`)
 	for mode, want := range map[string]string{
 		"off":       "",
-		"calls":     "principal=anonymous server=demo tool=echo outcome=ok\nprincipal=key:ci server=demo tool=dies outcome=server_died may_have_run=true\n",
-		"arguments": `principal=anonymous server=demo tool=echo outcome=ok arguments="{\"a\":\"private\"}"` + "\n" + `principal=key:ci server=demo tool=dies outcome=server_died may_have_run=true arguments="{\"a\":\"private\"}"` + "\n",
+		"calls":     "principal=anonymous server=demo tool=echo outcome=ok\nprincipal=key:ci server=demo tool=dies outcome=server_died may_have_run=true cause=\"died on private\"\n",
+		"arguments": `principal=anonymous server=demo tool=echo outcome=ok arguments="{\"a\":\"private\"}"` + "\n" + `principal=key:ci server=demo tool=dies outcome=server_died may_have_run=true arguments="{\"a\":\"private\"}" cause="died on private"` + "\n",
 	} {
 		var log bytes.Buffer
 		dies := call("dies")

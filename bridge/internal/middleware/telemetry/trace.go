@@ -144,6 +144,7 @@ func finish(span trace.Span, e *ended) {
 	span.SetAttributes(
 		attribute.String("mcp.method.name", clip(e.method, maxNameBytes)),
 		attribute.String("mcp_grpc.server", clip(e.server, maxNameBytes)),
+		attribute.String("mcp_grpc.request_id", e.caller.RequestID),
 		attribute.String("mcp_grpc.front", e.caller.Front),
 		attribute.String("mcp_grpc.outcome", e.outcome))
 	if e.caller.Principal != "" {

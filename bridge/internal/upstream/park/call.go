@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -24,6 +25,8 @@ type call struct {
 	table    *Calls
 	id, name string
 	cancel   context.CancelCauseFunc
+	// notifying is held while a notification is passed on. It is taken before the table's lock.
+	notifying sync.Mutex
 
 	state state
 	// place is its entry in the table's list for its state, where it counts with bytes.
@@ -80,6 +83,16 @@ func (c *call) finish(result core.Result, err error) {
 
 // receive takes the running call's notifications.
 func (c *call) receive(n core.Notification) {
+	c.notifying.Lock()
+	defer c.notifying.Unlock()
+	// Not under the table's lock: the caller may be another call of the same table.
+	if notify := c.take(n); notify != nil {
+		notify(n)
+	}
+}
+
+// take keeps a notification, or returns whom to give it to.
+func (c *call) take(n core.Notification) func(core.Notification) {
 	c.table.mu.Lock()
 	defer c.table.mu.Unlock()
 	switch {
@@ -87,10 +100,11 @@ func (c *call) receive(n core.Notification) {
 		c.task, c.decisions = n.Params, n.Decisions
 		c.wake()
 	case c.notify != nil:
-		c.notify(n)
+		return c.notify
 	case c.task == nil && n.Params.Size() <= maxBacklogSize:
 		c.backlog = append(c.backlog[max(0, len(c.backlog)-maxBacklog+1):], n)
 	}
+	return nil
 }
 
 // ask is the running call's [core.AskFunc].
@@ -147,11 +161,13 @@ func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
 func (c *call) wait(ctx context.Context) (core.Result, error) {
 	l := c.table
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	c.waiters++
 	defer func() {
 		c.waiters--
 		c.notify, c.inPlace = nil, nil
+		l.mu.Unlock()
+		c.notifying.Lock() // so that none reaches a request that has returned
+		defer c.notifying.Unlock()
 	}()
 	var batching <-chan time.Time
 	batched := len(c.open()) > 0

@@ -35,6 +35,17 @@ func (p *Policy) Sees(c *core.Caller, server string) bool {
 	return len(p.rules) == 0 || c.Operator || p.access(c, server).sees()
 }
 
+// Administers reports whether c may list and cancel what others run on server. That takes a rule.
+func (p *Policy) Administers(c *core.Caller, server string) (granted bool) {
+	for _, r := range p.access(c, server) {
+		if r.Deny && (r.Admin || r.wholeServer) {
+			return false
+		}
+		granted = granted || r.Admin
+	}
+	return granted
+}
+
 func (p *Policy) access(c *core.Caller, server string) (a access) {
 	for _, r := range p.rules {
 		if r.appliesTo(c, server) {

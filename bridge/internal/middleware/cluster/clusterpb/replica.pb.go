@@ -501,15 +501,17 @@ func (x *Header) GetValues() []string {
 }
 
 type Caller struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Principal     string                 `protobuf:"bytes,1,opt,name=principal" json:"principal,omitempty"`
-	Claims        []byte                 `protobuf:"bytes,2,opt,name=claims" json:"claims,omitempty"`
-	SessionId     string                 `protobuf:"bytes,3,opt,name=session_id,json=sessionId" json:"session_id,omitempty"`
-	Header        []*Header              `protobuf:"bytes,4,rep,name=header" json:"header,omitempty"`
-	Front         string                 `protobuf:"bytes,5,opt,name=front" json:"front,omitempty"`
-	Jwt           string                 `protobuf:"bytes,30,opt,name=jwt" json:"jwt,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Principal      string                 `protobuf:"bytes,1,opt,name=principal" json:"principal,omitempty"`
+	Claims         []byte                 `protobuf:"bytes,2,opt,name=claims" json:"claims,omitempty"`
+	SessionId      string                 `protobuf:"bytes,3,opt,name=session_id,json=sessionId" json:"session_id,omitempty"`
+	Header         []*Header              `protobuf:"bytes,4,rep,name=header" json:"header,omitempty"`
+	Front          string                 `protobuf:"bytes,5,opt,name=front" json:"front,omitempty"`
+	Jwt            string                 `protobuf:"bytes,30,opt,name=jwt" json:"jwt,omitempty"`
+	RequestId      string                 `protobuf:"bytes,40,opt,name=request_id,json=requestId" json:"request_id,omitempty"`
+	IdempotencyKey string                 `protobuf:"bytes,41,opt,name=idempotency_key,json=idempotencyKey" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Caller) Reset() {
@@ -580,6 +582,20 @@ func (x *Caller) GetFront() string {
 func (x *Caller) GetJwt() string {
 	if x != nil {
 		return x.Jwt
+	}
+	return ""
+}
+
+func (x *Caller) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *Caller) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
 	}
 	return ""
 }
@@ -1318,7 +1334,7 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"\x04last\x18\x05 \x01(\bR\x04last\"4\n" +
 	"\x06Header\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\xc2\x01\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\x8a\x02\n" +
 	"\x06Caller\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06claims\x18\x02 \x01(\fR\x06claims\x12\x1d\n" +
@@ -1326,7 +1342,10 @@ const file_mcpgrpc_internal_cluster_v1_replica_proto_rawDesc = "" +
 	"session_id\x18\x03 \x01(\tR\tsessionId\x12;\n" +
 	"\x06header\x18\x04 \x03(\v2#.mcpgrpc.internal.cluster.v1.HeaderR\x06header\x12\x14\n" +
 	"\x05front\x18\x05 \x01(\tR\x05front\x12\x10\n" +
-	"\x03jwt\x18\x1e \x01(\tR\x03jwt\"\x93\x01\n" +
+	"\x03jwt\x18\x1e \x01(\tR\x03jwt\x12\x1d\n" +
+	"\n" +
+	"request_id\x18( \x01(\tR\trequestId\x12'\n" +
+	"\x0fidempotency_key\x18) \x01(\tR\x0eidempotencyKey\"\x93\x01\n" +
 	"\fNotification\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x16\n" +

@@ -1,0 +1,54 @@
+package backend
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+// maxLoggedFrame bounds a frame in the log. A longer one is left out whole: a cut could halve a
+// secret, which the log would then not recognise.
+const maxLoggedFrame = 16 << 10
+
+// LogFrames returns open with each message to and from the server logged at level debug.
+func LogFrames(open Opener, log *slog.Logger) Opener {
+	return func(ctx context.Context, who outbound.Identity, r Receiver) (Transport, error) {
+		transport, err := open(ctx, who, loggedReceiver{r, log})
+		if err != nil {
+			return nil, err
+		}
+		return loggedTransport{transport, log}, nil
+	}
+}
+
+type loggedTransport struct {
+	Transport
+	log *slog.Logger
+}
+
+func (t loggedTransport) Send(ctx context.Context, m *jsonrpc.Message, header http.Header) error {
+	logFrame(t.log, "frame sent", m)
+	return t.Transport.Send(ctx, m, header)
+}
+
+type loggedReceiver struct {
+	Receiver
+	log *slog.Logger
+}
+
+func (r loggedReceiver) Receive(m *jsonrpc.Message, related rawjson.Value) {
+	logFrame(r.log, "frame received", m)
+	r.Receiver.Receive(m, related)
+}
+
+func logFrame(log *slog.Logger, message string, m *jsonrpc.Message) {
+	if frame := m.JSON(); len(frame) <= maxLoggedFrame {
+		log.Debug(message, "frame", string(frame))
+	} else {
+		log.Debug(message, "frame", "(over 16 KiB)", "bytes", len(frame))
+	}
+}

@@ -1,0 +1,81 @@
+package park
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+const (
+	taskPollMs = 250
+	// maxStatusBytes bounds a progress message that becomes a task's status, and a cause in the log.
+	maxStatusBytes = 1 << 10
+)
+
+// AsTask makes a task of each tool call that asks for it with [core.MetaAsTask]. The layers of next,
+// hooks and confirmations among them, then run inside the task.
+func (l *Calls) AsTask(next core.Handler) core.Handler {
+	whole := ToTheEnd(next)
+	task := l.Unbroken(core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		result, err := whole.Handle(ctx, announced(req))
+		if e := core.AsError(err); e != nil && e.Reason != core.Cancelled { // the audit line was written when it began
+			cause := e.Message
+			if len(cause) > maxStatusBytes || len(e.Violations) > 0 { // a cut could halve a secret
+				cause = "(left out; the task has it)"
+			}
+			l.Log.Info("a task failed", "reason", string(e.Reason), "request_id", req.Caller.RequestID, "cause", cause)
+		}
+		return result, err
+	}))
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		asked := req.Meta.Get(core.MetaAsTask)
+		if asked == nil || req.Method != core.CallTool {
+			return next.Handle(ctx, req)
+		}
+		req = req.Clone()
+		req.Meta = req.Meta.Without(core.MetaAsTask)
+		switch {
+		case !asked.IsBool():
+			return core.Result{}, core.Errorf(core.InvalidRequest, "%s must be true or false", core.MetaAsTask)
+		case !asked.IsTrue(), req.State != "":
+			return next.Handle(ctx, req)
+		case !req.Capabilities.Tasks:
+			return core.Result{}, core.Errorf(core.InvalidRequest, "%s needs the extension %s among the caller's capabilities", core.MetaAsTask, core.ExtensionTasks)
+		}
+		return task.Handle(ctx, req)
+	})
+}
+
+// announced makes req's call a task, and returns a request whose progress becomes the task's status message.
+func announced(req *core.Request) *core.Request {
+	now := func() rawjson.Value { return rawjson.String(time.Now().UTC().Format(time.RFC3339Nano)) }
+	began := now()
+	task := rawjson.Object{
+		rawjson.M("status", rawjson.String("working")), rawjson.M("createdAt", began), rawjson.M("lastUpdatedAt", began),
+		rawjson.M("ttlMs", rawjson.Value("null")), rawjson.M("pollIntervalMs", rawjson.Int(taskPollMs)),
+	}
+	req.Send(core.NoteTask, task)
+	inner := req.Clone()
+	inner.Progress = true
+	inner.Notify = func(n core.Notification) {
+		if n.Method == core.NoteProgress {
+			n = core.Notification{Method: core.NoteTask, Params: task.With("lastUpdatedAt", now()).With("statusMessage", statusOf(n.Params))}
+		}
+		req.Notify(n)
+	}
+	return inner
+}
+
+func statusOf(progress rawjson.Object) rawjson.Value {
+	if message := progress.Get("message"); message.IsString() && len(message) <= maxStatusBytes {
+		return message
+	}
+	text := fmt.Sprintf("%.32s", progress.Get("progress"))
+	if total := progress.Get("total"); total.IsNumber() {
+		text += fmt.Sprintf("/%.32s", total)
+	}
+	return rawjson.String(text)
+}
