@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/client"
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/arguments"
@@ -31,7 +32,8 @@ var logLevels = []string{"debug", "info", "notice", "warning", "error", "critica
 type toolCall struct {
 	*remote
 	file, dir, logLevel string
-	quiet               bool
+	key                 string
+	quiet, asTask       bool
 
 	out     io.Writer
 	console *console.Console
@@ -53,6 +55,8 @@ func callCommand() *cobra.Command {
 	f.StringVar(&c.logLevel, "log-level", "", "show the server's logs from this `LEVEL` up: "+strings.Join(logLevels, ", "))
 	f.BoolVarP(&c.quiet, "quiet", "q", false, "show no progress")
 	f.BoolVar(&c.noInput, "no-input", false, "tell the server that no question can be answered")
+	f.StringVar(&c.key, "idempotency-key", "", "run the call once, however often it is made with this `KEY`")
+	f.BoolVar(&c.asTask, "task", false, "start the call as a task, print its id and return")
 	_ = cmd.RegisterFlagCompletionFunc("log-level", cobra.FixedCompletions(logLevels, cobra.ShellCompDirectiveNoFileComp))
 	cmd.ValidArgsFunction = c.completeCall
 	cmd.Args = func(_ *cobra.Command, args []string) error {
@@ -65,7 +69,7 @@ func callCommand() *cobra.Command {
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c.out, c.console = cmd.OutOrStdout(), console.New(os.Stdin, os.Stderr)
+		c.attach(cmd)
 		given, err := c.readArguments(cmd.Context(), args[1:])
 		if err == nil && c.dir != "" {
 			err = os.MkdirAll(c.dir, 0o755)
@@ -78,6 +82,10 @@ func callCommand() *cobra.Command {
 		return c.withConn(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error { return c.run(ctx, conn, args[0], given) })
 	}
 	return cmd
+}
+
+func (c *toolCall) attach(cmd *cobra.Command) {
+	c.out, c.console = cmd.OutOrStdout(), console.New(os.Stdin, os.Stderr)
 }
 
 func (c *toolCall) readArguments(ctx context.Context, words []string) (arguments.Arguments, error) {
@@ -117,6 +125,13 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 	req := &pb.CallToolRequest{Server: cmp.Or(tool.GetServer(), c.server), Name: name, Context: c.requestContext()}
 	req.Context.LogLevel = pb.LogLevel(pb.LogLevel_value["LOG_LEVEL_"+strings.ToUpper(c.logLevel)])
 	req.Context.Progress = new(!c.quiet)
+	req.Context.Capabilities.Extensions = member("io.modelcontextprotocol/tasks", structpb.NewStructValue(&structpb.Struct{}))
+	if c.asTask {
+		req.Context.Meta = member("mcpgrpc/asTask", structpb.NewBoolValue(true))
+	}
+	if c.key != "" {
+		ctx = client.WithIdempotencyKey(ctx, c.key)
+	}
 	var unlisted []string
 	req.ArgumentsJson, unlisted, err = given.JSON(arguments.ReadSchema(tool.GetInputSchemaJson()))
 	for _, key := range unlisted {
@@ -127,6 +142,17 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 	}
 	asker := &asker{console: c.console, who: oneLine(cmp.Or(req.Server, "The server"))}
 	outcome, err := client.Call(ctx, conn, req, client.Callbacks{Answer: asker.answer, Progress: c.showProgress, Log: c.showLog})
+	switch task := outcome.GetTask(); {
+	case task == nil:
+	case c.asTask && c.json:
+		return c.show(c.out, task, nil)
+	case c.asTask:
+		return printText(c.out, task.GetTaskId())
+	case c.key != "": // it goes on for a retry
+		outcome, err = c.follow(ctx, conn, task.GetTaskId(), asker)
+	default:
+		outcome, err = c.finish(ctx, conn, task.GetTaskId(), asker)
+	}
 	c.console.Clear()
 	switch {
 	case errors.Is(err, console.ErrInterrupted):
@@ -137,6 +163,10 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 		return err
 	}
 	return c.print(name, outcome)
+}
+
+func member(name string, value *structpb.Value) *structpb.Struct {
+	return &structpb.Struct{Fields: map[string]*structpb.Value{name: value}}
 }
 
 // findTool returns the one tool with that name, or nil if none is listed.

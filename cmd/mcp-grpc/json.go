@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/convert"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
@@ -33,19 +35,25 @@ func printJSON(out io.Writer, value any, indent string) error {
 	return err
 }
 
-// toolsJSON returns tools as MCP writes them, each with the member "server".
-func toolsJSON(tools []*pb.Tool) ([]map[string]json.RawMessage, error) {
-	list := make([]map[string]json.RawMessage, len(tools))
-	for i, tool := range tools {
-		text, err := convert.ToJSON(tool)
+type listItem interface {
+	proto.Message
+	GetServer() string
+	GetName() string
+}
+
+// itemsJSON returns tools, resources or prompts as MCP writes them, each with the member "server".
+func itemsJSON[T listItem](items []T) ([]map[string]json.RawMessage, error) {
+	list := make([]map[string]json.RawMessage, len(items))
+	for i, item := range items {
+		text, err := convert.ToJSON(item)
 		if err == nil {
 			err = json.Unmarshal(text, &list[i])
 		}
 		if err == nil {
-			list[i]["server"], err = json.Marshal(tool.GetServer())
+			list[i]["server"], err = json.Marshal(item.GetServer())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("the tool %q: %w", tool.GetName(), err)
+			return nil, fmt.Errorf("%q: %w", item.GetName(), err)
 		}
 	}
 	return list, nil

@@ -53,6 +53,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(serveCommand(), stdioCommand(), checkCommand(), protoCommand(), lockCommand(), demoCommand(), versionCommand())
 	root.AddCommand(toolsCommand(), callCommand(), watchCommand(), loginCommand(), logoutCommand())
+	root.AddCommand(serversCommand(), resourcesCommand(), promptsCommand(), callsCommand(), tasksCommand(), sessionsCommand())
 	addBuiltins(root)
 	return root
 }

@@ -112,6 +112,9 @@ func (r *remote) explain(err error) error {
 			text += "\n  " + v.GetField() + ": " + v.GetDescription()
 		}
 	}
+	if id := detail.GetRequestId(); id != "" {
+		text += "\nrequest id: " + id
+	}
 	return exitError{exit, errors.New(text)}
 }
 

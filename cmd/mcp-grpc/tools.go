@@ -24,17 +24,21 @@ const (
 
 func toolsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "tools",
-		Short: "List the tools of a running bridge",
+		Use:   "tools [NAME]",
+		Short: "List the tools of a running bridge, or describe one",
 		Long:  "List the tools of a running bridge. Optional arguments are in [brackets]; --json has the whole schemas.",
 	}
 	r := addRemote(cmd)
 	cmd.Flags().BoolVar(&r.noInput, "no-input", false, "list what a caller that takes no questions sees")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.Args = atMostOne
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return r.withConn(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error {
 			list, err := r.list(ctx, conn)
 			if err != nil {
 				return err
+			}
+			if len(args) == 1 {
+				return r.describe(cmd.OutOrStdout(), list, args[0])
 			}
 			show := printToolTable
 			if r.json {
@@ -54,7 +58,7 @@ func toolsCommand() *cobra.Command {
 }
 
 func printToolJSON(out io.Writer, list *pb.ListToolsResponse) error {
-	tools, err := toolsJSON(list.GetTools())
+	tools, err := itemsJSON(list.GetTools())
 	if err != nil {
 		return err
 	}

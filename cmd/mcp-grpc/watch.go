@@ -164,8 +164,8 @@ func (w *watcher) apply(change *pb.WatchToolsResponse) string {
 }
 
 func printChangeJSON(out io.Writer, change *pb.WatchToolsResponse) error {
-	added, addedErr := toolsJSON(change.GetAdded())
-	changed, changedErr := toolsJSON(change.GetChanged())
+	added, addedErr := itemsJSON(change.GetAdded())
+	changed, changedErr := itemsJSON(change.GetChanged())
 	if err := errors.Join(addedErr, changedErr); err != nil {
 		return err
 	}

@@ -131,6 +131,28 @@ func (s Schema) Description() string {
 	return ""
 }
 
+// Default returns the schema's default as JSON, or "".
+func (s Schema) Default() string {
+	for _, branch := range s.branches() {
+		if value, ok := branch["default"]; ok {
+			return string(encode(value))
+		}
+	}
+	return ""
+}
+
+// TypeName words the types that the value may have.
+func (s Schema) TypeName() string {
+	names := s.types()
+	if i, items := slices.Index(names, "array"), s.items().types(); i >= 0 && len(items) == 1 {
+		names[i] = "list of " + items[0]
+	}
+	if names == nil {
+		return "any"
+	}
+	return strings.Join(names, " | ")
+}
+
 // constants returns the values that enum and const list.
 func (s Schema) constants() (values []any) {
 	for _, branch := range s.branches() {
