@@ -1,13 +1,10 @@
 // Uses /docs as a person would. Usage: node explorer.mjs URL CHROMIUM MARKUP
 // With SCREENSHOT set to a file name, it saves a picture of the page.
 import assert from "node:assert/strict";
-import { chromium } from "playwright-core";
+import { launch } from "./launch.mjs";
 
 const [url, executablePath, markup] = process.argv.slice(2);
-const browser = await chromium.launch({
-  executablePath,
-  args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"],
-});
+const browser = await launch(executablePath);
 try {
   const page = await browser.newPage({ viewport: { width: 1100, height: 900 } });
   const problems = [];
@@ -38,7 +35,7 @@ try {
 
   const echo = await call("/tools/demo/echo", { textarea: `{"text":${JSON.stringify(markup)},"count":9007199254740993}` });
   const reply = await echo.locator(".reply").textContent();
-  assert.equal(JSON.parse(reply).text, markup);
+  assert.equal(JSON.parse(reply.split("\n\n")[0]).text, markup);
   assert.match(reply, /"count": 9007199254740993/);
   assert.equal(await echo.locator(".description").textContent(), markup);
   assert.equal(await echo.locator("td").nth(2).textContent(), markup);

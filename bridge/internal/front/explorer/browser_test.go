@@ -8,11 +8,14 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/grpcapi"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/plain"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/rest"
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
 
 const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script> <b>bold</b> [link](javascript:window.ran=1)`
@@ -31,8 +34,11 @@ func node(t *testing.T, file string, args ...string) {
 	mux.Handle("/tools/", plain.New(w, admit, 1<<20))
 	server := httptest.NewServer(authenticate(mux))
 	defer server.Close()
+	runNode(t, append([]string{file, server.URL}, args...)...)
+}
 
-	command := exec.CommandContext(t.Context(), "node", append([]string{file, server.URL}, args...)...)
+func runNode(t *testing.T, args ...string) {
+	command := exec.CommandContext(t.Context(), "node", args...)
 	command.Dir = "../../../../test/browser"
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -45,6 +51,9 @@ func TestInChromium(t *testing.T) {
 		t.Fatal(err)
 	}
 	node(t, "explorer.mjs", chromium, markup)
+
+	b := harness.Start(t, bridge.Config{Servers: map[string]config.Server{"demo": harness.Demo(), "broken": {Command: "no-such-program"}}})
+	runNode(t, "demo.mjs", b.HTTP, chromium)
 }
 
 func TestDocumentsAreValid(t *testing.T) { node(t, "openapi.mjs") }

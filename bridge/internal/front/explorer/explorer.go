@@ -26,6 +26,10 @@ var (
 	page []byte
 	//go:embed static/explorer.js
 	script []byte
+	//go:embed static/call.js
+	callScript []byte
+	//go:embed static/dom.js
+	domScript []byte
 	//go:embed static/explorer.css
 	style []byte
 )
@@ -38,6 +42,8 @@ var static = map[string]struct {
 	"/docs":              {"text/html; charset=utf-8", page},
 	"/docs/":             {}, // redirects
 	"/docs/explorer.js":  {"text/javascript; charset=utf-8", script},
+	"/docs/call.js":      {"text/javascript; charset=utf-8", callScript},
+	"/docs/dom.js":       {"text/javascript; charset=utf-8", domScript},
 	"/docs/explorer.css": {"text/css; charset=utf-8", style},
 }
 

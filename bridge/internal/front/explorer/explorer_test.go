@@ -9,16 +9,15 @@ import (
 	"strings"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/schema"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset/toolsettest"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/explorer"
+	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -1,35 +1,19 @@
 // Shows an OpenAPI document (3.1 or 2.0) and sends its requests. Servers write much of
 // that document, so everything from it goes into the page as text nodes.
 
+import { callTool } from "./call.js";
+import { el, indent, paragraph } from "./dom.js";
+
 const MAX_SHOWN = 1 << 20; // characters of a reply
 const MAX_DEPTH = 4; // of an example
 
 const byId = (id) => document.getElementById(id);
 
-function el(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter(Boolean));
-  return node;
-}
-
-const paragraph = (text, className = "") => text && el("p", { className }, String(text));
 const folded = (title, ...children) => el("details", {}, el("summary", { className: "muted" }, title), ...children);
 
 function headers() {
   const token = byId("token").value.trim();
   return token ? { Authorization: `Bearer ${token}` } : {};
-}
-
-// Indents JSON without parsing it, which would round large numbers.
-function indent(text) {
-  let depth = 0;
-  const newline = () => "\n" + "  ".repeat(Math.max(depth, 0));
-  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[{}[\],:]|\s+/g, (token) => {
-    if (token === "{" || token === "[") return depth++, token + newline();
-    if (token === "}" || token === "]") return depth--, newline() + token;
-    if (token === ",") return token + newline();
-    return token === ":" ? ": " : token.trim();
-  });
 }
 
 function resolve(api, schema) {
@@ -65,11 +49,14 @@ function example(api, schema, depth = 0) {
 function propertyTable(api, schema) {
   schema = resolve(api, schema);
   const rows = Object.entries(schema.properties ?? {}).map(([name, property]) => {
-    const { description, enum: values } = resolve(api, property);
+    const { description, default: fallback, minimum, maximum, ...rest } = resolve(api, property);
+    const values = [rest, rest.items, ...(rest.anyOf ?? rest.oneOf ?? [])].map((s) => resolve(api, s)).flatMap((s) => s.enum ?? s.const ?? []);
+    const facts = [["One of", values.length > 0 ? values : undefined], ["At least", minimum], ["At most", maximum], ["Default:", fallback]]
+      .filter(([, value]) => value !== undefined).map(([lead, value]) => `${lead} ${JSON.stringify(value)}.`);
     return el("tr", {},
       el("td", {}, el("code", {}, name)),
       el("td", { className: "muted" }, typeName(api, property), schema.required?.includes(name) && ", required"),
-      el("td", {}, [description, values && `One of ${JSON.stringify(values)}.`].filter(Boolean).join(" ")));
+      el("td", {}, [description, ...facts].filter(Boolean).join(" ")));
   });
   return rows.length > 0 && el("table", {}, ...rows);
 }
@@ -95,11 +82,19 @@ function address(path, inputs) {
   return `.${path}${query.size ? `?${query}` : ""}`;
 }
 
-async function send(url, options, status, output) {
+// Live, if given, is where a tool's progress and questions go.
+async function send(url, options, status, output, live) {
   Object.assign(status, { textContent: "Waiting…", className: "outcome muted" });
   output.hidden = true;
+  options.headers = { ...headers(), "Content-Type": "application/json" };
   try {
-    const response = await fetch(url, { ...options, headers: { ...headers(), "Content-Type": "application/json" } });
+    if (live) {
+      const outcome = await callTool(url, options, live);
+      Object.assign(status, { textContent: outcome.status, className: `outcome ${outcome.ok ? "good" : "bad"}` });
+      Object.assign(output, { textContent: outcome.text, hidden: false });
+      return;
+    }
+    const response = await fetch(url, options);
     Object.assign(status, { textContent: `${response.status} ${response.statusText}`, className: `outcome ${response.ok ? "good" : "bad"}` });
     const whole = response.headers.get("Content-Type")?.startsWith("application/json");
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
@@ -134,13 +129,16 @@ function form(api, method, path, operation) {
   const stop = el("button", { type: "button", hidden: true }, "Stop");
   const status = el("span", { role: "status" });
   const output = el("pre", { className: "reply", hidden: true });
+  const live = el("div", { className: "live" });
+  const follow = path.startsWith("/tools/") && el("input", { type: "checkbox", checked: true });
   async function onsubmit(event) {
     event.preventDefault();
     const abort = new AbortController();
     stop.onclick = () => abort.abort();
     [go.disabled, stop.hidden] = [true, false];
-    await send(address(path, inputs), { method, body: body?.value, signal: abort.signal }, status, output);
+    await send(address(path, inputs), { method, body: body?.value, signal: abort.signal }, status, output, follow.checked && live);
     [go.disabled, stop.hidden] = [false, true];
+    showHealth();
   }
   return el("form", { onsubmit },
     paragraph(operation.description ?? operation.summary, "description"),
@@ -148,7 +146,9 @@ function form(api, method, path, operation) {
     rare.length > 0 && folded("More parameters", el("div", { className: "fields" }, ...rare)),
     body && propertyTable(api, bodySchema),
     body && el("label", {}, "Body", body),
-    el("div", { className: "actions" }, go, stop, status),
+    el("div", { className: "actions" }, go, stop, status,
+      follow && el("label", { className: "option" }, follow, "Follow progress and answer questions (through /v1)")),
+    live,
     output,
     body && folded("Request schema", el("pre", {}, schemaText(api, bodySchema))),
     Object.keys(replySchema).length > 0 && folded("Response schema", el("pre", {}, schemaText(api, replySchema))));
@@ -184,6 +184,18 @@ function filter() {
   }
 }
 
+async function showHealth() {
+  const { servers = [] } = await fetch("v1/servers", { headers: headers() }).then((response) => response.json()).catch(() => ({}));
+  byId("servers").replaceChildren(...servers.map(({ name, state = "", protocolVersion, restarts, error }) => {
+    const word = state.replace("SERVER_STATE_", "").toLowerCase();
+    return el("tr", {},
+      el("td", {}, el("code", {}, name)),
+      el("td", { className: { ready: "good", failed: "bad" }[word] ?? "muted" }, word),
+      el("td", { className: "muted" }, [protocolVersion, restarts && `restarts: ${restarts}`].filter(Boolean).join(", ")),
+      el("td", { className: "bad" }, error));
+  }));
+}
+
 let loading = new AbortController();
 
 async function load() {
@@ -192,6 +204,7 @@ async function load() {
   const say = (textContent, className) => Object.assign(byId("status"), { textContent, className });
   say("Loading…", "muted");
   byId("operations").replaceChildren();
+  showHealth();
   try {
     const response = await fetch(byId("api").value, { headers: headers(), signal });
     const api = await response.json();
