@@ -135,6 +135,10 @@ func (p *provider) client(ctx context.Context, o config.OAuth, redirect string, 
 // hasForgotten finds a registration that has expired. At the authorization endpoint only the person would see that.
 func (p *provider) hasForgotten(ctx context.Context, c client) bool {
 	_, err := c.refresh(ctx, p.http, "none")
+	return refusesClient(err)
+}
+
+func refusesClient(err error) bool {
 	refusal, ok := errors.AsType[*oauth2.RetrieveError](err)
 	return ok && refusal.ErrorCode == "invalid_client"
 }

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -90,17 +91,20 @@ func (a *Account) refresh(ctx context.Context, header string) error {
 		return err
 	}
 	c := leased.Client
-	if o := a.server.OAuth; o.ClientID == c.ID && o.ClientSecret != "" {
-		c.Secret = o.ClientSecret // it may have been rotated
+	configured := a.server.OAuth.ClientID == c.ID
+	if configured {
+		c.Secret = cmp.Or(a.server.OAuth.ClientSecret, c.Secret) // it may have been rotated
 	}
 	token, failure := c.refresh(ctx, via, leased.RefreshToken)
+	// A wrong secret in the config must not end every user's sign-in.
+	ended := outbound.IsFinal(failure) && (!configured || !refusesClient(failure))
 	settle := func(r *record) bool {
 		if r.Grant != leased.Grant || r.RefreshToken != leased.RefreshToken { // signed out, or in again
 			return false
 		}
 		if r.RenewingUntil = (time.Time{}); failure == nil {
 			r.take(token)
-		} else if outbound.IsFinal(failure) {
+		} else if ended {
 			r.RefreshToken = "" // the access token may have some time left
 		}
 		return true
@@ -111,7 +115,7 @@ func (a *Account) refresh(ctx context.Context, header string) error {
 	}
 	switch {
 	case failure == nil:
-	case outbound.IsFinal(failure):
+	case ended:
 		a.log.Info("a sign-in has ended", "principal", a.principal, "cause", outbound.TokenErrorText(failure))
 	default:
 		return core.Errorf(core.ServerUnavailable, "cannot renew the OAuth token: %s", outbound.TokenErrorText(failure))

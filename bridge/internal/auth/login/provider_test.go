@@ -1,0 +1,104 @@
+package login
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/store"
+)
+
+// strictProvider starts an authorization server that registers no client with the refresh grant,
+// refuses every resource, and takes the client secret "right" or none. It returns its address.
+func strictProvider(t *testing.T) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		say := func(status int, body string) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(status)
+			_, _ = fmt.Fprint(w, strings.ReplaceAll(body, "HERE", "http://"+r.Host))
+		}
+		var client struct {
+			Grants []string `json:"grant_types"`
+		}
+		switch {
+		case r.URL.Path == "/.well-known/oauth-authorization-server":
+			say(200, `{"issuer":"HERE","authorization_endpoint":"HERE/authorize","token_endpoint":"HERE/token",
+				"registration_endpoint":"HERE/register","code_challenge_methods_supported":["S256"]}`)
+		case r.URL.Path == "/register" && json.NewDecoder(r.Body).Decode(&client) == nil && slices.Equal(client.Grants, []string{"authorization_code"}):
+			say(201, `{"client_id":"registered"}`)
+		case r.URL.Path == "/register":
+			say(400, `{"error":"invalid_client_metadata"}`)
+		case r.FormValue("resource") != "":
+			say(400, `{"error":"invalid_target"}`)
+		case r.Form.Has("client_secret") && r.FormValue("client_secret") != "right":
+			say(401, `{"error":"invalid_client"}`)
+		default:
+			say(200, `{"access_token":"new"}`)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// grpcAccount returns an account at a gRPC server, which a sign-in never dials.
+func grpcAccount(t *testing.T, tokens *store.Store, o config.OAuth) *Account {
+	accounts := NewAccounts(config.Server{URL: "grpc://127.0.0.1:1", OAuth: o}, tokens, slog.New(slog.DiscardHandler))
+	t.Cleanup(accounts.Close)
+	return accounts.Of("key:ann")
+}
+
+func mustBegin(t *testing.T, a *Account) (flow, url.Values) {
+	t.Helper()
+	f, address, err := a.begin(t.Context(), "http://127.0.0.1:1/callback", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, query, _ := strings.Cut(address, "?")
+	asked, _ := url.ParseQuery(query)
+	return f, asked
+}
+
+func TestAProviderWithoutResourcesOrTheRefreshGrant(t *testing.T) {
+	issuer := strictProvider(t)
+	for omit, want := range map[bool]string{false: "oauth.omitResource", true: "Bearer new"} {
+		a := grpcAccount(t, store.InMemory(1<<20), config.OAuth{Issuer: issuer, OmitResource: omit})
+		f, asked := mustBegin(t, a)
+		if asked.Get("client_id") != "registered" || asked.Has("resource") == omit {
+			t.Errorf("omitResource %v: asked for %v", omit, asked)
+		}
+		err := a.finish(t.Context(), f, url.Values{"code": {"c"}})
+		if token, _ := a.Token(t.Context()); !strings.Contains(fmt.Sprint(token, err), want) {
+			t.Errorf("omitResource %v: got %q, %v", omit, token, err)
+		}
+	}
+}
+
+func TestAWrongClientSecretEndsNoSignIn(t *testing.T) {
+	tokenURL, tokens, past := strictProvider(t)+"/token", store.InMemory(1<<20), time.Now().Add(-time.Second)
+	a := grpcAccount(t, tokens, config.OAuth{ClientID: "fixed", ClientSecret: "mistyped"})
+	_ = a.update(t.Context(), func(r *record) bool {
+		*r = record{Client: client{TokenURL: tokenURL, ID: "fixed", Secret: "old"}, AccessToken: "old", RefreshToken: "first", RenewAt: past, Expiry: past}
+		return true
+	})
+	if token, err := a.Token(t.Context()); !core.Is(err, core.ServerUnavailable) || !strings.Contains(err.Error(), "invalid_client") {
+		t.Errorf("with the wrong secret: got %q, %v", token, err)
+	}
+	if token, err := grpcAccount(t, tokens, config.OAuth{ClientID: "fixed", ClientSecret: "right"}).Token(t.Context()); token != "Bearer new" {
+		t.Errorf("with the right secret: got %q, %v", token, err)
+	}
+	// A registration that the provider has forgotten needs a new sign-in.
+	a = grpcAccount(t, tokens, config.OAuth{})
+	_ = a.update(t.Context(), func(r *record) bool { r.RenewAt, r.Expiry = past, past; return true })
+	if _, err := a.Token(t.Context()); err != nil || a.view.Load().renewable {
+		t.Errorf("with a forgotten registration: got %+v, %v", a.view.Load(), err)
+	}
+}
