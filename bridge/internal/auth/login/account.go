@@ -251,7 +251,13 @@ func (a *Account) finish(ctx context.Context, f flow, response url.Values) error
 		return err
 	}
 	token, err := f.finish(ctx, via, response)
-	if err != nil {
+	if err != nil && response.Get("error") == "invalid_scope" { // every later sign-in would ask for it too
+		return errors.Join(err, a.update(ctx, func(r *record) bool {
+			had := len(r.Scopes) > 0
+			r.Scopes = nil
+			return had
+		}))
+	} else if err != nil {
 		return err
 	}
 	return a.update(ctx, func(r *record) bool {

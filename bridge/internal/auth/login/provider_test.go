@@ -102,3 +102,15 @@ func TestAWrongClientSecretEndsNoSignIn(t *testing.T) {
 		t.Errorf("with a forgotten registration: got %+v, %v", a.view.Load(), err)
 	}
 }
+
+func TestARefusedScopeIsNotAskedForAgain(t *testing.T) {
+	a := grpcAccount(t, store.InMemory(1<<20), config.OAuth{Issuer: strictProvider(t), Scopes: []string{"read"}})
+	_ = a.Want(t.Context(), []string{"admin"})
+	for _, want := range []string{"admin read", "read"} {
+		f, asked := mustBegin(t, a)
+		err := a.finish(t.Context(), f, url.Values{"error": {"invalid_scope"}})
+		if asked.Get("scope") != want || !strings.Contains(fmt.Sprint(err), "invalid_scope") {
+			t.Errorf("asked for %q, want %q; got %v", asked.Get("scope"), want, err)
+		}
+	}
+}
