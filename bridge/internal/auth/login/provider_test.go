@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/store"
 )
 
@@ -111,6 +112,17 @@ func TestARefusedScopeIsNotAskedForAgain(t *testing.T) {
 		err := a.finish(t.Context(), f, url.Values{"error": {"invalid_scope"}})
 		if asked.Get("scope") != want || !strings.Contains(fmt.Sprint(err), "invalid_scope") {
 			t.Errorf("asked for %q, want %q; got %v", asked.Get("scope"), want, err)
+		}
+	}
+}
+
+func TestASignInTooLargeForItsCookieSaysSo(t *testing.T) {
+	site := &Site{Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }}
+	for scopes, want := range map[int]int{10: http.StatusSeeOther, 100: http.StatusBadGateway} {
+		w, f := httptest.NewRecorder(), flow{State: "a", Scopes: slices.Repeat([]string{"https://notes.example/auth/notes.readonly"}, scopes)}
+		site.send(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/login", nil), visit{Flow: &f}, "/authorize")
+		if w.Code != want || strings.Contains(w.Body.String(), "oauth.scopes") != (want == http.StatusBadGateway) {
+			t.Errorf("%d scopes: got %d: %s", scopes, w.Code, w.Body)
 		}
 	}
 }

@@ -24,6 +24,8 @@ const (
 	linkLifetime = 15 * time.Minute
 	cookiePrefix = "mcp-grpc-login-"
 	maxFormBytes = 32 << 10
+	// maxCookieBytes is the most that browsers keep of a name and its value. They drop a larger cookie in silence.
+	maxCookieBytes = 4096
 )
 
 // Site is the pages at which callers sign in to servers with perUser.
@@ -145,7 +147,12 @@ func (s *Site) toServer(w http.ResponseWriter, r *http.Request, v visit, account
 }
 
 func (s *Site) send(w http.ResponseWriter, r *http.Request, v visit, address string) {
-	http.SetCookie(w, s.cookie(v.Flow.State, s.seal(cookiePrefix+v.Flow.State, v), int(linkLifetime.Seconds())))
+	cookie := s.cookie(v.Flow.State, s.seal(cookiePrefix+v.Flow.State, v), int(linkLifetime.Seconds()))
+	if len(cookie.Name)+len(cookie.Value) > maxCookieBytes {
+		showOutcome(w, fmt.Errorf("its %d scopes and its client do not fit in a cookie of %d bytes; set fewer in oauth.scopes, or a clientId", len(v.Flow.Scopes), maxCookieBytes))
+		return
+	}
+	http.SetCookie(w, cookie)
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	http.Redirect(w, r, address, http.StatusSeeOther)
