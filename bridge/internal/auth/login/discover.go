@@ -88,7 +88,7 @@ func discover(ctx context.Context, s config.Server) (*provider, error) {
 		if err != nil {
 			return nil, err
 		}
-		metadata, err := p.resourceMetadata(ctx, server, challenge["resource_metadata"])
+		metadata, err := resourceMetadata(ctx, s, server, challenge["resource_metadata"])
 		if err != nil && issuer == "" {
 			return nil, err
 		} else if err != nil {
@@ -109,7 +109,12 @@ func discover(ctx context.Context, s config.Server) (*provider, error) {
 }
 
 // resourceMetadata returns a server's metadata (RFC 9728), which is empty if it has none.
-func (p *provider) resourceMetadata(ctx context.Context, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
+func resourceMetadata(ctx context.Context, s config.Server, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
+	s.OAuth.Issuer = "" // the config vouches for the issuer's addresses, not for one that the server names
+	via, err := httpClient(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	origin := outbound.Origin(server)
 	wellKnown, path := origin+"/.well-known/oauth-protected-resource", strings.TrimSuffix(server.EscapedPath(), "/")
 	for _, address := range slices.Compact([]string{named, wellKnown + path, wellKnown}) {
@@ -117,7 +122,7 @@ func (p *provider) resourceMetadata(ctx context.Context, server *url.URL, named 
 		if address == "" || err != nil {
 			continue
 		}
-		resp, err := p.http.Do(req)
+		resp, err := via.Do(req)
 		if err != nil {
 			return nil, fmt.Errorf("the server's OAuth metadata cannot be read: %w", outbound.Cause(err))
 		}

@@ -126,3 +126,12 @@ func TestASignInTooLargeForItsCookieSaysSo(t *testing.T) {
 		}
 	}
 }
+
+func TestAConfiguredIssuerDoesNotLetAServerLeadToLoopback(t *testing.T) {
+	inside := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("it was reached") }))
+	defer inside.Close()
+	_, err := resourceMetadata(t.Context(), config.Server{OAuth: config.OAuth{Issuer: inside.URL}}, new(url.URL), inside.URL)
+	if err == nil || !strings.Contains(err.Error(), "further inside") {
+		t.Errorf("got %v", err)
+	}
+}
