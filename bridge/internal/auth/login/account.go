@@ -276,21 +276,17 @@ func (a *Account) Logout(ctx context.Context) (bool, error) {
 	if err != nil || stored.Value == nil {
 		return false, err
 	}
-	if err := a.store.Delete(ctx, a.key); err != nil {
+	if _, err := a.store.Swap(ctx, a.key, stored, nil, 0); errors.Is(err, store.ErrChanged) {
+		return a.Logout(ctx) // the tokens to revoke are new ones
+	} else if err != nil {
 		return true, err
 	}
 	if a.see(record{}); r.Client.RevokeURL == "" || r.AccessToken == "" {
 		return r.AccessToken != "", nil
 	}
 	via, err := httpClient(ctx, a.server)
-	if err == nil {
-		err = r.Client.revoke(ctx, via, cmp.Or(r.RefreshToken, r.AccessToken))
-	}
 	if err != nil {
 		return true, fmt.Errorf("%w: %w", ErrNotRevoked, err)
 	}
-	if r.RefreshToken != "" {
-		_ = r.Client.revoke(ctx, via, r.AccessToken) // many cannot revoke these
-	}
-	return true, nil
+	return true, r.Client.revokeBoth(ctx, via, r.AccessToken, r.RefreshToken)
 }

@@ -53,6 +53,17 @@ func (c client) refresh(ctx context.Context, via *http.Client, token string) (*o
 	return c.grant(ctx, via, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {token}})
 }
 
+// revokeBoth revokes an access token and its refresh token, if it has one. It fails with [ErrNotRevoked].
+func (c client) revokeBoth(ctx context.Context, via *http.Client, access, refresh string) error {
+	if err := c.revoke(ctx, via, cmp.Or(refresh, access)); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotRevoked, err)
+	}
+	if refresh != "" {
+		_ = c.revoke(ctx, via, access) // many cannot revoke these
+	}
+	return nil
+}
+
 // revoke follows RFC 7009.
 func (c client) revoke(ctx context.Context, via *http.Client, token string) error {
 	form := url.Values{"token": {token}}

@@ -135,3 +135,35 @@ func TestAConfiguredIssuerDoesNotLetAServerLeadToLoopback(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestALogoutDuringARenewalRevokesTheNewTokens(t *testing.T) {
+	a, past := grpcAccount(t, store.InMemory(1<<20), config.OAuth{}), time.Now().Add(-time.Second)
+	revoked := make(chan string, 8)
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/revoke" {
+			revoked <- r.FormValue("token")
+			return
+		}
+		if had, err := a.Logout(r.Context()); !had || err != nil {
+			t.Errorf("logout: got %v, %v", had, err)
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"access_token":"new","refresh_token":"second"}`)
+	}))
+	defer provider.Close()
+	_ = a.update(t.Context(), func(r *record) bool {
+		c := client{TokenURL: provider.URL, RevokeURL: provider.URL + "/revoke"}
+		*r = record{Grant: "g", Client: c, AccessToken: "old", RefreshToken: "first", RenewAt: past, Expiry: past}
+		return true
+	})
+	if token, err := a.Token(t.Context()); token != "" || err != nil {
+		t.Errorf("got %q, %v", token, err)
+	}
+	var got []string
+	for len(revoked) > 0 {
+		got = append(got, <-revoked)
+	}
+	if want := []string{"first", "old", "second", "new"}; !slices.Equal(got, want) {
+		t.Errorf("revoked %q, want %q", got, want)
+	}
+}

@@ -98,8 +98,9 @@ func (a *Account) refresh(ctx context.Context, header string) error {
 	token, failure := c.refresh(ctx, via, leased.RefreshToken)
 	// A wrong secret in the config must not end every user's sign-in.
 	ended := outbound.IsFinal(failure) && (!configured || !refusesClient(failure))
+	var signedOut bool
 	settle := func(r *record) bool {
-		if r.Grant != leased.Grant || r.RefreshToken != leased.RefreshToken { // signed out, or in again
+		if signedOut = r.AccessToken == ""; r.Grant != leased.Grant || r.RefreshToken != leased.RefreshToken { // signed out, or in again
 			return false
 		}
 		if r.RenewingUntil = (time.Time{}); failure == nil {
@@ -114,6 +115,10 @@ func (a *Account) refresh(ctx context.Context, header string) error {
 		err = a.update(ctx, settle)
 	}
 	switch {
+	case failure == nil && signedOut && c.RevokeURL != "": // the logout knew only the old tokens
+		if err := c.revokeBoth(ctx, via, token.AccessToken, token.RefreshToken); err != nil {
+			a.log.Warn("signed out", "principal", a.principal, "error", err)
+		}
 	case failure == nil:
 	case ended:
 		a.log.Info("a sign-in has ended", "principal", a.principal, "cause", outbound.TokenErrorText(failure))
