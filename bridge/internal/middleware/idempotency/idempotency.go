@@ -93,7 +93,7 @@ func (c *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, err
 	if err != nil {
 		return core.Result{}, err
 	}
-	k := keyed{req.Clone(), nameOf(req, key), fingerprintOf(req)}
+	k := keyed{req.Clone(), nameOf(req, key), fingerprintOf(req, c.config().Servers)}
 	k.Meta = req.Meta.Without(core.MetaIdempotencyKey) // a server sees one client, whose keys could collide
 	for looks := 0; ; looks++ {
 		c.mu.Lock()
@@ -114,7 +114,7 @@ func (c *Calls) Handle(ctx context.Context, req *core.Request) (core.Result, err
 			}
 		case !record.Get("fingerprint").Is(k.fingerprint):
 			return core.Result{}, core.Errorf(core.IdempotencyKeyReused,
-				"this Idempotency-Key was used for another request; a retry has the same server, tool, arguments, answers and capabilities")
+				"this Idempotency-Key was used for another request; a retry has the same server, tool, arguments, answers, capabilities and forwarded headers")
 		case !isRunning:
 			return c.replay(ctx, k, record)
 		case here != nil:

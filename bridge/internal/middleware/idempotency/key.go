@@ -9,11 +9,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const maxKeyBytes = 255
+
+// perTryHeaders may differ between the tries of one call, even where a server is sent them.
+var perTryHeaders = []string{"Traceparent", "Tracestate", "Baggage", "X-Request-Id"}
 
 // keyOf returns a request's key. The IETF draft has the header in quotes, and most clients send it
 // without: both name the same key.
@@ -37,7 +41,9 @@ func nameOf(req *core.Request, key string) string {
 
 // fingerprintOf covers what makes two requests the same call. It leaves out what may differ in a
 // retry: the order of members, the session, the front, and _meta, which has the trace.
-func fingerprintOf(req *core.Request) string {
+// It has the headers that tell apart the people behind one principal: those in forwardHeaders, and
+// for an anonymous caller those in mapHeaders too.
+func fingerprintOf(req *core.Request, servers map[string]config.Server) string {
 	params := req.Params
 	if !params.Get("arguments").Stated() {
 		params = params.With("arguments", rawjson.EmptyObject)
@@ -46,14 +52,26 @@ func fingerprintOf(req *core.Request) string {
 		req.Server, string(rawjson.Canonical(params.JSON())), string(rawjson.Canonical(req.Answers.JSON())),
 		req.Capabilities.Key, fmt.Sprint(req.Capabilities.Tasks, req.Meta.Get(core.MetaAsTask).IsTrue()),
 	}
-	if header := req.Caller.Header; req.Caller.Principal == "" { // only their forwarded credentials tell such callers apart
-		for _, name := range slices.Sorted(maps.Keys(header)) {
-			if name != "Traceparent" && name != "Tracestate" && name != "Baggage" {
-				parts = append(parts, name, digest(header[name]...))
-			}
+	for _, name := range slices.Sorted(maps.Keys(req.Caller.Header)) {
+		if !slices.Contains(perTryHeaders, name) && (req.Caller.Principal == "" || isForwarded(name, req.Server, servers)) {
+			parts = append(parts, name, digest(req.Caller.Header[name]...))
 		}
 	}
 	return digest(parts...)
+}
+
+// isForwarded reports whether a header is in the forwardHeaders of a server, or for "" of any.
+func isForwarded(header, server string, servers map[string]config.Server) bool {
+	isHeader := func(name string) bool { return strings.EqualFold(name, header) }
+	if server != "" {
+		return slices.ContainsFunc(servers[server].ForwardHeaders, isHeader)
+	}
+	for _, s := range servers {
+		if slices.ContainsFunc(s.ForwardHeaders, isHeader) {
+			return true
+		}
+	}
+	return false
 }
 
 func digest(parts ...string) string {

@@ -26,7 +26,7 @@ func TestFormat1(t *testing.T) {
 		}
 	}
 	req := &core.Request{Caller: &core.Caller{Principal: "key:ci"}, Server: "s", Params: rawjson.Value(`{"name":"t","arguments":{"b":1,"a":2}}`).Object()}
-	if got, want := nameOf(req, "k")+" "+fingerprintOf(req), "idempotency/fe192d7fea1e500b1c5ec51cbe88323b46c1f51d09dea2f52beb36426ccb62cd "+
+	if got, want := nameOf(req, "k")+" "+fingerprintOf(req, nil), "idempotency/fe192d7fea1e500b1c5ec51cbe88323b46c1f51d09dea2f52beb36426ccb62cd "+
 		"a1e956a09ae03a7be4de21fce3cd6433a8e993f1c89d4d845d1a4969938ade4c"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -1,0 +1,53 @@
+package idempotency
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+)
+
+func TestAnOutcomeStaysWithThePersonBehindAPrincipal(t *testing.T) {
+	cfg := &config.Config{Servers: map[string]config.Server{
+		"s":     {ForwardHeaders: []string{"x-user", "x-request-id"}, MapHeaders: map[string]string{"X-Own": "Authorization"}},
+		"other": {},
+	}}
+	cfg.Limits.MaxIdempotencyKeys, cfg.Limits.MaxIdempotencyBytes, cfg.Limits.IdempotencyTTL = 10, 1<<20, time.Hour
+	for _, try := range []struct {
+		principal, server, header string
+		isRefused                 bool
+	}{
+		{"key:portal", "s", "X-User", true},
+		{"key:portal", "", "X-User", true},
+		{"key:portal", "other", "X-User", false},
+		{"key:portal", "s", "X-Own", false},
+		{"key:portal", "s", "X-Request-Id", false},
+		{"", "s", "X-Own", true},
+		{"", "s", "X-Request-Id", false},
+	} {
+		calls, err := New(func() *config.Config { return cfg }, slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		runs := 0
+		calls.Wrap(core.HandlerFunc(func(context.Context, *core.Request) (core.Result, error) {
+			runs++
+			return core.Result{Body: rawjson.Object{}}, nil
+		}))
+		send := func(value string) error {
+			caller := &core.Caller{Principal: try.principal, IdempotencyKey: "k", Header: http.Header{try.header: {value}}}
+			_, err := calls.Handle(t.Context(), &core.Request{Caller: caller, Method: core.CallTool, Server: try.server, Params: rawjson.Object{text("name", "t")}})
+			return err
+		}
+		first, changed, again := send("ann"), send("bob"), send("ann")
+		calls.Close()
+		if first != nil || again != nil || runs != 1 || (changed != nil) != try.isRefused || changed != nil && !core.Is(changed, core.IdempotencyKeyReused) {
+			t.Errorf("%+v: %d runs, with the errors %v, %v and %v", try, runs, first, changed, again)
+		}
+	}
+}
