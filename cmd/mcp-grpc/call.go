@@ -65,6 +65,8 @@ func callCommand() *cobra.Command {
 			return exitError{exitUsage, errors.New("name the tool to call; `mcp-grpc tools` lists them")}
 		case c.logLevel != "" && !slices.Contains(logLevels, c.logLevel):
 			return exitError{exitUsage, fmt.Errorf("--log-level is one of %s", strings.Join(logLevels, ", "))}
+		case c.key == "" && f.Changed("idempotency-key"): // as from a shell variable that is not set
+			return exitError{exitUsage, errors.New("--idempotency-key is empty, so a retry would run the call again")}
 		}
 		return nil
 	}

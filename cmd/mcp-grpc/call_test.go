@@ -48,6 +48,7 @@ func TestCallTheDemo(t *testing.T) {
 		{"call add --args none.json", "", exitUsage, "none.json"},
 		{"call add --args -", "[]", exitUsage, "no JSON object"},
 		{"call echo --log-level loud", "", exitUsage, "one of debug"},
+		{"call echo message=x --idempotency-key=", "", exitUsage, "--idempotency-key is empty"},
 		{"tools echo add", "", exitUsage, "unexpected"},
 		{"call ecko", "", exitNotFound, `did you mean "echo"`},
 		{"call echo -s nemo", "", exitNotFound, `"demo"`},
