@@ -90,6 +90,9 @@ func TestConnectRefusals(t *testing.T) {
 		c.Auth.APIKeys, c.Limits.MaxMessageBytes, c.Limits.MaxBufferedBytes = map[string]string{"a": key}, 1<<20, 2<<20
 	})
 	equal(t, str(r.typed("Echo", `{}`), "code"), "unauthenticated")
+	status, text := r.Fetch(t, "POST", "/mcpgrpc.tools.s.v1.Tools/Echo", `{}`, "Authorization", "Bearer "+key, "Content-Type", "application/x-www-form-urlencoded")
+	equal(t, status, http.StatusUnsupportedMediaType)
+	contains(t, text, "Content-Type: application/json")
 	for _, c := range []struct{ method, body, header, value, code, says string }{
 		{"Echo", `{"tga":"x"}`, "X", "", "invalid_argument", "tga"},
 		{"Strict", `{"n":10}`, "X", "", "invalid_argument", "schema"},

@@ -101,6 +101,12 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// These are what curl and fetch send unless told, and connect-go refuses them with no body.
+	if kind, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); r.Method == http.MethodPost &&
+		(kind == "" || kind == "application/x-www-form-urlencoded" || kind == "text/plain") {
+		http.Error(w, "Connect needs a Content-Type: application/json, or application/connect+json for a stream", http.StatusUnsupportedMediaType)
+		return
+	}
 	s := &stream{front: f, path: path, serve: m.serve, header: w.Header(), json: strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")}
 	m.protocol.ServeHTTP(flusher{httpio.Writer{ResponseWriter: w}}, r.WithContext(context.WithValue(r.Context(), streamKey{}, s)))
 }
