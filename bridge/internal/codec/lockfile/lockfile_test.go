@@ -137,3 +137,18 @@ func FuzzCompareTool(f *testing.F) {
 		}
 	})
 }
+
+// Code that is generated again would still compile, and send "eur" where it sent "EUR".
+func TestANewEnumValueThatTakesAConstantBreaks(t *testing.T) {
+	tool := func(values string) rawjson.Value {
+		return rawjson.Value(`{"name":"t","inputSchema":{"type":"object","properties":{"c":{"type":"string","enum":[` + values + `]}}}}`)
+	}
+	for values, want := range map[string]string{
+		`"EUR","USD"`: `compatible input.c: the value "USD" is new`,
+		`"EUR","eur"`: `compatible input.c: the value "eur" is new; breaking input.c: the constant C_EUR is now C_EUR_57D4846C`,
+	} {
+		if got := show(CompareTool(tool(`"EUR"`), tool(values))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -36,6 +36,8 @@ func LostFields(before, after rawjson.Value) (lost []string) {
 				lost = append(lost, fmt.Sprintf("%s: the typed field is no longer a %s", at, f.signature()))
 			case f.enum != nil && b.fields[i].enum == nil:
 				lost = append(lost, at+": the typed field no longer has an enum")
+			case f.enum != nil:
+				lost = append(lost, renamedValues(at, f.enum, b.fields[i].enum)...)
 			case f.message != nil && b.fields[i].message != nil:
 				compare(at, f.message, b.fields[i].message)
 			}
@@ -44,6 +46,20 @@ func LostFields(before, after rawjson.Value) (lost []string) {
 	compare("input", old.request.root, now.request.root)
 	compare("", old.response.root, now.response.root)
 	return lost
+}
+
+// renamedValues says which values have another constant, as when a new one is spelt almost like them.
+func renamedValues(path string, before, after *enum) (renamed []string) {
+	now := map[string]string{}
+	for i, name := range after.valueNames(fieldNames{})[1:] {
+		now[after.choices[i]] = name
+	}
+	for i, name := range before.valueNames(fieldNames{})[1:] {
+		if other := now[before.choices[i]]; other != "" && other != name {
+			renamed = append(renamed, fmt.Sprintf("%s: the constant %s is now %s", path, name, other))
+		}
+	}
+	return renamed
 }
 
 // Resolve returns the part of a schema that a reference within it names, or nil.
