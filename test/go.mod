@@ -7,7 +7,7 @@ replace github.com/mcp-grpc/mcp-grpc => ../
 
 require (
 	github.com/mcp-grpc/mcp-grpc v0.0.0
-	github.com/modelcontextprotocol/go-sdk v1.8.0
+	github.com/modelcontextprotocol/go-sdk v1.9.1
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/sync v0.25.0
 	golang.org/x/sys v0.50.0

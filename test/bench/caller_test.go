@@ -9,7 +9,7 @@ import (
 )
 
 func TestCallerRefusesWrongReplies(t *testing.T) {
-	text := textFor(1000)
+	text := payloadOf(1000, false).text
 	var previous []byte
 	for name, c := range map[string]struct {
 		reply func(request []byte) []byte
@@ -22,7 +22,7 @@ func TestCallerRefusesWrongReplies(t *testing.T) {
 		"empty":        {func([]byte) []byte { return nil }, errWrongReply},
 	} {
 		answer := bytes.Clone
-		l := &link{script: script{[]byte(arguments(text)), text, []string{jsonTag}}, dial: func() func([]byte, *[]byte) error {
+		l := &link{script: script{[]byte(payload{text: text}.arguments()), text, []string{jsonTag}}, dial: func() func([]byte, *[]byte) error {
 			return func(request []byte, reply *[]byte) error { *reply = answer(request); return nil }
 		}}
 		caller := l.newCaller()

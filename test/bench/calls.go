@@ -32,6 +32,7 @@ type turn struct{ rate, p50, p99, cpu, driverCPU float64 }
 type cell struct {
 	subject       *subject
 	size, callers int
+	rows          bool
 	turns         []turn
 	spent         time.Duration
 	peak          float64
@@ -69,7 +70,7 @@ type entrant struct {
 	callers []*caller
 }
 
-func (l *lab) enter(s *subject, size, callers int) (*entrant, error) {
+func (l *lab) enter(s *subject, size, callers int, rows bool) (*entrant, error) {
 	e := &entrant{subject: s}
 	var err error
 	switch profile := ""; {
@@ -79,17 +80,19 @@ func (l *lab) enter(s *subject, size, callers int) (*entrant, error) {
 		profile = filepath.Join(l.profile, fmt.Sprintf("%s-%d-%d", s.name, size, callers))
 		fallthrough
 	default:
-		var args []string
+		servers := l.echoServers(1)
 		if s.name == "mcp-modern" {
-			args = []string{"-era", "modern"}
+			servers = l.echoServers(1, "-era", "modern")
+		} else if s.usesService() {
+			servers["s"] = map[string]any{"url": "grpc://" + l.service.grpc, "methods": []string{"grpc.testing.TestService/UnaryCall"}}
 		}
-		e.process, err = l.startBridge(s.name, l.echoServers(1, args...), profile)
+		e.process, err = l.startBridge(s.name, servers, profile)
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer time.AfterFunc(patience, e.stop).Stop()
-	if e.link, err = s.connect(e.process, textFor(size)); err != nil {
+	if e.link, err = s.connect(e.process, payloadOf(size, rows)); err != nil {
 		e.stop()
 		return nil, err
 	}
@@ -132,15 +135,24 @@ func (e *entrant) drive(duration, limit time.Duration) (turn, error) {
 	}, cmp.Or(append(errs, cpuErr, driverErr)...)
 }
 
-func (l *lab) calls(r *report) error {
+func (l *lab) calls(r *report) (err error) {
+	if l.service, err = l.startPeer(&subject{name: "grpc-service", command: own("service")}); err != nil {
+		return err
+	}
+	defer l.service.stop()
 	for _, size := range l.sizes {
 		for _, callers := range l.callers {
 			if l.smoke && (callers > 1) != (size <= peersFailPast) {
 				continue
 			}
 			fmt.Fprintf(os.Stderr, "%s, %d at a time\n", bytesText(size), callersAt(size, callers))
-			if err := l.compare(r, size, callers); err != nil {
-				return err
+			for _, rows := range []bool{false, true} {
+				if rows && (size != 10_000 && size != 1_000_000 || (callers > 1) != (size <= peersFailPast)) {
+					continue
+				}
+				if err := l.compare(r, size, callers, rows); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -148,7 +160,7 @@ func (l *lab) calls(r *report) error {
 }
 
 // compare starts each subject afresh, warms it up, and lets them take turns.
-func (l *lab) compare(r *report, size, callers int) error {
+func (l *lab) compare(r *report, size, callers int, rows bool) error {
 	entrants := map[*cell]*entrant{}
 	defer func() {
 		for _, e := range entrants {
@@ -169,16 +181,16 @@ func (l *lab) compare(r *report, size, callers int) error {
 	share := time.Duration(rounds) * l.duration
 	var cells []*cell
 	for _, s := range l.subjects {
-		c := &cell{subject: s, size: size, callers: callers}
-		if l.smoke && mayFail(c) {
+		c := &cell{subject: s, size: size, callers: callers, rows: rows}
+		if l.smoke && mayFail(c) || !s.takes(size, rows) {
 			continue
 		}
 		cells = append(cells, c)
-		if alone := r.find(s.name, size, 1); alone != nil && alone.err != nil {
+		if alone := r.find(s.name, size, 1, rows); alone != nil && alone.err != nil {
 			c.err = alone.err
 			continue
 		}
-		e, err := l.enter(s, size, callers)
+		e, err := l.enter(s, size, callers, rows)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}

@@ -12,10 +12,10 @@ import (
 
 // chart draws the figures for 100-byte arguments as two panels of bars, fastest subject first.
 func (r *report) chart() string {
-	const width, top, pitch, longest = 880, 68, 26, 290
+	const width, top, pitch, longest = 910, 68, 26, 290
 	order := slices.Clone(r.subjects)
 	slices.SortFunc(order, func(a, b *subject) int {
-		return cmp.Compare(r.find(b.name, smallest, 64).median(rate), r.find(a.name, smallest, 64).median(rate))
+		return cmp.Compare(r.find(b.name, smallest, 64, false).median(rate), r.find(a.name, smallest, 64, false).median(rate))
 	})
 	var b strings.Builder
 	height := top + pitch*len(order) + 12
@@ -25,7 +25,7 @@ func (r *report) chart() string {
 		fmt.Fprintf(&b, `<text x="%.1f" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(words))
 	}
 	for i, s := range order {
-		text(200, top+pitch*i+14, ` text-anchor="end"`, s.title)
+		text(230, top+pitch*i+14, ` text-anchor="end"`, s.title)
 	}
 	for _, panel := range []struct {
 		x, length   float64
@@ -34,14 +34,14 @@ func (r *report) chart() string {
 		figure      func(turn) float64
 		label       func(float64) string
 	}{
-		{210, longest, "Calls per second", "64 callers, 100 B; more is better", 64, rate, countText},
-		{590, longest * 0.7, "Median latency", "one caller, 100 B; less is better", 1, p50, timeText},
+		{240, longest, "Calls per second", "64 callers, 100 B; more is better", 64, rate, countText},
+		{620, longest * 0.7, "Median latency", "one caller, 100 B; less is better", 1, p50, timeText},
 	} {
 		text(panel.x, 30, ` font-size="15" font-weight="bold"`, panel.title)
 		text(panel.x, 50, ` fill="#59636e"`, panel.hint)
 		var values []float64
 		for _, s := range order {
-			values = append(values, r.find(s.name, smallest, panel.callers).median(panel.figure))
+			values = append(values, r.find(s.name, smallest, panel.callers, false).median(panel.figure))
 		}
 		for i, s := range order {
 			colour := "#32383f"

@@ -23,6 +23,8 @@ type lab struct {
 	*options
 	// root is the checkout, bin has the programs, and work the configs and logs of this run.
 	root, bin, work string
+	// service is the gRPC service, while calls are measured.
+	service *process
 }
 
 func newLab(o *options) (*lab, error) {
@@ -39,11 +41,11 @@ func newLab(o *options) (*lab, error) {
 		}
 	}
 	bin := filepath.Join(root, ".cache", "bench")
-	return &lab{o, root, bin, filepath.Join(bin, fmt.Sprint("run-", os.Getpid()))}, nil
+	return &lab{o, root, bin, filepath.Join(bin, fmt.Sprint("run-", os.Getpid())), nil}, nil
 }
 
 func (l *lab) build() error {
-	own := []string{"./bench/echo", "./bench/limit", "./bench/sdkproxy"}
+	own := []string{"./bench/echo", "./bench/baseline", "./bench/service", "./bench/sdkproxy"}
 	if l.profile != "" {
 		own = append(own, "./bench/profiled")
 	}

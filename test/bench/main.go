@@ -1,6 +1,6 @@
 //go:build linux
 
-// Bench measures the bridge beside its peers and beside the limit of what gRPC can do.
+// Bench measures the bridge beside its peers and beside a bare gRPC server.
 // The method is in docs/performance.md.
 package main
 

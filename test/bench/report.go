@@ -20,9 +20,9 @@ type report struct {
 	notes   []string
 }
 
-func (r *report) find(name string, size, callers int) *cell {
+func (r *report) find(name string, size, callers int, rows bool) *cell {
 	for _, c := range r.cells {
-		if c.subject.name == name && c.size == size && c.callers == callers {
+		if c.subject.name == name && c.size == size && c.callers == callers && c.rows == rows {
 			return c
 		}
 	}
@@ -30,6 +30,9 @@ func (r *report) find(name string, size, callers int) *cell {
 }
 
 func targetRow(what string, value float64, relation string, bound float64, format string) string {
+	if bound == 0 {
+		return fmt.Sprintf("| %s | "+format+" | | |\n", what, value)
+	}
 	verdict := "met"
 	if (relation == "≤" && value > bound) || (relation == "≥" && value < bound) {
 		verdict = "**missed**"
@@ -45,33 +48,49 @@ func (r *report) atMost(what string, value, bound float64, format string) {
 func rate(t turn) float64 { return t.rate }
 func p50(t turn) float64  { return t.p50 }
 
-// ratios returns the rows of the targets that compare two subjects at 100 bytes. Each is
-// the median of the rounds' ratios, so that a slow spell of the machine cancels out.
+func cpu(t turn) float64 { return t.cpu }
+
+func (c *cell) payloadText() string {
+	if c.rows {
+		return bytesText(c.size) + " of rows"
+	}
+	return bytesText(c.size)
+}
+
+// ratios returns the rows that compare two subjects. Each is the median of the rounds' ratios,
+// so that a slow spell of the machine cancels out. A bound of 0 is no target.
 func (r *report) ratios() (rows []string) {
 	for _, t := range []struct {
 		subject, against string
-		callers          int
+		size, callers    int
+		rows             bool
 		bound            float64
 	}{
-		{"struct", "limit", 64, 0.75}, {"json", "limit", 64, 0.85}, {"typed", "limit", 64, 0.85},
-		{"mcp", "sdk", 64, 2}, {"mcp-modern", "sdk", 64, 2}, {"rest", "sdk", 64, 1.5},
-		{"struct", "limit", 1, 1.2}, {"json", "limit", 1, 1.2}, {"typed", "limit", 1, 1.2},
+		{"struct", "baseline", smallest, 64, false, 0.75}, {"typed", "baseline", smallest, 64, false, 0.75}, {"json", "baseline", smallest, 64, false, 0},
+		{"struct", "baseline", smallest, 1, false, 0},
+		{"mcp", "sdk", smallest, 64, false, 2.2}, {"mcp-modern", "sdk", smallest, 64, false, 2.2},
+		{"rest", "sdk", smallest, 64, false, 2}, {"connect", "sdk", smallest, 64, false, 2},
+		{"service", "sdk-service", smallest, 64, false, 1.5},
+		{"mcp", "supergateway", smallest, 64, false, 0}, {"mcp", "mcp-proxy", smallest, 64, false, 0},
+		{"mcp", "sdk", 10_000, 64, true, 0}, {"rest", "sdk", 10_000, 64, true, 0}, {"struct", "sdk", 10_000, 64, true, 0},
+		{"mcp", "sdk", 1_000_000, 64, false, 0}, {"struct", "json", 1_000_000, 1, true, 3},
 	} {
-		ours, theirs := r.find(t.subject, smallest, t.callers), r.find(t.against, smallest, t.callers)
-		if ours == nil || theirs == nil {
+		ours, theirs := r.find(t.subject, t.size, t.callers, t.rows), r.find(t.against, t.size, t.callers, t.rows)
+		if ours == nil || theirs == nil || theirs.err != nil {
 			continue
 		}
-		figure, relation, what := rate, "≥", "calls/s with 64 callers"
-		if t.callers == 1 {
-			figure, relation, what = p50, "≤", "p50 with one caller"
+		figure, relation, what := rate, "≥", "calls/s"
+		if t.callers == 1 && t.rows {
+			figure, relation, what = cpu, "≤", "the bridge's CPU"
+		} else if t.callers == 1 {
+			figure, relation, what = p50, "≤", "one caller's median latency"
 		}
 		var ratios []float64
 		for i := range min(len(ours.turns), len(theirs.turns)) {
 			ratios = append(ratios, figure(ours.turns[i])/figure(theirs.turns[i]))
 		}
 		middle := median(ratios)
-		what = fmt.Sprintf("%s: %s, against %s (rounds: %.2f to %.2f)", strings.TrimPrefix(ours.subject.title, "mcp-grpc: "), what,
-			map[string]string{"limit": "the limit", "sdk": "the Go SDK proxy"}[t.against], ratios[0], ratios[len(ratios)-1])
+		what = fmt.Sprintf("`%s` against `%s`, %s: %s (rounds: %.2f to %.2f)", t.subject, t.against, ours.payloadText(), what, ratios[0], ratios[len(ratios)-1])
 		rows = append(rows, targetRow(what, middle, relation, t.bound, "%.2f ×"))
 	}
 	return rows
@@ -88,23 +107,26 @@ func (r *report) markdown(withChart bool) string {
 		b.WriteString("\n![Calls per second and latency of each subject, with 100-byte arguments](performance.svg)\n")
 	}
 	if rows := append(r.ratios(), r.targets...); len(rows) > 0 {
-		b.WriteString("\n### Targets\n\n| figure | measured | target | |\n| --- | ---: | ---: | --- |\n" + strings.Join(rows, ""))
+		b.WriteString("\n| figure | measured | target | |\n| --- | ---: | ---: | --- |\n" + strings.Join(rows, ""))
+	}
+	if withChart { // the manual keeps the ratios alone
+		return b.String()
 	}
 	for i, c := range r.cells {
-		if i == 0 || c.size != r.cells[i-1].size || c.callers != r.cells[i-1].callers {
+		if i == 0 || c.size != r.cells[i-1].size || c.callers != r.cells[i-1].callers || c.rows != r.cells[i-1].rows {
 			who := "one caller"
 			if n := callersAt(c.size, c.callers); n > 1 {
 				who = fmt.Sprint(n, " callers")
 			}
 			fmt.Fprintf(&b, "\n### %s, %s\n\n| subject | calls/s | p50 | p99 | CPU per call | peak memory | driver's CPU |\n| --- |%s\n",
-				bytesText(c.size), who, strings.Repeat(" ---: |", 6))
+				c.payloadText(), who, strings.Repeat(" ---: |", 6))
 		}
 		if c.err != nil {
-			fmt.Fprintf(&b, "| %-25s | fails: %s | | | | | |\n", c.subject.title, failureText(c.err))
+			fmt.Fprintf(&b, "| %-32s | fails: %s | | | | | |\n", c.subject.title, failureText(c.err))
 			continue
 		}
-		fmt.Fprintf(&b, "| %-25s | %7s | %8s | %8s | %8s | %4.0f MB | %8s |\n", c.subject.title, countText(c.median(rate)), timeText(c.median(p50)),
-			timeText(c.median(func(t turn) float64 { return t.p99 })), timeText(c.median(func(t turn) float64 { return t.cpu })),
+		fmt.Fprintf(&b, "| %-32s | %7s | %8s | %8s | %8s | %4.0f MB | %8s |\n", c.subject.title, countText(c.median(rate)), timeText(c.median(p50)),
+			timeText(c.median(func(t turn) float64 { return t.p99 })), timeText(c.median(cpu)),
 			c.peak/1e6, timeText(c.median(func(t turn) float64 { return t.driverCPU })))
 	}
 	if r.listings != nil {

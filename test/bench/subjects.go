@@ -19,47 +19,62 @@ import (
 // subject is one way to call the echo server.
 type subject struct {
 	name, title string
-	// command starts the limit or a peer. It is nil for the bridge.
+	// command starts the baseline or a peer. It is nil for the bridge.
 	command func(l *lab, address string) []string
 	// connect returns what makes the callers of a running subject.
-	connect func(p *process, text string) (*link, error)
+	connect func(p *process, load payload) (*link, error)
 }
 
-func (s *subject) isBridge() bool        { return s.command == nil }
-func (s *subject) isPeer() bool          { return !s.isBridge() && s.name != "limit" }
-func (s *subject) isNode() bool          { return s.name == "supergateway" || s.name == "mcp-proxy" }
+func (s *subject) isBridge() bool    { return s.command == nil }
+func (s *subject) isPeer() bool      { return !s.isBridge() && s.name != "baseline" }
+func (s *subject) isNode() bool      { return s.name == "supergateway" || s.name == "mcp-proxy" }
+func (s *subject) usesService() bool { return strings.HasSuffix(s.name, "service") }
+
+// takes reports whether the subject is measured with a payload. The service and the typed method have no field for rows.
+func (s *subject) takes(size int, rows bool) bool {
+	return !s.usesService() && (!rows || s.name != "typed") || !rows && size == smallest
+}
+
 func (s *subject) bindsEverything() bool { return s.name == "supergateway" }
 
 var subjects = []*subject{
-	{"limit", "the limit: bare grpc-go", own("limit"), func(p *process, text string) (*link, error) {
-		return grpcLink(p, "/Limit/Echo", script{[]byte(arguments(text)), text, []string{jsonTag}})
+	{"baseline", "baseline: bare grpc-go", own("baseline"), func(p *process, load payload) (*link, error) {
+		return grpcLink(p, "/Baseline/Echo", load.script([]byte(load.arguments()), jsonTag))
 	}},
-	{"struct", "mcp-grpc: gRPC, Struct", nil, func(p *process, text string) (*link, error) {
-		request := &pb.CallToolRequest{Server: "s", Name: "echo", Arguments: structOf(3, text)}
-		return grpcLink(p, callTool, script{encode(request), text, []string{string(encode(structpb.NewStringValue(tag)))}})
+	{"struct", "mcp-grpc: gRPC, Struct", nil, func(p *process, load payload) (*link, error) {
+		request := &pb.CallToolRequest{Server: "s", Name: "echo", Arguments: load.structure()}
+		return grpcLink(p, callTool, load.script(encode(request), string(encode(structpb.NewStringValue(tag)))))
 	}},
-	{"json", "mcp-grpc: gRPC, JSON twin", nil, func(p *process, text string) (*link, error) {
-		request := &pb.CallToolRequest{Server: "s", Name: "echo", ArgumentsJson: arguments(text), Context: &pb.RequestContext{JsonOnly: true}}
-		return grpcLink(p, callTool, script{encode(request), text, []string{jsonTag}})
+	{"json", "mcp-grpc: gRPC, JSON twin", nil, func(p *process, load payload) (*link, error) {
+		request := &pb.CallToolRequest{Server: "s", Name: "echo", ArgumentsJson: load.arguments(), Context: &pb.RequestContext{JsonOnly: true}}
+		return grpcLink(p, callTool, load.script(encode(request), jsonTag))
 	}},
-	{"typed", "mcp-grpc: typed method", nil, func(p *process, text string) (*link, error) {
+	{"typed", "mcp-grpc: typed method", nil, func(p *process, load payload) (*link, error) {
 		tagField := protowire.AppendString(field(nil, "tag:string", protowire.BytesType), tag)
 		request := protowire.AppendVarint(field(tagField, "count:integer", protowire.VarintType), 3)
 		request = protowire.AppendVarint(field(request, "exact:boolean", protowire.VarintType), 1)
-		request = protowire.AppendString(field(request, "text:string", protowire.BytesType), text)
-		return grpcLink(p, "/mcpgrpc.tools.s.v1.Tools/Echo", script{request, text, []string{string(tagField)}})
+		request = protowire.AppendString(field(request, "text:string", protowire.BytesType), load.text)
+		return grpcLink(p, "/mcpgrpc.tools.s.v1.Tools/Echo", load.script(request, string(tagField)))
 	}},
-	{"rest", "mcp-grpc: REST /v1", nil, func(p *process, text string) (*link, error) {
-		request := post(p.http, "/v1/servers/s/tools/echo:call", "", `{"arguments":`+arguments(text)+`}`)
-		return httpLink(p, script{request, text, []string{jsonTag, `"structuredContent"`}}), nil
+	{"rest", "mcp-grpc: REST /v1", nil, func(p *process, load payload) (*link, error) {
+		request := post(p.http, "/v1/servers/s/tools/echo:call", "", `{"arguments":`+load.arguments()+`}`)
+		return httpLink(p, load.script(request, jsonTag, `"structuredContent"`)), nil
+	}},
+	{"connect", "mcp-grpc: Connect, JSON", nil, func(p *process, load payload) (*link, error) {
+		request := post(p.http, callTool, "Connect-Protocol-Version: 1\r\n", `{"server":"s","name":"echo","arguments":`+load.arguments()+`}`)
+		return httpLink(p, load.script(request, tag, `"structuredContent"`)), nil
 	}},
 	{"mcp", "mcp-grpc: /mcp, legacy", nil, legacyLink},
-	{"mcp-modern", "mcp-grpc: /mcp, modern", nil, func(p *process, text string) (*link, error) {
+	{"mcp-modern", "mcp-grpc: /mcp, modern", nil, func(p *process, load payload) (*link, error) {
 		const meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
 			`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
-		return httpLink(p, mcpScript(p, "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: echo\r\n", text, meta)), nil
+		return httpLink(p, mcpScript(p, "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: echo\r\n", load, meta)), nil
 	}},
 	{"sdk", "Go SDK proxy", own("sdkproxy"), legacyLink},
+	{"service", "mcp-grpc: a gRPC service on /mcp", nil, serviceLink},
+	{"sdk-service", "Go SDK proxy: a gRPC service", func(l *lab, address string) []string {
+		return []string{l.program("sdkproxy"), address, "grpc://" + l.service.grpc}
+	}, serviceLink},
 	{"supergateway", "supergateway", func(l *lab, address string) []string {
 		_, port, _ := net.SplitHostPort(address)
 		quoted := "'" + strings.ReplaceAll(l.program("echo"), "'", `'\''`) + "'" // it goes through a shell
@@ -86,16 +101,6 @@ const (
 	smallest = 100
 )
 
-func arguments(text string) string {
-	return `{` + jsonTag + `,"count":3,"exact":true,"text":"` + text + `"}`
-}
-
-// textFor returns the text that makes the arguments size bytes of JSON.
-func textFor(size int) string {
-	const words = "Pack my box with five dozen liquor jugs. "
-	return strings.Repeat(words, size/len(words)+1)[:size-len(arguments(""))]
-}
-
 func structOf(count int, text string) *structpb.Struct {
 	return &structpb.Struct{Fields: map[string]*structpb.Value{
 		"tag": structpb.NewStringValue(tag), "count": structpb.NewNumberValue(float64(count)),
@@ -117,15 +122,24 @@ func field(wire []byte, nameAndType string, kind protowire.Type) []byte {
 	return protowire.AppendTag(wire, protowire.Number(20000+binary.BigEndian.Uint32(hash[:])%(1<<28-20000)), kind)
 }
 
-func mcpScript(p *process, headers, text, meta string) script {
-	body := `{"jsonrpc":"2.0","id":` + serial + `,"method":"tools/call","params":{"name":"echo","arguments":` + arguments(text) + meta + `}}`
-	return script{post(p.http, "/mcp", mcpAccept+headers, body), text, []string{jsonTag, `"structuredContent"`, `"id":` + serial}}
+func mcpScript(p *process, headers string, load payload, meta string) script {
+	params, mark := `"name":"echo","arguments":`+load.arguments(), jsonTag
+	if load.forService {
+		params, mark = `"name":"TestService_UnaryCall","arguments":{"responseStatus":{"code":3,"message":"`+tag+load.text+`"}}`, tag
+	}
+	body := `{"jsonrpc":"2.0","id":` + serial + `,"method":"tools/call","params":{` + params + meta + `}}`
+	return load.script(post(p.http, "/mcp", mcpAccept+headers, body), mark, `"structuredContent"`, `"id":`+serial)
+}
+
+func serviceLink(p *process, load payload) (*link, error) {
+	load.forService = true
+	return legacyLink(p, load)
 }
 
 const mcpAccept = "Accept: application/json, text/event-stream\r\n"
 
 // legacyLink opens one session, which all callers share.
-func legacyLink(p *process, text string) (*link, error) {
+func legacyLink(p *process, load payload) (*link, error) {
 	conn := &httpConn{address: p.http}
 	defer conn.close()
 	var reply []byte
@@ -135,5 +149,5 @@ func legacyLink(p *process, text string) (*link, error) {
 	}
 	headers := "MCP-Protocol-Version: 2025-11-25\r\nMcp-Session-Id: " + string(conn.session) + "\r\n"
 	err := conn.exchange(post(p.http, "/mcp", mcpAccept+headers, `{"jsonrpc":"2.0","method":"notifications/initialized"}`), &reply)
-	return httpLink(p, mcpScript(p, headers, text, "")), err
+	return httpLink(p, mcpScript(p, headers, load, "")), err
 }

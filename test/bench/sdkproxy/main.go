@@ -1,26 +1,65 @@
 // Sdkproxy is a minimal stdio to Streamable HTTP proxy on the official Go SDK.
-// Usage: sdkproxy ADDRESS COMMAND [ARGS…]
+// Usage: sdkproxy ADDRESS COMMAND [ARGS…], or sdkproxy ADDRESS grpc://HOST:PORT for the benchmark's gRPC service
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"log"
 	"net/http"
 	"os"
 	"os/exec"
 	"runtime/debug"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	pb "google.golang.org/grpc/interop/grpc_testing"
+	"google.golang.org/protobuf/encoding/protojson"
 )
 
 func main() {
 	debug.SetGCPercent(400) // at the default, collections take more than half of its time
-	ctx, self := context.Background(), &mcp.Implementation{Name: "sdkproxy", Version: "1"}
+	self := &mcp.Implementation{Name: "sdkproxy", Version: "1"}
+	server := mcp.NewServer(self, nil)
+	if address, ok := strings.CutPrefix(os.Args[2], "grpc://"); ok {
+		addMethod(server, address)
+	} else {
+		addTools(server, self)
+	}
+	options := &mcp.StreamableHTTPOptions{JSONResponse: true, MaxRequestBodyBytes: 64 << 20}
+	log.Fatal(http.ListenAndServe(os.Args[1], mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)))
+}
+
+// addMethod adds one method as a tool, with generated messages and protojson.
+func addMethod(server *mcp.Server, address string) {
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := pb.NewTestServiceClient(conn)
+	tool := &mcp.Tool{Name: "TestService_UnaryCall", InputSchema: json.RawMessage(`{"type":"object"}`)}
+	server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		request := new(pb.SimpleRequest)
+		if err := protojson.Unmarshal(req.Params.Arguments, request); err != nil {
+			return nil, err
+		}
+		response, err := client.UnaryCall(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		text, err := protojson.Marshal(response)
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text)}, err
+	})
+}
+
+func addTools(server *mcp.Server, self *mcp.Implementation) {
+	ctx := context.Background()
 	child, err := mcp.NewClient(self, nil).Connect(ctx, &mcp.CommandTransport{Command: exec.Command(os.Args[2], os.Args[3:]...)}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}
-	server := mcp.NewServer(self, nil)
 	for tool, err := range child.Tools(ctx, nil) {
 		if err != nil {
 			log.Fatal(err)
@@ -30,6 +69,4 @@ func main() {
 			return child.CallTool(ctx, &mcp.CallToolParams{Name: req.Params.Name, Arguments: req.Params.Arguments})
 		})
 	}
-	options := &mcp.StreamableHTTPOptions{JSONResponse: true, MaxRequestBodyBytes: 64 << 20}
-	log.Fatal(http.ListenAndServe(os.Args[1], mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)))
 }

@@ -48,7 +48,10 @@ func newResponder(w http.ResponseWriter, r *http.Request) *responder {
 
 // refusesStreams reports whether Accept is stated, and has no room for an event stream.
 func refusesStreams(header http.Header) bool {
-	accept := strings.ToLower(strings.Join(header.Values("Accept"), ","))
+	accept := strings.ToLower(strings.Join(header["Accept"], ","))
+	if strings.Contains(accept, sse.ContentType) && !strings.Contains(accept, ";") {
+		return false
+	}
 	return accept != "" && !sse.Accepted(header) &&
 		(strings.Contains(accept, sse.ContentType) || !strings.Contains(accept, "*/*") && !strings.Contains(accept, "text/*"))
 }

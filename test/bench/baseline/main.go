@@ -1,6 +1,6 @@
-// Limit is the least that a gRPC bridge can do: a tuned grpc-go server that puts a
+// Baseline is the least that a gRPC bridge can do: a tuned grpc-go server that puts a
 // request's bytes on a child's pipe as the arguments of echo, and returns the line
-// that comes back. Usage: limit ADDRESS COMMAND [ARGS…]
+// that comes back. Usage: baseline ADDRESS COMMAND [ARGS…]
 package main
 
 import (
@@ -52,7 +52,7 @@ func main() {
 		grpc.ForceServerCodecV2(rawcodec.Codec{}), grpc.MaxRecvMsgSize(maxMessage),
 		grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20),
 		grpc.NumStreamWorkers(uint32(64*runtime.GOMAXPROCS(0))))
-	server.RegisterService(&grpc.ServiceDesc{ServiceName: "Limit", Methods: []grpc.MethodDesc{{MethodName: "Echo", Handler: p.call}}}, nil)
+	server.RegisterService(&grpc.ServiceDesc{ServiceName: "Baseline", Methods: []grpc.MethodDesc{{MethodName: "Echo", Handler: p.call}}}, nil)
 	log.Fatal(server.Serve(must(net.Listen("tcp", os.Args[1]))))
 }
 
