@@ -36,4 +36,14 @@ GOLANGCI_LINT_VERSION := v2.15.0
 .bin/golangci-lint:
 	GOBIN=$(CURDIR)/.bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
+# $(call needs,PROGRAMS) stops a target that lacks one.
+needs = @for program in $(1); do \
+	command -v $$program >/dev/null || { echo "make $@ needs $$program on PATH; .ci/run shows where to get it" >&2; exit 1; }; \
+done
+
+NPM := node_modules/.package-lock.json
+%/$(NPM): %/package-lock.json
+	$(call needs,npm)
+	npm ci --prefix $* --no-audit --no-fund
+
 include make/*.mk

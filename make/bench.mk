@@ -1,11 +1,11 @@
-# The benchmark and the fault run need Linux. The benchmark also needs Node and `npm ci` in test/peers.
+# The benchmark and the fault run need Linux.
 
 .PHONY: bench bench-smoke soak soak-short soak-race
 
-bench: ## Measure the bridge beside its peers; ARGS=-h lists the options
+bench: test/peers/$(NPM) ## Measure the bridge beside its peers; ARGS=-h lists the options
 	cd test && go run ./bench $(ARGS)
 
-bench-smoke: ## Check that each subject of the benchmark runs and replies rightly
+bench-smoke: test/peers/$(NPM) ## Check that each subject of the benchmark runs and replies rightly
 	cd test && go test ./bench/... && go run ./bench -smoke
 	go test ./bridge -run '^$$' -bench 'LargeService/100$$' -benchtime 1x
 

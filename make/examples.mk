@@ -9,24 +9,25 @@ examples-proto: build
 	.bin/mcp-grpc proto --out examples/demo-proto >/dev/null
 
 examples-python: examples-proto .bin/buf
+	$(call needs,protoc grpc_python_plugin)
 	rm -rf examples/python/mcpgrpc
 	cd examples/python && $(CURDIR)/.bin/buf generate
 
-examples-typescript: examples-proto .bin/buf examples/typescript/node_modules/.package-lock.json
+examples-typescript: examples-proto .bin/buf examples/typescript/$(NPM)
 	cd examples/typescript && $(CURDIR)/.bin/buf generate
 
 examples-java: .bin/buf
+	$(call needs,protoc grpc_java_plugin)
 	cd examples/java && $(CURDIR)/.bin/buf generate
 
-examples/typescript/node_modules/.package-lock.json tools/eslint/node_modules/.package-lock.json: %/node_modules/.package-lock.json: %/package-lock.json
-	npm ci --prefix $* --no-audit --no-fund
-
-test-examples: examples ## Run every example against a live bridge (needs Node, Python, Java and grpcurl)
+test-examples: examples test/peers/$(NPM) ## Run every example against a live bridge
+	$(call needs,node python javac grpcurl)
 	MCPGRPC_TEST_BINARY=$(CURDIR)/.bin/mcp-grpc go -C test test -count=1 ./examples
 
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-lint-examples: examples-python examples-typescript tools/eslint/node_modules/.package-lock.json ## Lint all Python, JavaScript and TypeScript
+lint-examples: examples-python examples-typescript tools/eslint/$(NPM) ## Lint all Python, JavaScript and TypeScript
+	$(call needs,ruff mypy)
 	ruff check $(call sources,'*.py')
 	ruff format --diff $(call sources,'*.py')
 	cd examples/python && mypy --cache-dir $(CURDIR)/.cache/mypy

@@ -8,7 +8,8 @@ MODULE := github.com/mcp-grpc/mcp-grpc
 # The commit of the last release.
 RELEASED = $(shell git log -1 --format=%H -- .ci/released)
 
-dist: ## Build archives and checksums into dist/ (needs zip)
+dist: ## Build archives and checksums into dist/
+	$(call needs,zip shasum)
 	rm -rf dist
 	set -e; for platform in $(PLATFORMS); do \
 		name=mcp-grpc_$(VERSION)_$$platform; \
@@ -23,7 +24,8 @@ dist: ## Build archives and checksums into dist/ (needs zip)
 	done
 	cd dist && shasum -a 256 mcp-grpc_* > SHA256SUMS
 
-test-release: ## Install from an archive and with go install, and run the main job from each
+test-release: test/peers/$(NPM) ## Install from an archive and with go install, and run both directions from each
+	$(call needs,git node curl grpcurl)
 	go -C test test -count=1 ./release
 
 compatible: .bin/buf .bin/apidiff ## Check the proto and the Go API against the last release

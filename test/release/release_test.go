@@ -1,5 +1,5 @@
-// Package release_test installs what is committed as users would, outside the checkout. It
-// needs make, git, node, curl and grpcurl on PATH, and `npm ci` in test/peers.
+// Package release_test installs what is committed as users would, outside the checkout.
+// Run it with `make test-release`.
 package release_test
 
 import (
@@ -36,8 +36,9 @@ func want(t *testing.T, text, part string) {
 	}
 }
 
-// mainJob serves the filesystem server with a binary, and reads a file through both ports.
-func mainJob(t *testing.T, binary string) {
+// bothDirections serves the filesystem server with a binary, and reads a file through both ports.
+// Then it calls that bridge's health service, a plain gRPC one, as an MCP host's tool.
+func bothDirections(t *testing.T, binary string) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "note.txt"), []byte("it works"), 0o600); err != nil {
 		t.Fatal(err)
@@ -61,6 +62,12 @@ func mainJob(t *testing.T, binary string) {
 	address := regexp.MustCompile(`gRPC +(\S+)\n +REST +(\S+)/v1`).FindStringSubmatch(log.String())
 	want(t, run(t, dir, nil, "grpcurl", "-plaintext", "-d", `{"path":"note.txt"}`, address[1], "mcpgrpc.tools.default.v1.Tools/ReadTextFile"), "it works")
 	want(t, run(t, dir, nil, "curl", "-sS", "-d", `{"path":"note.txt"}`, address[2]+"/tools/default/read_text_file"), "it works")
+
+	const host = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"Health_Check","arguments":{}}}`
+	script := `echo "$1" | "$2" stdio --url "grpc://$3" --method 'grpc.health.v1.Health/*'`
+	want(t, run(t, dir, nil, "sh", "-c", script, "sh", host, binary, address[1]), `"structuredContent":{"status":"SERVING"}`)
 }
 
 func TestFromAnArchive(t *testing.T) {
@@ -72,7 +79,7 @@ func TestFromAnArchive(t *testing.T) {
 	run(t, dir, nil, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"))
 	binary := filepath.Join(dir, name, "mcp-grpc")
 	want(t, run(t, dir, nil, binary, "version"), "mcp-grpc v0.0.0-test\n")
-	mainJob(t, binary)
+	bothDirections(t, binary)
 }
 
 // fromGit makes Go fetch the module from this checkout's repository, and returns the commit to ask for.
@@ -89,7 +96,7 @@ func TestFromGoInstall(t *testing.T) {
 	run(t, dir, append(env, "GOBIN="+dir), "go", "install", module+"/cmd/mcp-grpc@"+commit)
 	binary := filepath.Join(dir, "mcp-grpc")
 	want(t, run(t, dir, nil, binary, "version"), "mcp-grpc v")
-	mainJob(t, binary)
+	bothDirections(t, binary)
 }
 
 const program = `package main
