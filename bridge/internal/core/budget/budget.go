@@ -34,9 +34,9 @@ type Budget struct {
 	// used is all that is counted. Of that, requests are callers' messages and replies are
 	// whole results, of which sending have been let through to a front.
 	used, requests, replies, sending int
-	// overdraft is the one reader that may pass the limit, by one message. Without it, requests
+	// overLimit is the one reader that may pass the limit, by one message. Without it, requests
 	// that fill the budget would wait for replies that cannot be read.
-	overdraft *Hold
+	overLimit *Hold
 
 	waiters int
 	freed   chan struct{} // closed when bytes are released; nil if nobody waits

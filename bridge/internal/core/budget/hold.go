@@ -71,8 +71,8 @@ func (h *Hold) clear() {
 		h.watch.timer.Stop()
 		h.watch = nil
 	}
-	if b.overdraft == h {
-		b.overdraft = nil
+	if b.overLimit == h {
+		b.overLimit = nil
 	}
 	if all := h.request + h.incoming + h.reply; all > 0 {
 		b.used, b.requests, b.replies, b.sending = b.used-all, b.requests-h.request, b.replies-h.reply, b.sending-h.reply
@@ -135,15 +135,15 @@ func (h *Hold) growIncoming(size int) error {
 		if more <= 0 || h.released || b.used+more <= b.limit {
 			return true
 		}
-		if b.overdraft == nil || b.used <= b.limit {
-			b.overdraft = h
+		if b.overLimit == nil || b.used <= b.limit {
+			b.overLimit = h
 		}
-		return b.overdraft == h && (b.used+more <= b.limit+b.MaxMessage() || b.replies == 0)
+		return b.overLimit == h && (b.used+more <= b.limit+b.MaxMessage() || b.replies == 0)
 	})
 	if err == nil {
 		h.add(more, &h.incoming)
-	} else if b.overdraft == h {
-		b.overdraft = nil
+	} else if b.overLimit == h {
+		b.overLimit = nil
 		b.wake()
 	}
 	return err

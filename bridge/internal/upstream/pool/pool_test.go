@@ -39,7 +39,7 @@ func TestLeasesAreBoundedReusedAndFreed(t *testing.T) {
 		second()
 		r.wantOpen(0, 1) // their handlers may still be running
 		r.runsOn(call("echo", askable, nil), 3)
-		r.wantOpen(warmIdle+maxSweepInterval, 1)
+		r.wantOpen(spareIdleTimeout+maxSweepInterval, 1)
 	})
 }
 
