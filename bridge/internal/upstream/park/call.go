@@ -139,14 +139,19 @@ func (c *call) open() (questions rawjson.Object) {
 // deliver passes on the answers to open questions. Keys are never used twice, so an
 // answer that is sent again finds no question and does nothing.
 func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
+	c.notifying.Lock()
+	defer c.notifying.Unlock()
 	c.table.mu.Lock()
-	defer c.table.mu.Unlock()
-	if c.notify = notify; notify != nil {
-		for _, n := range c.backlog {
+	backlog := c.backlog
+	c.notify, c.backlog = notify, nil
+	c.table.mu.Unlock()
+	if notify != nil {
+		for _, n := range backlog {
 			notify(n)
 		}
 	}
-	c.backlog = nil
+	c.table.mu.Lock()
+	defer c.table.mu.Unlock()
 	c.questions = slices.DeleteFunc(c.questions, func(q *question) bool {
 		answer := answers.Get(q.key)
 		if answer != nil {

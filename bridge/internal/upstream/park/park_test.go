@@ -136,6 +136,23 @@ func TestAParkedCallRunsOnceAndKeepsItsOutcome(t *testing.T) {
 	})
 }
 
+// The caller may be another call of the same table, which takes its lock.
+func TestKeptNotificationsArePassedOnOutsideTheLock(t *testing.T) {
+	test(t, func(r *rig) {
+		req, unlocked := r.answering(), 0
+		r.find(req.State).receive(core.Notification{Method: core.NoteProgress})
+		req.Notify = func(core.Notification) {
+			if r.mu.TryLock() {
+				r.mu.Unlock()
+				unlocked++
+			}
+		}
+		if r.must(req); unlocked != 1 {
+			t.Errorf("%d notifications came outside the lock, want 1", unlocked)
+		}
+	})
+}
+
 func TestAParkedCallIsCancelled(t *testing.T) {
 	test(t, func(r *rig) {
 		r.answering()
