@@ -12,6 +12,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
@@ -23,6 +24,8 @@ type call struct {
 	answer func(question any) any
 	// logs asks for progress and for logs from info upward.
 	logs bool
+	// once is an idempotency key, which goes in _meta.
+	once string
 }
 
 // outcome is what a caller saw.
@@ -175,6 +178,9 @@ func typedFront(next round) func(*rig, string, string) caller {
 				if c.logs {
 					req.Context.LogLevel = pb.LogLevel_LOG_LEVEL_INFO
 				}
+				if c.once != "" {
+					req.Context.Meta = &structpb.Struct{Fields: map[string]*structpb.Value{"mcpgrpc/idempotencyKey": structpb.NewStringValue(c.once)}}
+				}
 				reply := func(question *pb.InputRequest) *pb.InputResponse {
 					return fromJSON(encode(c.answer(decode(toJSON(question)))), new(pb.InputResponse))
 				}
@@ -252,6 +258,9 @@ func (h *host) callTool(ctx context.Context, c call) any {
 	params := object{"name": c.tool}
 	if c.arguments != "" {
 		params["arguments"] = decode(c.arguments)
+	}
+	if c.once != "" {
+		params["_meta"] = object{"mcpgrpc/idempotencyKey": c.once}
 	}
 	if c.logs {
 		params["_meta"] = object{"progressToken": 1, "io.modelcontextprotocol/logLevel": "info"}

@@ -121,6 +121,15 @@ var behaviours = []struct {
 		o := s.all.call(s.ctx, call{tool: "task", arguments: s.args(`,"ask":true`), answer: oblige})
 		equal(t, str(decode(o.text()), 0, "content", "name"), s.tag)
 	}},
+	{"runs a call with a key once", func(t *testing.T, s scene) {
+		keyed := call{tool: "echo", arguments: `{"tag":"keyed-` + s.tag + `"}`, once: s.tag}
+		for range 2 {
+			equal(t, s.plain.call(s.ctx, keyed).text(), keyed.arguments)
+		}
+		equal(t, s.runs("echo keyed-"+s.tag), 1)
+		keyed.arguments = "{}"
+		equal(t, s.plain.call(s.ctx, keyed).reason, "IDEMPOTENCY_KEY_REUSED")
+	}},
 	{"cancels on the server", func(t *testing.T, s scene) {
 		before := len(s.journal.Lines("cancelled"))
 		ctx, cancel := context.WithCancel(s.ctx)
