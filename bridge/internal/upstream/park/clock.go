@@ -10,6 +10,9 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
+// withdrawDelay lets a server hear that a call is cancelled before it hears that its question failed.
+const withdrawDelay = time.Second
+
 // timed gives a request the default timeout, unless it has a deadline, and each question that is
 // answered in place the answer timeout. The default timeout stands still while such a question is
 // open, and starts afresh after it, as it does for a caller that comes back with a token.
@@ -49,6 +52,9 @@ func (l *Calls) timed(ctx context.Context, req *core.Request) (context.Context, 
 			cancel(core.Errorf(core.DeadlineExceeded, "a question went unanswered for %s (limits.answerTimeout)", limit))
 		})
 		defer unanswered.Stop()
+		// In a concurrent session the question may be another call's, and so outlive this one.
+		asking, withdraw := context.WithTimeout(asking, limit+withdrawDelay)
+		defer withdraw()
 		return ask(asking, question)
 	}
 	return timed, req, func() { cancel(nil); clock.Stop() }

@@ -46,6 +46,8 @@ func (r *rig) serve(ctx context.Context, req *core.Request) (core.Result, error)
 		panic("a bug")
 	case "megabyte":
 		return core.Result{Body: rawjson.Object{rawjson.M("text", rawjson.String(strings.Repeat("x", 1<<20)))}}, nil
+	case "ask for another":
+		_, _ = req.Ask(context.WithoutCancel(ctx), rawjson.Value(form))
 	case "ask":
 		if answer, err := req.Ask(ctx, rawjson.Value(form)); err == nil {
 			return core.Result{Body: answer.Object()}, nil
@@ -198,6 +200,19 @@ func TestAQuestionAnsweredInPlaceHasTheAnswerTimeout(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAQuestionThatOutlivesItsCallHasTheAnswerTimeout(t *testing.T) {
+	test(t, func(r *rig) {
+		req, began := request("ask for another"), time.Now()
+		req.Ask = func(ctx context.Context, _ rawjson.Value) (rawjson.Value, error) {
+			<-ctx.Done()
+			return nil, core.Ended(ctx)
+		}
+		if r.fails(req, core.DeadlineExceeded); time.Since(began) != answerTimeout+withdrawDelay {
+			t.Errorf("the question was open for %s", time.Since(began))
+		}
+	})
 }
 
 func TestUncollectedResultsAreBounded(t *testing.T) {
