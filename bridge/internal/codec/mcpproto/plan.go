@@ -83,6 +83,7 @@ var enumSpellings = map[protoreflect.Name]string{
 // ownMessages are the bridge's own: MCP has no JSON for them.
 var ownMessages = []protoreflect.Name{
 	"Answer", "AnswerRefused", "CallToolInteractiveRequest", "CallToolInteractiveResponse", "CallToolStreamResponse",
+	"Activity", "CancelActivityRequest", "CancelActivityResponse", "ListActivityRequest", "ListActivityResponse",
 	"AfterCallRequest", "AfterCallResponse", "BeforeCallRequest", "BeforeCallResponse", "HookCall",
 	"CloseSessionRequest", "CloseSessionResponse", "CreateSessionRequest", "CreateSessionResponse", "Error", "Frame",
 	"GetPromptStreamResponse", "GetTaskResponse", "GetToolRequest", "GetToolResponse", "ListServersRequest",
