@@ -27,7 +27,6 @@ import (
 
 const (
 	oldStyle = "the server's tool asks with a request of its own, which its SDK refuses to send in the modern era"
-	oneRound = "in the legacy era the server's SDK asks only a tool's first round of questions"
 	noKeys   = "a legacy request has no key, so the bridge numbers the questions, and the scenario wants the server's own names"
 	ownRoots = "a legacy server's roots are state of its connection: the bridge answers roots/list itself, from the config"
 )
@@ -43,7 +42,6 @@ var expectedFailures = map[string]map[string]string{
 	},
 	modern: {
 		"input-required-result-basic-elicitation":       noKeys,
-		"input-required-result-multi-round":             oneRound,
 		"input-required-result-ignore-extra-params":     noKeys,
 		"input-required-result-basic-list-roots":        ownRoots,
 		"input-required-result-multiple-input-requests": ownRoots,
@@ -53,7 +51,6 @@ var expectedFailures = map[string]map[string]string{
 // strays are members that the server puts in results whose schema does not define them.
 var strays = []string{
 	"mcpgrpc.v1.InputRequired.extra.content", "mcpgrpc.v1.InputRequired.extra.messages",
-	"mcpgrpc.v1.CallToolResult.extra.inputRequests", "mcpgrpc.v1.CallToolResult.extra.requestState", // a second round, in the legacy era
 }
 
 var requiredScenarios = map[string]int{legacy: 30, modern: 37}
