@@ -87,6 +87,27 @@ func ExampleCall() {
 	// Booked.
 }
 
+func ExampleRetry() {
+	address, stop := serveDemo()
+	defer stop()
+	conn, err := client.Dial(address, client.Options{Token: apiKey})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	ctx, tools := context.Background(), mcpgrpcv1.NewToolServiceClient(conn)
+	req := &mcpgrpcv1.CallToolRequest{Name: "echo", ArgumentsJson: `{"message": "once"}`}
+	reply, err := client.Retry(ctx, func(ctx context.Context) (*mcpgrpcv1.CallToolResponse, error) {
+		return tools.CallTool(ctx, req)
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(reply.GetResult().GetContent()[0].GetText().GetText())
+	// Output: once
+}
+
 func ExampleErrorOf() {
 	address, stop := serveDemo()
 	defer stop()
