@@ -124,7 +124,7 @@ type OAuth struct {
 	Issuer string `json:"issuer,omitempty"`
 	// ClientMetadataURL is the https:// address of a client ID metadata document, for authorization servers that take one.
 	ClientMetadataURL string `json:"clientMetadataUrl,omitempty"`
-	// RedirectURL is where mcp-grpc login listens for the browser. Default: http://127.0.0.1:PORT/callback, on a free port.
+	// RedirectURL is where mcp-grpc login listens for the browser. Default: under http://127.0.0.1:PORT/callback, on a free port.
 	RedirectURL string `json:"redirectUrl,omitempty"`
 	// Audience is the audience to ask for in a token exchange.
 	Audience string `json:"audience,omitempty"`

@@ -86,7 +86,9 @@ func frontOf(name string) string {
 // isPublicPath accepts only the plain spelling of a path, which no router reads as another.
 func isPublicPath(r *http.Request) bool {
 	name := r.URL.Path
-	if r.URL.RawPath == "" && (name == "/login" || name == "/login/callback" && r.Method == http.MethodGet) {
+	// No cleaning of the path can lead out of /login/callback, whose last part may need escapes.
+	isCallback := r.Method == http.MethodGet && hasPathPrefix(r.URL.EscapedPath(), "/login/callback") && path.Clean(name) == name
+	if isCallback || r.URL.RawPath == "" && name == "/login" {
 		return true // a browser has no token, so these pages find out for themselves who it is
 	}
 	if r.Method != http.MethodGet && r.Method != http.MethodHead || r.URL.RawPath != "" {

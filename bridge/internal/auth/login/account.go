@@ -227,6 +227,9 @@ func (a *Account) begin(ctx context.Context, redirect string, registrations *sto
 	if err != nil {
 		return flow{}, "", err
 	}
+	if err := a.checkIssuer(ctx, p); err != nil {
+		return flow{}, "", err
+	}
 	c, err := p.client(ctx, a.server.OAuth, redirect, registrations)
 	if err != nil {
 		return flow{}, "", err
@@ -241,6 +244,24 @@ func (a *Account) begin(ctx context.Context, redirect string, registrations *sto
 	}
 	f, address := p.begin(c, redirect, scopes)
 	return f, address, err
+}
+
+// checkIssuer keeps a configured secret to the provider that the server first named.
+func (a *Account) checkIssuer(ctx context.Context, p *provider) error {
+	o := a.server.OAuth
+	if o.ClientSecret == "" || o.Issuer != "" {
+		return nil
+	}
+	key, now := fmt.Sprintf("issuer %q %q", strings.TrimSuffix(a.server.URL, "/"), o.ClientID), p.Issuer+" "+p.TokenEndpoint
+	first, err := a.store.Get(ctx, key)
+	switch {
+	case err != nil && !errors.Is(err, store.ErrUnreadable):
+		return err
+	case first.Value != nil && string(first.Value) != now:
+		return fmt.Errorf("the server now names another authorization server, %.100q, which does not get its clientSecret; if that is right, set it as oauth.issuer", p.Issuer)
+	}
+	_, err = a.store.Put(ctx, key, []byte(now), recordLifetime)
+	return err
 }
 
 // finish stores the tokens that the browser's return leads to.

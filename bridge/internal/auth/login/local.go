@@ -3,6 +3,7 @@ package login
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -25,6 +26,9 @@ func (a *Account) Login(ctx context.Context, open func(address string)) error {
 	if redirect.Port() == "0" {
 		redirect.Host = listener.Addr().String()
 	}
+	if o := a.server.OAuth; o.RedirectURL+o.ClientID+o.ClientMetadataURL == "" {
+		redirect.Path += "/" + rand.Text() // which no other provider would send a code to
+	}
 	// Each login registers anew: its port is new, and an old registration may have expired.
 	f, address, err := a.begin(ctx, redirect.String(), nil)
 	if err != nil {
@@ -33,7 +37,7 @@ func (a *Account) Login(ctx context.Context, open func(address string)) error {
 	outcome := make(chan error, 1)
 	var once sync.Once
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("state") != f.State {
+		if r.URL.Query().Get("state") != f.State || r.URL.Path != cmp.Or(redirect.Path, "/") {
 			show(w, http.StatusBadRequest, page{Text: "This is not the sign-in that mcp-grpc is waiting for."})
 			return
 		}

@@ -94,3 +94,22 @@ func TestACallbackNeedsItsCookie(t *testing.T) {
 		}
 	}
 }
+
+func TestACodeFromAnotherProviderIsNotRedeemed(t *testing.T) {
+	redeemed := 0
+	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { redeemed++ }))
+	defer provider.Close()
+	accounts := NewAccounts(config.Server{URL: provider.URL}, store.InMemory(1<<20), slog.New(slog.DiscardHandler))
+	site := &Site{Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }, Accounts: func(string) *Accounts { return accounts }}
+	mux := http.NewServeMux()
+	site.Register(mux)
+	v := visit{Server: "a/b c", Principal: "key:ann", Flow: &flow{State: "a", Redirect: site.callbackOf("a/b c"), Client: client{TokenURL: provider.URL}}}
+	for path, want := range map[string]int{"/login/callback": 0, "/login/callback/other": 0, "/login/callback/a%2Fb%20c": 1} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, path+"?state=a&code=c", nil)
+		r.AddCookie(site.cookie("a", site.seal(cookiePrefix+"a", v), 1))
+		redeemed = 0
+		if mux.ServeHTTP(httptest.NewRecorder(), r); redeemed != want {
+			t.Errorf("%s: the code was redeemed %d times", path, redeemed)
+		}
+	}
+}

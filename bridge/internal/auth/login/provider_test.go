@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -165,5 +166,25 @@ func TestALogoutDuringARenewalRevokesTheNewTokens(t *testing.T) {
 	}
 	if want := []string{"first", "old", "second", "new"}; !slices.Equal(got, want) {
 		t.Errorf("revoked %q, want %q", got, want)
+	}
+}
+
+func TestASecretGoesOnlyToTheFirstProvider(t *testing.T) {
+	first, second := strictProvider(t), strictProvider(t)
+	var named atomic.Value
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"resource":"http://%s","authorization_servers":[%q]}`, r.Host, named.Load())
+	}))
+	defer server.Close()
+	tokens := store.InMemory(1 << 20)
+	for i, step := range []struct{ named, configured, want string }{
+		{first, "", "<nil>"}, {second, "", "oauth.issuer"}, {first, "", "<nil>"}, {second, second, "<nil>"},
+	} {
+		named.Store(step.named)
+		o := config.OAuth{ClientID: "fixed", ClientSecret: "right", Issuer: step.configured}
+		_, _, err := NewAccounts(config.Server{URL: server.URL, OAuth: o}, tokens, slog.Default()).Of(fmt.Sprint(i)).begin(t.Context(), "http://127.0.0.1:1/callback", nil)
+		if !strings.Contains(fmt.Sprint(err), step.want) {
+			t.Errorf("step %d: got %v", i, err)
+		}
 	}
 }

@@ -53,6 +53,12 @@ type visit struct {
 
 func (s *Site) address() string { return strings.TrimRight(s.Auth().PublicURL, "/") + "/login" }
 
+// callbackOf returns where a provider sends the browser back to: "" for the bridge's issuer. Each server
+// has its own, so that one's provider cannot have another's code sent to it (RFC 9700, 4.4.2.2).
+func (s *Site) callbackOf(server string) string {
+	return strings.TrimSuffix(s.address()+"/callback/"+url.PathEscape(server), "/")
+}
+
 // seal makes a token that opens only for one use: "link", or a flow's state.
 func (s *Site) seal(use string, v visit) string {
 	return s.Sealer.Seal(seal.Token{Kind: seal.Login, Principal: use, Expires: time.Now().Add(linkLifetime), Payload: encode(v)})
@@ -80,6 +86,7 @@ func (s *Site) Register(mux *http.ServeMux) {
 	// Another site must not post its own key and link from the visitor's browser.
 	mux.Handle("POST /login", http.NewCrossOriginProtection().Handler(http.HandlerFunc(s.start)))
 	mux.HandleFunc("GET /login/callback", s.callback)
+	mux.HandleFunc("GET /login/callback/{server}", s.callback)
 	mux.HandleFunc("DELETE /login/{server}", s.disconnect)
 }
 
@@ -122,7 +129,7 @@ func (s *Site) issuer() config.Server {
 }
 
 func (s *Site) toIssuer(w http.ResponseWriter, r *http.Request, v visit, account *Account) error {
-	issuer, redirect := s.issuer(), s.address()+"/callback"
+	issuer, redirect := s.issuer(), s.callbackOf("")
 	p, err := discover(r.Context(), issuer)
 	if err != nil {
 		return err
@@ -137,7 +144,7 @@ func (s *Site) toIssuer(w http.ResponseWriter, r *http.Request, v visit, account
 }
 
 func (s *Site) toServer(w http.ResponseWriter, r *http.Request, v visit, account *Account) {
-	f, address, err := account.begin(r.Context(), s.address()+"/callback", account.store)
+	f, address, err := account.begin(r.Context(), s.callbackOf(v.Server), account.store)
 	if err != nil {
 		account.log.Warn("a sign-in failed", "principal", v.Principal, "error", err)
 		showOutcome(w, err)
@@ -181,7 +188,12 @@ func (s *Site) callback(w http.ResponseWriter, r *http.Request) {
 		show(w, http.StatusForbidden, page{Text: "This sign-in has expired or was begun in another browser, so nothing was connected."})
 		return
 	}
-	if http.SetCookie(w, spent); !v.Identifying {
+	if http.SetCookie(w, spent); s.callbackOf(r.PathValue("server")) != v.Flow.Redirect {
+		account.log.Warn("a sign-in came back from another provider than it was sent to", "principal", v.Principal)
+		show(w, http.StatusForbidden, page{Text: "This sign-in came back from another provider than it was sent to, so nothing was connected."})
+		return
+	}
+	if !v.Identifying {
 		err := account.finish(r.Context(), *v.Flow, response)
 		if showOutcome(w, err); err != nil {
 			account.log.Warn("a sign-in failed", "principal", v.Principal, "error", err)
