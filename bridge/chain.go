@@ -23,7 +23,9 @@ func (b *Bridge) buildChains(sealer *seal.Sealer) {
 	if b.cluster != nil {
 		forward = b.cluster.Wrap
 	}
-	running := activity.New(activity.Options{Config: b.config.Load, Sessions: b.sessions, Administers: b.servers.Administers, Log: b.log})
+	running := activity.New(activity.Options{
+		Config: b.config.Load, Sessions: b.sessions, Administers: b.servers.Administers, ServerOf: b.router.ServerOf, Log: b.log,
+	})
 	layers := []core.Middleware{
 		b.telemetry.Wrap,
 		core.Recovering(b.log),

@@ -221,6 +221,27 @@ func TestListAndCancelWhatRuns(t *testing.T) {
 	equal(t, len(list(root, true)), 0)
 }
 
+func TestAMergedCallIsListedUnderItsServer(t *testing.T) {
+	t.Parallel()
+	r := startOne(t, modern, func(cfg *bridge.Config, s *config.Server) {
+		threeCallers(cfg, s)
+		cfg.Servers["other"] = harness.Server(modern)
+		cfg.Rules = append(cfg.Rules, config.Rule{Principals: []string{"key:bob"}, Admin: true}, config.Rule{Principals: []string{"key:bob"}, Servers: []string{"s"}, Deny: true})
+	})
+	ctx, hangUp := context.WithCancel(r.as(annsKey).ctx)
+	var caller sync.WaitGroup
+	defer caller.Wait()
+	defer hangUp()
+	caller.Go(func() {
+		_, _ = r.tools.CallTool(ctx, &pb.CallToolRequest{Name: "s__hang", Context: &pb.RequestContext{Merged: true}})
+	})
+	r.journal.Await(t, "run hang", 1)
+	list := func(key, server string) int {
+		return len(must(pb.NewActivityServiceClient(r.Dial(t)).ListActivity(r.as(key).ctx, &pb.ListActivityRequest{Everyone: true, Server: server}))(t).GetActivities())
+	}
+	equal(t, []int{list(rootsKey, "s"), list(rootsKey, "other"), list(bobsKey, "")}, []int{1, 0, 0})
+}
+
 func TestStrangersShareNoActivity(t *testing.T) {
 	t.Parallel()
 	r := startOne(t, modern, func(cfg *bridge.Config, _ *config.Server) { cfg.Auth.AllowAnonymous = true })

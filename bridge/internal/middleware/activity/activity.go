@@ -35,7 +35,9 @@ type Options struct {
 	Sessions Sessions
 	// Administers reports whether c may list and cancel what others run on a server.
 	Administers func(c *core.Caller, server string) bool
-	Log         *slog.Logger
+	// ServerOf returns the server that a request goes to, or "" if that takes a lookup.
+	ServerOf func(*core.Request) string
+	Log      *slog.Logger
 }
 
 // Table is the [core.Handler] that knows what is running. It stands above the layer for tasks, so
@@ -116,7 +118,7 @@ func (t *Table) run(ctx context.Context, req *core.Request) (core.Result, error)
 func (t *Table) describe(c *call) core.Activity {
 	return core.Activity{
 		ID: t.prefix + strconv.FormatUint(c.number, 10), Kind: core.ActivityCall, Principal: c.req.Caller.Principal,
-		Server: clip(c.req.Server), Name: clip(c.req.Name()), RequestID: c.req.Caller.RequestID, Started: c.started,
+		Server: clip(t.ServerOf(c.req)), Name: clip(c.req.Name()), RequestID: c.req.Caller.RequestID, Started: c.started,
 	}
 }
 

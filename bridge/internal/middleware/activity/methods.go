@@ -66,6 +66,18 @@ func (t *Table) owns(c *core.Caller, a core.Activity) bool {
 	return a.Principal == c.Principal && (c.Principal != "" || !t.Config().Auth.AllowAnonymous)
 }
 
+// administers reports whether c may see and cancel what is another's. A call whose server is not known could be on any.
+func (t *Table) administers(c *core.Caller, a core.Activity) bool {
+	if a.Server == "" && a.Kind == core.ActivityCall {
+		for server := range t.Config().Servers {
+			if !t.Administers(c, server) {
+				return false
+			}
+		}
+	}
+	return t.Administers(c, a.Server)
+}
+
 func (t *Table) list(req *core.Request) (core.Result, error) {
 	who, cfg := req.Caller, t.Config()
 	everyone, kind, server := req.Params.Get("everyone").IsTrue(), req.Params.Get("kind").Text(), req.Params.Get("server").Text()
@@ -75,7 +87,7 @@ func (t *Table) list(req *core.Request) (core.Result, error) {
 	}
 	found := slices.DeleteFunc(t.entries(), func(e entry) bool {
 		wanted := (kind == "" || e.Kind == kind) && (server == "" || e.Server == server)
-		visible := t.owns(who, e.Activity) || everyone && administers(e.Server)
+		visible := t.owns(who, e.Activity) || everyone && t.administers(who, e.Activity)
 		return !wanted || !visible
 	})
 	slices.SortFunc(found, func(a, b entry) int { return a.Started.Compare(b.Started) })
@@ -102,7 +114,7 @@ func text(name, value string) rawjson.Member { return rawjson.M(name, rawjson.St
 func (t *Table) cancel(ctx context.Context, req *core.Request) (core.Result, error) {
 	who, id := req.Caller, req.Params.Get("id").Text()
 	for _, e := range t.entries() {
-		if named := e.ID == id || id != "" && e.TaskID == id; !named || !t.owns(who, e.Activity) && !t.Administers(who, e.Server) {
+		if named := e.ID == id || id != "" && e.TaskID == id; !named || !t.owns(who, e.Activity) && !t.administers(who, e.Activity) {
 			continue
 		}
 		why := "by an administrator"

@@ -62,7 +62,6 @@ func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (
 	if req.Method == core.GetPrompt || req.Method == core.CompleteArg {
 		reason, kind, list = core.PromptNotFound, "prompt", core.ListPrompts
 	}
-	var found *route // of two that fit, the longer name wins
 	hashed := list == core.ListTools && hashedName.MatchString(merged)
 	for _, s := range t.servers {
 		if hashed && strings.HasPrefix(merged, s.shortName()) && t.sees(req.Caller, s.Name) {
@@ -76,11 +75,8 @@ func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (
 				return nil, "", failure
 			}
 		}
-		if strings.HasPrefix(merged, s.prefix) && (found == nil || len(s.prefix) > len(found.prefix)) && t.sees(req.Caller, s.Name) {
-			found = s
-		}
 	}
-	if found != nil {
+	if found := t.byPrefix(req, merged); found != nil {
 		return found, merged[len(found.prefix):], nil
 	}
 	var names []string
@@ -100,6 +96,16 @@ func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (
 	e := core.Errorf(reason, "there is no %s %.200q: with several servers a name is server__name%s", kind, merged, suggest.Hint(near))
 	e.Suggestions = near
 	return nil, "", e
+}
+
+// byPrefix returns the server whose name a merged name begins with, or nil. Of two, the longer wins.
+func (t *table) byPrefix(req *core.Request, merged string) (found *route) {
+	for _, s := range t.servers {
+		if strings.HasPrefix(merged, s.prefix) && (found == nil || len(s.prefix) > len(found.prefix)) && t.sees(req.Caller, s.Name) {
+			found = s
+		}
+	}
+	return found
 }
 
 // appServer returns the server that an MCP App's view must mean by a tool's own name, or nil. A view

@@ -118,6 +118,24 @@ func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, er
 	return result, err
 }
 
+// ServerOf returns the server that a call goes to, or "" if it would take a server's list to tell.
+func (r *Router) ServerOf(req *core.Request) string {
+	t := r.table.Load()
+	var s *route
+	switch {
+	case req.Server != "":
+		return req.Server
+	case !t.merges(req):
+		s, _ = t.one(req)
+	case core.NameMember(req.Method) == "name" && !hashedName.MatchString(req.Name()):
+		s = t.byPrefix(req, req.Name())
+	}
+	if s == nil {
+		return ""
+	}
+	return s.Name
+}
+
 // merges reports whether a request sees several servers as one.
 func (t *table) merges(req *core.Request) bool {
 	return req.Merged && req.Server == "" && len(t.servers) != 1
