@@ -36,6 +36,9 @@ func New(name string, cfg config.Server, interceptor Interceptor, services *Serv
 	l := &Layer{name: name, interceptor: interceptor, services: services, log: log, grpcService: len(cfg.Methods) > 0}
 	for _, pattern := range cfg.ConfirmTools {
 		l.confirm = append(l.confirm, glob.Fold(pattern))
+		if l.grpcService { // a tool gains its package or a hash when a redeployed service has another of its name
+			l.confirm = append(l.confirm, glob.Fold("*_"+pattern), glob.Fold(pattern+"-*"))
+		}
 	}
 	return l
 }
@@ -143,7 +146,7 @@ func (c *call) serve(ctx context.Context, req *core.Request) (result core.Result
 			return normal, nil
 		}
 		req = req.WithParam("arguments", normal.Body.Get("arguments"))
-	} else if wrong := (&shape{schema: schema}).misspelt(argumentsOf(req), 0); wrong != nil {
+	} else if wrong := misspelt(schema, argumentsOf(req)); wrong != nil {
 		return core.Result{}, core.Violated(core.InvalidArguments, "an argument is spelt another way than in the tool's schema", []core.Violation{*wrong})
 	}
 	if c.interceptor != nil {

@@ -2,14 +2,32 @@ package hooks
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-// maxShapeDepth bounds how deep in the arguments names are compared with the schema's.
-const maxShapeDepth = 16
+const (
+	// maxShapeDepth bounds how deep in the arguments names are compared with the schema's.
+	maxShapeDepth = 16
+	// maxShapes bounds the schemas, such as the branches of a union, that one value is compared with.
+	maxShapes = 64
+)
+
+// misspelt finds a name that differs from a property's only in case. Go's encoding/json and its
+// like take it for the property and other readers do not, so a rule and a server could see different values.
+func misspelt(schema, arguments rawjson.Value) *core.Violation {
+	root := &shape{schema: schema}
+	return speller{root: schema, referred: map[string]*shape{"#": root}}.check([]*shape{root}, arguments, 0)
+}
+
+type speller struct {
+	root     rawjson.Value
+	referred map[string]*shape
+}
 
 // shape is the properties and items of a schema. Each part is read once, when an argument reaches it.
 type shape struct {
@@ -17,41 +35,92 @@ type shape struct {
 	properties map[string]*shape
 	// folded has the name of each property under its [glob.Fold].
 	folded map[string]string
-	items  *shape
+	// items and values are for the elements of an array, and the members that are no property.
+	items, values *shape
+	// also are the schemas that its reference and its unions give for the same value.
+	also []*shape
 }
 
-func (s *shape) read() {
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
+
+func (p speller) read(s *shape) {
 	if s.items != nil {
 		return
 	}
-	s.items, s.properties, s.folded = &shape{schema: s.schema.Get("items")}, map[string]*shape{}, map[string]string{}
-	for _, property := range s.schema.Get("properties").Object() {
+	keywords := s.schema.Object()
+	s.items, s.values = &shape{schema: keywords.Get("items")}, &shape{schema: keywords.Get("additionalProperties")}
+	s.properties, s.folded = map[string]*shape{}, map[string]string{}
+	for _, property := range keywords.Get("properties").Object() {
 		s.properties[property.Name], s.folded[glob.Fold(property.Name)] = &shape{schema: property.Value}, property.Name
+	}
+	if ref := keywords.Get("$ref").Text(); ref == "#" || strings.HasPrefix(ref, "#/") {
+		if p.referred[ref] == nil {
+			target := p.root
+			for step := range strings.SplitSeq(ref[len("#/"):], "/") {
+				target = target.Get(pointerEscapes.Replace(step))
+			}
+			p.referred[ref] = &shape{schema: target}
+		}
+		s.also = append(s.also, p.referred[ref])
+	}
+	for _, union := range []string{"allOf", "anyOf", "oneOf"} {
+		for branch := range keywords.Get(union).Elements() {
+			if len(s.also) < maxShapes {
+				s.also = append(s.also, &shape{schema: branch})
+			}
+		}
 	}
 }
 
-// misspelt finds a name that differs from a property's only in case. Go's encoding/json and its
-// like take it for the property and other readers do not, so a rule and a server could see different values.
-func (s *shape) misspelt(value rawjson.Value, depth int) *core.Violation {
-	if depth == maxShapeDepth || !s.schema.IsObject() || !value.IsObject() && !value.IsArray() {
+// expand returns the shapes that are schemas, and all that they lead to for the same value.
+func (p speller) expand(all, shapes []*shape) []*shape {
+	for _, s := range shapes {
+		if len(all) < maxShapes && s.schema.IsObject() && !slices.Contains(all, s) {
+			p.read(s)
+			all = p.expand(append(all, s), s.also)
+		}
+	}
+	return all
+}
+
+func (p speller) check(shapes []*shape, value rawjson.Value, depth int) *core.Violation {
+	if depth == maxShapeDepth || !value.IsObject() && !value.IsArray() {
 		return nil
 	}
-	if s.read(); value.IsArray() {
-		for element := range value.Elements() {
-			if wrong := s.items.misspelt(element, depth+1); wrong != nil {
-				return wrong
-			}
-		}
+	if shapes = p.expand(nil, shapes); shapes == nil {
 		return nil
+	}
+	var items, values []*shape
+	for _, s := range shapes {
+		items, values = append(items, s.items), append(values, s.values)
+	}
+	for element := range value.Elements() {
+		if wrong := p.check(items, element, depth+1); wrong != nil {
+			return wrong
+		}
 	}
 	for _, member := range value.Object() {
-		if property := s.properties[member.Name]; property != nil {
-			if wrong := property.misspelt(member.Value, depth+1); wrong != nil {
-				return wrong
-			}
-		} else if name, near := s.folded[glob.Fold(member.Name)]; near {
-			return &core.Violation{Field: fmt.Sprintf("%.200s", member.Name), Description: fmt.Sprintf("must be spelt %.200q", name)}
+		inner, near := lookUp(shapes, member.Name)
+		if inner == nil && near != "" {
+			return &core.Violation{Field: fmt.Sprintf("%.200s", member.Name), Description: fmt.Sprintf("must be spelt %.200q", near)}
+		} else if inner == nil {
+			inner = values
+		}
+		if wrong := p.check(inner, member.Value, depth+1); wrong != nil {
+			return wrong
 		}
 	}
 	return nil
+}
+
+// lookUp returns the shapes of a property, and one's name that differs from it only in case.
+func lookUp(shapes []*shape, name string) (found []*shape, near string) {
+	for _, s := range shapes {
+		if property := s.properties[name]; property != nil {
+			found = append(found, property)
+		} else if other, ok := s.folded[glob.Fold(name)]; ok {
+			near = other
+		}
+	}
+	return found, near
 }
