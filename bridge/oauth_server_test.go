@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -105,6 +106,9 @@ func (s *oauthServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case m.Params.Name == "write" && !strings.Contains(scope, "write"):
 			w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write"`)
 			w.WriteHeader(http.StatusForbidden)
+		case m.Params.Name == "quote200", m.Params.Name == "quote400":
+			status, _ := strconv.Atoi(m.Params.Name[len("quote"):])
+			say(status, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"bad %s","data":{"sent":[%[2]q]}}}`, m.ID, token)
 		case m.Method == "initialize":
 			result(`{"protocolVersion":"2025-11-25","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"s","version":"1"}}`)
 		case m.Method == "tools/list":

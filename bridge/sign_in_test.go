@@ -107,6 +107,17 @@ func TestOnlyWhoBroughtATokenIsChallenged(t *testing.T) {
 	answerTo(t, b.Endpoint, "/tools/fixed/who", "{}", as("ann"), "HTTP 403 []", "PERMISSION_DENIED", "check its headers")
 }
 
+func TestAServersErrorDoesNotShowItsToken(t *testing.T) {
+	t.Parallel()
+	s := newOAuthServer(t)
+	s.accept("bridge.token")
+	b := harness.Start(t, harness.One(config.Server{URL: s.URL + "/mcp", Headers: map[string]string{"Authorization": "Bearer bridge.token"}}))
+	for _, tool := range []string{"quote200", "quote400"} {
+		text, _ := answerTo(t, b.Endpoint, "/v1/servers/s/tools/"+tool+":call", "{}", nil, "bad Bearer [redacted]")
+		equal(t, strings.Contains(text, "bridge.token"), false)
+	}
+}
+
 func TestLogin(t *testing.T) {
 	t.Parallel()
 	s := newOAuthServer(t)

@@ -139,6 +139,16 @@ func (c *Credentials) Refused(ctx context.Context, id Identity, sent http.Header
 	return tokens != nil && tokens.Refused(ctx, sent.Get("Authorization"))
 }
 
+// HideToken takes the token in the sent header out of a server's error, since some quote what they refuse.
+func HideToken(text string, sent http.Header) string {
+	const shortest = 8 // any shorter could be a word of the text
+	value := sent.Get("Authorization")
+	if token := value[strings.IndexByte(value, ' ')+1:]; len(token) >= shortest {
+		return strings.ReplaceAll(text, token, "[redacted]")
+	}
+	return text
+}
+
 func (c *fetchedTokens) ID() string { return c.owner }
 
 // Refused drops the token, unless it has been replaced already.

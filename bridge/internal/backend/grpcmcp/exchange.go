@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -58,7 +59,7 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 		case e.Reason != core.Unauthenticated:
 			return nil, e
 		case renewed || !c.Credentials.Refused(ctx, id, header) || e.MayHaveRun:
-			refusal := core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, e.Message)
+			refusal := core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, outbound.HideToken(e.Message, header))
 			refusal.MayHaveRun = e.MayHaveRun
 			return nil, refusal
 		}

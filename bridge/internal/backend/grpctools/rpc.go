@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
@@ -70,6 +71,11 @@ func (c *conn) invoke(ctx context.Context, req *core.Request, call rpc) error {
 	}
 	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
 		<-ctx.Done() // the service's timer has fired before ours
+	}
+	if s, isStatus := status.FromError(err); isStatus {
+		hidden := s.Proto()
+		hidden.Message = outbound.HideToken(hidden.GetMessage(), header)
+		err = status.ErrorProto(hidden)
 	}
 	switch message := status.Convert(err).Message(); {
 	case errors.Is(err, io.EOF) && call.desc.ServerStreams:

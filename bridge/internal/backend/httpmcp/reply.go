@@ -63,6 +63,7 @@ func (t *transport) await(ctx context.Context, m *jsonrpc.Message, resp *respons
 	}
 	switch {
 	case err == nil:
+		reply.Error = resp.hideToken(reply.Error)
 		return reply, nil
 	case ctx.Err() != nil:
 		return nil, core.Ended(ctx).Ran()
