@@ -83,6 +83,16 @@ func TestTypedCallsThatAreAsked(t *testing.T) {
 	})
 }
 
+func TestConnectKeepsTheDigitsOfArguments(t *testing.T) {
+	t.Parallel()
+	r := startOne(t, modern, nil)
+	status, text := r.Fetch(t, "POST", pb.ToolService_CallTool_FullMethodName, `{"name":"echo","arguments":{"a":9007199254740993}}`, "Content-Type", "application/json")
+	equal(t, status, http.StatusOK)
+	contains(t, text, `"structuredContentJson":"{\"a\":9007199254740993}"`)
+	_, metrics := r.Fetch(t, "GET", "/metrics", "")
+	contains(t, metrics, `front="connect"`)
+}
+
 func TestConnectRefusals(t *testing.T) {
 	t.Parallel()
 	const key = "0123456789abcdef"

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/methodtool"
@@ -67,7 +67,7 @@ func (c *conn) call(ctx context.Context, req *core.Request) (rawjson.Object, err
 	case t.tool.LongRunning:
 		return t.follow(ctx, response)
 	}
-	content, err := t.json(response)
+	content, err := t.json(method.Output(), response)
 	if err != nil {
 		return nil, err
 	}
@@ -91,14 +91,11 @@ func wrongArguments(violations []core.Violation) rawjson.Object {
 	return failed(core.Violated(core.InvalidArguments, "The method was not called, since the arguments are wrong", violations).Message)
 }
 
-// single makes a call that has one response, of the type that the tool's method returns.
-func (t *toolCall) single(ctx context.Context, call rpc) (proto.Message, error) {
-	var encoded []byte
+// single makes a call that has one response.
+func (t *toolCall) single(ctx context.Context, call rpc) (encoded []byte, err error) {
 	call.receive = func(response []byte) bool { encoded = response; return true }
-	if err := t.invoke(ctx, t.req, call); err != nil {
-		return nil, err
-	}
-	return t.decode(encoded)
+	err = t.invoke(ctx, t.req, call)
+	return encoded, err
 }
 
 func (t *toolCall) progress(count int, message []byte) {
@@ -114,14 +111,9 @@ func shortened(text []byte) rawjson.Value {
 	return rawjson.String(string(text))
 }
 
-func (t *toolCall) decode(encoded []byte) (proto.Message, error) {
-	response, err := methodtool.Decode(t.tool.Method.Output(), encoded, t.types)
-	return response, t.badReply(err)
-}
-
-func (t *toolCall) json(response proto.Message) (rawjson.Value, error) {
-	t.unknown = t.unknown || methodtool.HasUnknown(response.ProtoReflect())
-	content, err := methodtool.JSON(response, t.types)
+func (t *toolCall) json(message protoreflect.MessageDescriptor, encoded []byte) (rawjson.Value, error) {
+	content, unknown, err := methodtool.WireJSON(message, encoded, t.types)
+	t.unknown = t.unknown || unknown
 	if len(content) > t.MaxMessageBytes/2 { // a result has it twice
 		return nil, core.Errorf(core.ReplyTooLarge, "the reply of %v has %d bytes as JSON, which is over half of limits.maxMessageBytes", t.conn, len(content)).Ran()
 	}

@@ -39,7 +39,11 @@ type operation struct {
 	response *anypb.Any
 }
 
-func (t *toolCall) readOperation(message proto.Message) (op operation, err error) {
+func (t *toolCall) readOperation(encoded []byte) (op operation, err error) {
+	message, err := methodtool.Decode(t.tool.Method.Output(), encoded, t.types)
+	if err != nil {
+		return op, t.badReply(err)
+	}
 	message.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		into := func(target proto.Message) {
 			if field.Message() != nil && !field.IsList() && !field.IsMap() {
@@ -99,7 +103,8 @@ func (t *toolCall) outcome(op operation) (rawjson.Object, error) {
 		return t.result(rawjson.EmptyObject), nil
 	}
 	if op.response.MessageName() != t.tool.Result.FullName() {
-		content, err := t.json(op.response)
+		encoded, _ := proto.Marshal(op.response) // it has just been read
+		content, err := t.json(op.response.ProtoReflect().Descriptor(), encoded)
 		switch {
 		case err != nil:
 			return nil, err
@@ -109,11 +114,7 @@ func (t *toolCall) outcome(op operation) (rawjson.Object, error) {
 		return complete(textContent(fmt.Sprintf("The operation is done, but its response is not the %s that the method declares.", t.tool.Result.FullName()), string(content)),
 			rawjson.M("structuredContent", rawjson.EmptyObject)), nil
 	}
-	response, err := methodtool.Decode(t.tool.Result, op.response.GetValue(), t.types)
-	if err != nil {
-		return nil, t.badReply(err)
-	}
-	content, err := t.json(response)
+	content, err := t.json(t.tool.Result, op.response.GetValue())
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +122,7 @@ func (t *toolCall) outcome(op operation) (rawjson.Object, error) {
 }
 
 // follow returns a new operation as a task, or waits for it if the caller takes no tasks.
-func (t *toolCall) follow(ctx context.Context, response proto.Message) (rawjson.Object, error) {
+func (t *toolCall) follow(ctx context.Context, response []byte) (rawjson.Object, error) {
 	op, err := t.readOperation(response)
 	switch {
 	case err != nil:

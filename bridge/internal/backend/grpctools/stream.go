@@ -35,11 +35,7 @@ func (t *toolCall) collect(ctx context.Context, call rpc, bounds methodtool.Call
 		unreadable error
 	)
 	call.receive = func(encoded []byte) bool {
-		var content rawjson.Value
-		response, err := t.decode(encoded)
-		if err == nil {
-			content, err = t.json(response)
-		}
+		content, err := t.json(t.tool.Method.Output(), encoded)
 		if unreadable = err; err != nil {
 			return false
 		}

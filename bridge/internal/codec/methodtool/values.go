@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/transcode"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
@@ -128,13 +129,16 @@ func (p *parser) only(arguments rawjson.Value, name string) rawjson.Value {
 	return arguments.Get(name)
 }
 
-func (p *parser) request(message protoreflect.MessageDescriptor, value rawjson.Value, path string) []byte {
+func (p *parser) plainWire(message protoreflect.MessageDescriptor, value rawjson.Value) ([]byte, error) {
 	m := dynamicpb.NewMessage(message)
-	err := protojson.UnmarshalOptions{Resolver: p.types}.Unmarshal(value, m)
-	var encoded []byte
-	if err == nil {
-		encoded, err = proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err := (protojson.UnmarshalOptions{Resolver: p.types}).Unmarshal(value, m); err != nil {
+		return nil, err
 	}
+	return proto.MarshalOptions{Deterministic: true}.Marshal(m)
+}
+
+func (p *parser) request(message protoreflect.MessageDescriptor, value rawjson.Value, path string) []byte {
+	encoded, err := transcode.ToWire(p.plainWire).Convert(message, value)
 	if err != nil {
 		before := len(p.violations)
 		if p.message(message, value, path, 0); len(p.violations) == before {
@@ -145,8 +149,13 @@ func (p *parser) request(message protoreflect.MessageDescriptor, value rawjson.V
 }
 
 // Decode reads a response. One that lacks a required field is taken as it is.
-func Decode(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver) (proto.Message, error) {
-	m := dynamicpb.NewMessage(message)
+func Decode(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver) (m proto.Message, err error) {
+	m = dynamicpb.NewMessage(message)
+	defer func() {
+		if fault := recover(); fault != nil { // protobuf-go's, at a map's key that comes again with another wire type
+			err = fmt.Errorf("it is not valid protobuf: %v", fault)
+		}
+	}()
 	return m, proto.UnmarshalOptions{Resolver: types, AllowPartial: true}.Unmarshal(encoded, m)
 }
 
@@ -158,6 +167,22 @@ func JSON(m proto.Message, types descriptors.Resolver) (rawjson.Value, error) {
 		return nil, err
 	}
 	return compact(text)
+}
+
+// WireJSON is [Decode], [JSON] and [HasUnknown] in one step.
+func WireJSON(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver) (text rawjson.Value, unknown bool, err error) {
+	text, err = transcode.ToJSON{Defaults: true, Plain: func(message protoreflect.MessageDescriptor, encoded []byte) ([]byte, error) {
+		m, err := Decode(message, encoded, types)
+		if err != nil {
+			return nil, err
+		}
+		unknown = unknown || HasUnknown(m.ProtoReflect())
+		return JSON(m, types)
+	}}.Convert(message, encoded)
+	if err == nil && len(text) > 2*rawjson.MaxDepth && text.Depth() > rawjson.MaxDepth {
+		return nil, false, rawjson.ErrTooDeep
+	}
+	return text, unknown, err
 }
 
 // compact takes out the spaces that protojson puts in at random.

@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/rpcerr"
@@ -36,6 +37,8 @@ type Front struct {
 type method struct {
 	protocol http.Handler
 	serve    func(grpc.ServerStream) error
+	// descriptor is nil for a typed method, which each caller may see differently.
+	descriptor protoreflect.MethodDescriptor
 }
 
 // New returns a Front whose typed methods are served by typed.
@@ -64,22 +67,26 @@ func New(b *budget.Budget, typed grpc.StreamHandler, describe Describe) *Front {
 // RegisterService makes Front a [grpc.ServiceRegistrar].
 func (f *Front) RegisterService(desc *grpc.ServiceDesc, impl any) {
 	f.services[desc.ServiceName] = grpc.ServiceInfo{}
+	add := func(name string, protocol http.Handler, serve func(grpc.ServerStream) error) {
+		found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(desc.ServiceName + "." + name)) // the services are compiled in
+		f.methods["/"+desc.ServiceName+"/"+name] = method{protocol, serve, found.(protoreflect.MethodDescriptor)}
+	}
 	for _, m := range desc.Methods {
-		f.methods["/"+desc.ServiceName+"/"+m.MethodName] = method{f.unary, func(s grpc.ServerStream) error {
+		add(m.MethodName, f.unary, func(s grpc.ServerStream) error {
 			reply, err := m.Handler(impl, s.Context(), s.RecvMsg, nil)
 			if err != nil {
 				return err
 			}
 			return s.SendMsg(reply)
-		}}
+		})
 	}
 	for _, s := range desc.Streams {
 		path := "/" + desc.ServiceName + "/" + s.StreamName
 		serve := func(stream grpc.ServerStream) error { return s.Handler(impl, stream) }
 		if httpio.IsTwoWay(path) {
-			f.methods[path] = method{f.reflection, serve}
+			add(s.StreamName, f.reflection, serve)
 		} else if !s.ClientStreams {
-			f.methods[path] = method{f.serverStream, serve}
+			add(s.StreamName, f.serverStream, serve)
 		}
 	}
 }
@@ -91,7 +98,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.Path
 	m, known := f.methods[path]
 	if strings.HasPrefix(path, "/"+toolproto.PackagePrefix) {
-		m, known = method{f.unary, func(s grpc.ServerStream) error { return f.typed(nil, s) }}, true
+		m, known = method{f.unary, func(s grpc.ServerStream) error { return f.typed(nil, s) }, nil}, true
 		if toolproto.IsStreaming(path) {
 			m.protocol = f.serverStream
 		}
@@ -107,7 +114,7 @@ func (f *Front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Connect needs a Content-Type: application/json, or application/connect+json for a stream", http.StatusUnsupportedMediaType)
 		return
 	}
-	s := &stream{front: f, path: path, serve: m.serve, header: w.Header(), json: strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")}
+	s := &stream{front: f, path: path, serve: m.serve, descriptor: m.descriptor, header: w.Header(), json: strings.Contains(strings.ToLower(r.Header.Get("Content-Type")), "json")}
 	m.protocol.ServeHTTP(flusher{httpio.Writer{ResponseWriter: w}}, r.WithContext(context.WithValue(r.Context(), streamKey{}, s)))
 }
 

@@ -9,12 +9,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/transcode"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -27,11 +28,7 @@ func (s *stream) describe() (err error) {
 	if s.descriptor != nil {
 		return nil
 	}
-	if d, missing := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(s.path[1:], "/", "."))); missing == nil && s.front.methods[s.path].serve != nil {
-		s.descriptor = d.(protoreflect.MethodDescriptor)
-	} else {
-		s.descriptor, err = s.front.describe(s.ctx, s.path)
-	}
+	s.descriptor, err = s.front.describe(s.ctx, s.path)
 	return err
 }
 
@@ -47,23 +44,42 @@ func (s *stream) fromJSON(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, core.Errorf(core.InvalidRequest, "the request is not JSON: %v", err)
 	}
+	var arguments rawjson.Value
+	if s.descriptor.Input().FullName() == "mcpgrpc.v1.CallToolRequest" && value.Get("arguments").IsObject() {
+		if members := value.Object(); members.Get("argumentsJson") == nil && members.Get("arguments_json") == nil {
+			value, arguments = members.Without("arguments").JSON(), members.Get("arguments") // they stay text, and so exact
+		}
+	}
 	if err := s.decoded.Admit(len(text) + value.Count()*bytesPerValue); err != nil {
 		return nil, err
 	}
-	m := dynamicpb.NewMessage(s.descriptor.Input())
-	if err := protojson.Unmarshal(value, m); err != nil {
+	wire, err := transcode.ToWire(plainWire).Convert(s.descriptor.Input(), value)
+	if err != nil {
 		return nil, core.Errorf(core.InvalidRequest, "the request is no %s: %.500v", s.descriptor.Input().Name(), err)
 	}
-	wire, err := proto.Marshal(m)
 	if number := roundedInteger(value, wire); number != "" {
-		return nil, core.Errorf(core.InvalidRequest, "a double would round the number %.40s; send it in argumentsJson, or as a string if its field is an integer", number)
+		return nil, core.Errorf(core.InvalidRequest, "a double would round the number %.40s; send it as a string if its field is an integer, or else use CallTool's arguments", number)
 	}
-	return wire, err
+	if arguments != nil {
+		wire = protowire.AppendBytes(protowire.AppendTag(wire, s.descriptor.Input().Fields().ByName("arguments_json").Number(), protowire.BytesType), arguments)
+	}
+	return wire, nil
+}
+
+func plainWire(message protoreflect.MessageDescriptor, text rawjson.Value) ([]byte, error) {
+	m := dynamicpb.NewMessage(message)
+	if err := protojson.Unmarshal(text, m); err != nil {
+		return nil, err
+	}
+	return proto.Marshal(m)
 }
 
 // roundedInteger returns an integer of text that wire has as a double of another value, or "".
 func roundedInteger(text, wire []byte) string {
 	const exactDigits, maxSearches = 15, 16
+	if longestDigits(text) <= exactDigits {
+		return ""
+	}
 	for searches, d := 0, jsontext.NewDecoder(bytes.NewBuffer(text)); ; {
 		token, err := d.ReadToken()
 		if err != nil {
@@ -84,15 +100,30 @@ func roundedInteger(text, wire []byte) string {
 	}
 }
 
+func longestDigits(text []byte) (longest int) {
+	run := 0
+	for _, c := range text {
+		if run++; c < '0' || c > '9' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	return longest
+}
+
 func (s *stream) toJSON(wire []byte) ([]byte, error) {
-	if cost := mcpproto.CountValues(wire, s.descriptor.Output()) * bytesPerValue; cost > budget.Small {
+	return transcode.ToJSON{Plain: s.plainJSON}.Convert(s.descriptor.Output(), wire)
+}
+
+func (s *stream) plainJSON(message protoreflect.MessageDescriptor, wire []byte) ([]byte, error) {
+	if cost := mcpproto.CountValues(wire, message) * bytesPerValue; cost > budget.Small {
 		hold := s.front.budget.Child(s.ctx)
 		defer hold.Release()
 		if hold.Admit(cost) != nil {
 			return nil, core.Errorf(core.ReplyTooLarge, "there is no room to write the reply's many values as JSON (limits.maxBufferedBytes); use the binary format")
 		}
 	}
-	m := dynamicpb.NewMessage(s.descriptor.Output())
+	m := dynamicpb.NewMessage(message)
 	if err := proto.Unmarshal(wire, m); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 const other = "(other)"
 
 var (
-	fronts  = []string{"grpc", "rest", "typed", "transport", "mcp", "stdio"}
+	fronts  = []string{"grpc", "connect", "rest", "typed", "transport", "mcp", "stdio"}
 	methods = []string{
 		core.CallTool, core.Discover, core.ListTools, core.ListResources, core.ListTemplates, core.ReadResource,
 		core.ListPrompts, core.GetPrompt, core.CompleteArg, core.Listen, core.GetTask, core.UpdateTask, core.CancelTask,
