@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"math/rand/v2"
 	"net/http"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -46,6 +47,20 @@ type Caller struct {
 	Forwarded bool
 	// Operator marks the program that runs the bridge, to which no rule applies.
 	Operator bool
+}
+
+// NewRequestID returns a [Caller.RequestID] of 130 random bits. It is no secret.
+func NewRequestID() string {
+	const alphabet, perDraw = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", 12
+	var id [26]byte
+	var bits uint64
+	for i := range id {
+		if i%perDraw == 0 {
+			bits = rand.Uint64()
+		}
+		id[i], bits = alphabet[bits%32], bits/32
+	}
+	return string(id[:])
 }
 
 // WithSession returns a copy of c that names a session.

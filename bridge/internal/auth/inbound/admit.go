@@ -2,7 +2,6 @@ package inbound
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"net/http"
 	"slices"
@@ -111,7 +110,7 @@ func (a incoming) requestID() string {
 	if ids := a.values(requestID); len(ids) > 0 && ids[0] != "" && len(ids[0]) <= maxRequestIDBytes && !strings.ContainsFunc(ids[0], unfit) {
 		return ids[0]
 	}
-	return rand.Text()
+	return core.NewRequestID()
 }
 
 func (auth *Authenticator) admit(s *settings, a incoming, front, id string) (*core.Caller, error) {

@@ -8,7 +8,10 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
-const maxArgumentBytes = 16 << 10
+const (
+	maxArgumentBytes = 16 << 10
+	toolCall         = "tool call"
+)
 
 // isAudited picks each tool call, each read or prompt that failed, and whatever a hook decided on.
 func isAudited(e *ended) bool {
@@ -26,7 +29,7 @@ func (a *audit) write(ctx context.Context, e *ended) {
 	if !a.handler.Enabled(ctx, slog.LevelInfo) {
 		return
 	}
-	message, subject := "tool call", "tool"
+	message, subject := toolCall, "tool"
 	if e.method != core.CallTool {
 		message, subject = e.method, "name"
 	}

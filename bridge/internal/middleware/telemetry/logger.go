@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -35,16 +36,17 @@ func NewLogger(w io.Writer, cfg config.Log, secrets func() []string) *slog.Logge
 	if out.json {
 		return slog.New(slog.NewJSONHandler(out, options))
 	}
-	return slog.New(slog.NewTextHandler(out, options))
+	return slog.New(&textHandler{Handler: slog.NewTextHandler(out, options), out: out})
 }
 
 // scrubber cleans finished lines, so that it does not matter which message, key or
-// value held a secret. A slog handler writes whole lines, one at a time.
+// value held a secret. A slog handler writes whole lines.
 type scrubber struct {
 	w       io.Writer
 	secrets func() []string
 	json    bool
 
+	mu        sync.Mutex
 	known     []string
 	spellings [][]byte // of known, longest first
 }
@@ -52,6 +54,8 @@ type scrubber struct {
 var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 func (s *scrubber) Write(line []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.secrets != nil {
 		if secrets := s.secrets(); !slices.Equal(secrets, s.known) {
 			s.known, s.spellings = slices.Clone(secrets), spellingsOf(secrets)

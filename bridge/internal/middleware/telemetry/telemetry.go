@@ -4,7 +4,6 @@ package telemetry
 
 import (
 	"context"
-	"crypto/rand"
 	"log/slog"
 	"strings"
 	"time"
@@ -67,7 +66,7 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 		}
 		if req.Caller.RequestID == "" {
 			caller := *req.Caller
-			req, caller.RequestID = req.Clone(), rand.Text()
+			req, caller.RequestID = req.Clone(), core.NewRequestID()
 			req.Caller = &caller
 		}
 		e := ended{caller: req.Caller, method: req.Method, start: time.Now()}
