@@ -38,6 +38,7 @@ const (
 	// maxBackoff bounds the pause between two attempts to reach the remote.
 	maxBackoff     = 5 * time.Second
 	connectTimeout = 20 * time.Second
+	streamWindow   = 1 << 20
 )
 
 // GRPCTarget is how to reach a gRPC server, for the back ends that speak to one.
@@ -89,6 +90,8 @@ func NewGRPCTarget(s config.Server, maxMessageBytes int) (*GRPCTarget, error) {
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
 		grpc.WithIdleTimeout(0),
+		// Fixed flow-control windows spare the pings that would otherwise size them.
+		grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(4 * streamWindow),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: connectTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes), grpc.MaxCallSendMsgSize(maxMessageBytes)),

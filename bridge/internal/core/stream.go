@@ -24,8 +24,8 @@ const (
 // logs, and is told how many logs. With nothing left that may be dropped, the request
 // ends with [SlowReader]. An error from send cancels the request.
 func Stream(ctx context.Context, h Handler, req *Request, send func(Notification) error) (Result, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	ctx, cancel, release := Cancelable(ctx)
+	defer release(nil)
 	q := &queue{send: send, fail: cancel}
 	req = req.Clone()
 	req.Notify = q.push

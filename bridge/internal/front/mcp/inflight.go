@@ -39,13 +39,13 @@ func (f *inFlight) begin(ctx context.Context, id rawjson.Value) (_ context.Conte
 	case f.cancels == nil:
 		f.cancels = map[string]context.CancelCauseFunc{}
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel, release := core.Cancelable(ctx)
 	f.cancels[string(id)] = cancel
 	return ctx, func() bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		delete(f.cancels, string(id))
-		cancel(nil)
+		release(nil)
 		return !cancelledByClient(ctx)
 	}, nil
 }

@@ -95,9 +95,9 @@ func (t *Table) Handle(ctx context.Context, req *core.Request) (core.Result, err
 }
 
 func (t *Table) run(ctx context.Context, req *core.Request) (core.Result, error) {
-	c := &call{req: req, started: time.Now()}
-	ctx, c.cancel = context.WithCancelCause(ctx)
-	defer c.cancel(nil)
+	ctx, cancel, release := core.Cancelable(ctx)
+	defer release(nil)
+	c := &call{req: req, started: time.Now(), cancel: cancel}
 	t.mu.Lock()
 	t.begun++
 	c.number = t.begun

@@ -204,8 +204,9 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 	if req.Roots == nil {
 		req.Roots = s.Roots
 	}
-	ctx, cancel := core.WithLifetime(ctx, s.Life)
-	defer cancel(nil)
+	ctx, cancel, release := core.Cancelable(ctx)
+	defer release(nil)
+	defer context.AfterFunc(s.Life, func() { cancel(context.Cause(s.Life)) })()
 	return t.next.Handle(ctx, req)
 }
 
