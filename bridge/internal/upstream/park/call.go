@@ -35,8 +35,9 @@ type call struct {
 
 	// changed is closed, and replaced, whenever there is news for its waiters.
 	changed chan struct{}
-	waiters int
-	notify  func(core.Notification)
+	// waiters are the requests that wait on it: more than one if a request was sent twice. The
+	// slice is replaced and never changed, so it can be read without the lock.
+	waiters []*core.Request
 	inPlace core.AskFunc
 	backlog []core.Notification
 
@@ -86,21 +87,23 @@ func (c *call) receive(n core.Notification) {
 	c.notifying.Lock()
 	defer c.notifying.Unlock()
 	// Not under the table's lock: the caller may be another call of the same table.
-	if notify := c.take(n); notify != nil {
-		notify(n)
+	for _, waiter := range c.take(n) {
+		if waiter.Notify != nil {
+			waiter.Notify(n)
+		}
 	}
 }
 
 // take keeps a notification, or returns whom to give it to.
-func (c *call) take(n core.Notification) func(core.Notification) {
+func (c *call) take(n core.Notification) []*core.Request {
 	c.table.mu.Lock()
 	defer c.table.mu.Unlock()
 	switch {
 	case n.Method == core.NoteTask:
 		c.task, c.decisions = n.Params, n.Decisions
 		c.wake()
-	case c.notify != nil:
-		return c.notify
+	case slices.ContainsFunc(c.waiters, func(waiter *core.Request) bool { return waiter.Notify != nil }):
+		return c.waiters
 	case c.task == nil && n.Params.Size() <= maxBacklogSize:
 		c.backlog = append(c.backlog[max(0, len(c.backlog)-maxBacklog+1):], n)
 	}
@@ -136,20 +139,24 @@ func (c *call) open() (questions rawjson.Object) {
 	return questions
 }
 
-// deliver passes on the answers to open questions. Keys are never used twice, so an
-// answer that is sent again finds no question and does nothing.
-func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
+// join makes req a waiter, and gives it the notifications that were kept. It must then [call.wait].
+func (c *call) join(req *core.Request) {
 	c.notifying.Lock()
 	defer c.notifying.Unlock()
 	c.table.mu.Lock()
 	backlog := c.backlog
-	c.notify, c.backlog = notify, nil
+	c.waiters, c.backlog = append(slices.Clip(c.waiters), req), nil
 	c.table.mu.Unlock()
-	if notify != nil {
+	if req.Notify != nil {
 		for _, n := range backlog {
-			notify(n)
+			req.Notify(n)
 		}
 	}
+}
+
+// deliver passes on the answers to open questions. Keys are never used twice, so an
+// answer that is sent again finds no question and does nothing.
+func (c *call) deliver(answers rawjson.Object) {
 	c.table.mu.Lock()
 	defer c.table.mu.Unlock()
 	c.questions = slices.DeleteFunc(c.questions, func(q *question) bool {
@@ -163,13 +170,12 @@ func (c *call) deliver(answers rawjson.Object, notify func(core.Notification)) {
 
 // wait waits until the call has questions, is a task or has ended. If ctx ends first
 // the call is cancelled, unless another request is waiting on it too.
-func (c *call) wait(ctx context.Context) (core.Result, error) {
+func (c *call) wait(ctx context.Context, waiter *core.Request) (core.Result, error) {
 	l := c.table
 	l.mu.Lock()
-	c.waiters++
 	defer func() {
-		c.waiters--
-		c.notify, c.inPlace = nil, nil
+		i := slices.Index(c.waiters, waiter)
+		c.waiters, c.inPlace = slices.Concat(c.waiters[:i], c.waiters[i+1:]), nil
 		l.mu.Unlock()
 		c.notifying.Lock() // so that none reaches a request that has returned
 		defer c.notifying.Unlock()
@@ -208,7 +214,7 @@ func (c *call) wait(ctx context.Context) (core.Result, error) {
 			batched = true
 		case <-ctx.Done():
 			l.mu.Lock()
-			if c.waiters > 1 {
+			if len(c.waiters) > 1 {
 				return core.Result{}, core.Ended(ctx).Ran()
 			}
 			c.stop(core.Ended(ctx)) // its outcome then says whether it had reached the server

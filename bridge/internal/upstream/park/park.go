@@ -192,7 +192,7 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 		running, cancel = core.WithLifetime(l.life, req.Session.Life)
 	}
 	c := &call{table: l, id: rand.Text(), name: req.Name(), cancel: cancel, changed: make(chan struct{})}
-	c.notify, c.inPlace = req.Notify, req.Ask
+	c.waiters, c.inPlace = []*core.Request{req}, req.Ask
 	inner := req.Clone()
 	inner.Notify, inner.Ask = c.receive, c.ask
 
@@ -217,7 +217,7 @@ func (l *Calls) start(ctx context.Context, req *core.Request, serve core.Handler
 		c.finish(core.Recovering(l.Log)(serve).Handle(running, inner))
 	})
 	l.mu.Unlock()
-	return c.wait(ctx)
+	return c.wait(ctx, req)
 }
 
 func (l *Calls) find(id string) *call {
@@ -239,6 +239,7 @@ func (l *Calls) resume(ctx context.Context, req *core.Request) (core.Result, err
 	}
 	ctx, req, stop := l.timed(ctx, req)
 	defer stop()
-	c.deliver(req.Answers, req.Notify)
-	return c.wait(ctx)
+	c.join(req)
+	c.deliver(req.Answers)
+	return c.wait(ctx, req)
 }

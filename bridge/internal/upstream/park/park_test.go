@@ -155,6 +155,35 @@ func TestKeptNotificationsArePassedOnOutsideTheLock(t *testing.T) {
 	})
 }
 
+func TestARequestThatIsSentTwiceLeavesTheOtherItsNotifications(t *testing.T) {
+	for leaver := range 2 {
+		test(t, func(r *rig) {
+			first := r.answering()
+			first.Answers = nil
+			c := r.find(first.State)
+			r.mu.Lock()
+			c.questions = nil // so that both requests wait
+			r.mu.Unlock()
+			var got [2]int
+			var leave [2]context.CancelFunc
+			for i := range got {
+				ctx, cancel := context.WithCancel(r.t.Context())
+				defer cancel()
+				req := first.Clone()
+				req.Notify, leave[i] = func(core.Notification) { got[i]++ }, cancel
+				go func() { _, _ = r.Handle(ctx, req) }()
+				synctest.Wait()
+			}
+			c.receive(core.Notification{Method: core.NoteProgress})
+			leave[leaver]()
+			synctest.Wait()
+			if c.receive(core.Notification{Method: core.NoteProgress}); got[leaver] != 1 || got[1-leaver] != 2 {
+				r.t.Errorf("request %d left after the first of two notifications, and they got %v", leaver, got)
+			}
+		})
+	}
+}
+
 func TestAParkedCallIsCancelled(t *testing.T) {
 	test(t, func(r *rig) {
 		r.answering()

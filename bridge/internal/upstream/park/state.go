@@ -64,7 +64,7 @@ func (l *Calls) trim(newest *call) {
 		oldest(finished).moveTo(forgotten)
 	}
 	for e := l.in[finished].Front(); e != nil && l.outcomeBytes > maxOutcomeBytes; e = e.Next() {
-		if c := e.Value.(*call); c != newest && c.waiters == 0 && c.bytes > smallOutcome {
+		if c := e.Value.(*call); c != newest && len(c.waiters) == 0 && c.bytes > smallOutcome {
 			l.outcomeBytes -= c.bytes
 			c.bytes, c.result, c.err = 0, core.Result{}, errDropped
 		}
@@ -92,7 +92,7 @@ func (c *call) hold(limit time.Duration) {
 		c.expiry = time.AfterFunc(limit, func() {
 			c.table.mu.Lock()
 			defer c.table.mu.Unlock()
-			if c.waiters == 0 && !time.Now().Before(c.expires) {
+			if len(c.waiters) == 0 && !time.Now().Before(c.expires) {
 				c.cancel(core.Errorf(core.RequestStateExpired, "nobody came back to the call within %s", limit))
 				c.moveTo(forgotten)
 			}

@@ -15,7 +15,7 @@ const cancelTimeout = 2 * time.Second
 func (c *call) serveTask(req *core.Request) (core.Result, error) {
 	switch req.Method {
 	case core.UpdateTask:
-		c.deliver(req.Answers, nil)
+		c.deliver(req.Answers)
 	case core.CancelTask:
 		c.abandon(core.Errorf(core.Cancelled, "the task was cancelled"))
 	}
