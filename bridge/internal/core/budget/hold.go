@@ -57,6 +57,19 @@ func Attach(ctx, from context.Context) context.Context {
 // Detach returns a context with no hold, for a long stream whose results are not its replies.
 func Detach(ctx context.Context) context.Context { return context.WithValue(ctx, holdKey{}, nil) }
 
+// Move returns a hold under ctx that takes over up to size bytes of the request that the hold of
+// another context has, for work that goes on after that request has been answered.
+func (b *Budget) Move(ctx, from context.Context, size int) *Hold {
+	h := b.Hold(ctx, nil)
+	if old := From(from); old != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		h.request = min(size, old.request)
+		old.request -= h.request
+	}
+	return h
+}
+
 // Release gives back all that h has. It counts nothing after that.
 func (h *Hold) Release() {
 	h.budget.mu.Lock()

@@ -28,7 +28,7 @@ type httpClient struct {
 }
 
 func (f *Front) initializeHTTP(reply *responder, r *http.Request, t target, m *jsonrpc.Message) {
-	legacy, result, err := initialize(r.Context(), f.Handler, t, core.HostOnHTTP, m)
+	legacy, result, err := f.initialize(r.Context(), t, core.HostOnHTTP, m)
 	if err != nil {
 		reply.finish(statusOf(err), refusal(m.ID, err).JSON(), err)
 		return

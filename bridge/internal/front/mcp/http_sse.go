@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/seal"
 )
@@ -26,13 +27,19 @@ const (
 type sseStream struct {
 	principal string
 	life      context.Context
-	posted    chan []byte
+	posted    chan post
+}
+
+// post is a body, and the hold that counts it until its stream does. The hold may be nil.
+type post struct {
+	body []byte
+	hold *budget.Hold
 }
 
 func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	s := &sseStream{t.caller.Principal, ctx, make(chan []byte)}
+	s := &sseStream{t.caller.Principal, ctx, make(chan post)}
 	id := f.Sealer.Seal(seal.Token{Kind: seal.Stream, Principal: s.principal, Held: true, Expires: time.Now().Add(sseStreamLifetime), Payload: []byte(rand.Text())})
 	f.mu.Lock()
 	full := len(f.streams) >= maxSSEStreams
@@ -60,8 +67,11 @@ func (f *Front) serveSSE(reply *responder, r *http.Request, t target) {
 	}
 	read := func() ([]byte, error) {
 		select {
-		case text := <-s.posted:
-			return text, nil
+		case p := <-s.posted:
+			if p.hold != nil {
+				p.hold.Release()
+			}
+			return p.body, nil
 		case <-ctx.Done():
 			return nil, io.ErrUnexpectedEOF
 		}
@@ -76,7 +86,7 @@ func (f *Front) postSSE(reply *responder, r *http.Request, t target, body []byte
 	f.mu.Unlock()
 	if s != nil && s.principal == t.caller.Principal {
 		select {
-		case s.posted <- body:
+		case s.posted <- post{body, budget.From(r.Context())}:
 			reply.finish(http.StatusAccepted, nil, nil)
 			return
 		case <-s.life.Done():

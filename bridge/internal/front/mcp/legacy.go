@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -66,6 +67,7 @@ type legacyClient struct {
 	revision string
 	// offersTasks says that the handshake declared them.
 	offersTasks bool
+	budget      *budget.Budget
 	life        context.Context
 	end         context.CancelCauseFunc
 	workers     sync.WaitGroup
@@ -86,7 +88,7 @@ type legacyClient struct {
 }
 
 // initialize opens a legacy client's session, and returns the handshake's result.
-func initialize(ctx context.Context, h core.Handler, t target, host string, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
+func (f *Front) initialize(ctx context.Context, t target, host string, m *jsonrpc.Message) (*legacyClient, rawjson.Object, error) {
 	wanted := m.Params.Get("protocolVersion")
 	if !wanted.IsString() {
 		return nil, nil, protocolError(core.CodeInvalidParams, "initialize needs a protocolVersion")
@@ -99,17 +101,17 @@ func initialize(ctx context.Context, h core.Handler, t target, host string, m *j
 	if extensions := declared.Get("extensions"); extensions.Get(core.ExtensionTasks) != nil { // a modern form of result
 		declared = declared.Object().With("extensions", extensions.Object().Without(core.ExtensionTasks).OrNil()).JSON()
 	}
-	s, err := openSession(ctx, h, t, host, true, core.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
+	s, err := openSession(ctx, f.Handler, t, host, true, core.ParseCapabilities(declared.Object().Without("tasks").JSON()), m.Params.Get("clientInfo"))
 	if err != nil {
 		return nil, nil, err
 	}
-	discovery, err := h.Handle(ctx, s.target.request(core.Discover))
+	discovery, err := f.Handler.Handle(ctx, s.target.request(core.Discover))
 	if err != nil {
 		s.close()
 		return nil, nil, err
 	}
 	c := &legacyClient{
-		session: s, revision: revision, open: map[*sink]struct{}{},
+		session: s, revision: revision, budget: f.Budget, open: map[*sink]struct{}{},
 		subscriptions: map[string]context.CancelFunc{}, asked: map[int64]chan *jsonrpc.Message{}, tasks: map[string]*legacyTask{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -174,7 +176,7 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 		return nil, core.Errorf(core.Unsupported, "revision %s has no method %s", c.revision, m.Method)
 	case core.CallTool:
 		if m.Params.Get("task").IsObject() && c.offersTasks {
-			return c.startTask(t, m)
+			return c.startTask(ctx, t, m)
 		}
 	}
 	return c.forward(ctx, t, m, out, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {

@@ -74,7 +74,7 @@ func (c *legacyClient) tasksByAge() []*legacyTask {
 	return slices.SortedFunc(maps.Values(c.tasks), func(a, b *legacyTask) int { return a.created.Compare(b.created) })
 }
 
-func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, error) {
+func (c *legacyClient) startTask(request context.Context, t target, m *jsonrpc.Message) (rawjson.Object, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	running, size := 0, 0
@@ -96,10 +96,12 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		retention = time.Duration(min(ms, c.idleTimeout.Milliseconds())) * time.Millisecond
 	}
 	task := &legacyTask{id: rand.Text(), created: time.Now(), updated: time.Now(), retention: min(retention, c.idleTimeout), status: "working", streams: make(chan sink), done: make(chan struct{})}
+	hold := c.budget.Move(c.life, request, m.Params.Size())
 	var ctx context.Context
-	ctx, task.cancel = context.WithCancelCause(c.life)
+	ctx, task.cancel = context.WithCancelCause(hold)
 	err := c.spawn(func() {
 		defer close(task.done)
+		defer hold.Release()
 		defer task.cancel(nil)
 		ctx, cancel := context.WithTimeout(ctx, taskTimeout)
 		defer cancel()
@@ -124,6 +126,7 @@ func (c *legacyClient) startTask(t target, m *jsonrpc.Message) (rawjson.Object, 
 		}
 	})
 	if err != nil {
+		hold.Release()
 		return nil, err
 	}
 	c.tasks[task.id] = task

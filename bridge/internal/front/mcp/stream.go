@@ -184,7 +184,7 @@ func (s *stream) notice(m *jsonrpc.Message) {
 }
 
 func (s *stream) initialize(m *jsonrpc.Message) {
-	c, result, err := initialize(s.life, s.front.Handler, s.target, core.HostOnStream, m)
+	c, result, err := s.front.initialize(s.life, s.target, core.HostOnStream, m)
 	if err != nil {
 		_ = s.send(refusal(m.ID, err))
 		return
