@@ -194,7 +194,9 @@ func (m *mcpClient) receive(text []byte) (response bool, _ error) {
 		case c == nil:
 			m.complain("a question went astray", text)
 		case c.walksOff && ended != nil:
-			ended <- ending{err: errVanished}
+			if len(ended) == 0 { // a question whose stream is dropped comes again on another
+				ended <- ending{err: errVanished}
+			}
 			return false, errVanished
 		default:
 			// If this fails then so does the call.

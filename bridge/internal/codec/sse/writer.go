@@ -2,6 +2,7 @@ package sse
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"mime"
 	"net/http"
@@ -63,6 +64,19 @@ func (s *Writer) Event(name string, data []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.event(name, data)
+}
+
+// Last writes a "message" event that nothing can follow.
+func (s *Writer) Last(data []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.event("message", data)
+	s.err = cmp.Or(err, errClosed)
+	return err
+}
+
+func (s *Writer) event(name string, data []byte) error {
 	if name != "" {
 		s.write([]byte("event: " + name + "\n"))
 	}

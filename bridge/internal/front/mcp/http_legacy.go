@@ -104,7 +104,7 @@ func (f *Front) postLegacy(reply *responder, r *http.Request, t target, in input
 		default:
 			// The request lives as long as the session: in these revisions a hang-up is no cancel.
 			j, err := c.inFlight.job(budget.Attach(c.life, r.Context()), m.ID, func(ctx context.Context) *jsonrpc.Message {
-				response, err := c.serve(ctx, t, m, reply.send)
+				response, err := c.serve(ctx, t, m, outlet{reply.send, reply})
 				if !batch {
 					failure = err
 				}

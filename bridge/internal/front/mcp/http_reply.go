@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
@@ -34,6 +35,8 @@ type responder struct {
 	// ending, if it is set before the stream starts, ends when a client that does not read must
 	// no longer be waited for.
 	ending context.Context
+	// responded says that the client was still there for a response.
+	responded atomic.Bool
 
 	mu     sync.Mutex
 	events *sse.Writer
@@ -98,9 +101,11 @@ func (r *responder) settle() *sse.Writer {
 // finish sends the response, which may be nil. The status, and when the error in the response
 // says to try again, count only if nothing came before.
 func (r *responder) finish(status int, text rawjson.Value, err error) {
+	r.responded.Store(text != nil && r.request.Err() == nil)
 	if events := r.settle(); events != nil {
 		if text != nil {
-			_ = events.Event("message", text) // a failed write means that the client has gone
+			// Some clients read no further. A failed write means that the client has gone.
+			_ = events.Last(text)
 		}
 		return
 	}

@@ -27,6 +27,8 @@ type httpHost struct {
 	memory *budget.Budget
 	// calls gets each tool call that the budget has room for.
 	calls chan *core.Request
+	// finish ends the call that began last.
+	finish context.CancelFunc
 }
 
 func testOnHTTP(t *testing.T, check func(*httpHost)) {
@@ -46,6 +48,9 @@ func testOnHTTP(t *testing.T, check func(*httpHost)) {
 				if err := hold.Admit(req.Params.Size()); err != nil {
 					return core.Result{}, err
 				}
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				h.finish = cancel
 				h.calls <- req
 				<-ctx.Done()
 				return core.Result{}, core.Ended(ctx)

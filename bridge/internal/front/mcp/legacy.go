@@ -78,7 +78,7 @@ type legacyClient struct {
 	// idle takes what belongs to no request. It is nil while the client has no stream for that.
 	idle sink
 	// open are the streams of its requests in progress.
-	open          map[*sink]struct{}
+	open          map[*outlet]struct{}
 	subscriptions map[string]context.CancelFunc
 	lastAsked     int64
 	asked         map[int64]chan *jsonrpc.Message
@@ -111,7 +111,7 @@ func (f *Front) initialize(ctx context.Context, t target, host string, m *jsonrp
 		return nil, nil, err
 	}
 	c := &legacyClient{
-		session: s, revision: revision, budget: f.Budget, open: map[*sink]struct{}{},
+		session: s, revision: revision, budget: f.Budget, open: map[*outlet]struct{}{},
 		subscriptions: map[string]context.CancelFunc{}, asked: map[int64]chan *jsonrpc.Message{}, tasks: map[string]*legacyTask{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -136,7 +136,7 @@ func (c *legacyClient) spawn(work func()) error {
 }
 
 // serve handles a request, and returns its response together with the error in it, if any.
-func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, out sink) (*jsonrpc.Message, error) {
+func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, out outlet) (*jsonrpc.Message, error) {
 	c.mu.Lock()
 	c.open[&out] = struct{}{}
 	c.mu.Unlock()
@@ -150,7 +150,7 @@ func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, 
 	return &jsonrpc.Message{ID: m.ID, Result: result}, nil
 }
 
-func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Message, out sink) (rawjson.Object, error) {
+func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Message, out outlet) (rawjson.Object, error) {
 	switch m.Method {
 	case "initialize":
 		return nil, protocolError(core.CodeInvalidRequest, "the session has been initialized already")
@@ -179,7 +179,7 @@ func (c *legacyClient) dispatch(ctx context.Context, t target, m *jsonrpc.Messag
 			return c.startTask(ctx, t, m)
 		}
 	}
-	return c.forward(ctx, t, m, out, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
+	return c.forward(ctx, t, m, out.send, func(ctx context.Context, question rawjson.Value) (rawjson.Value, error) {
 		return c.ask(ctx, question, out)
 	})
 }

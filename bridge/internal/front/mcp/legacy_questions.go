@@ -3,8 +3,6 @@ package mcp
 import (
 	"context"
 	"crypto/rand"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/answer"
@@ -13,85 +11,25 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
-var errInputClosed = core.Errorf(core.Cancelled, "the client's input has ended")
-
 // ask sends a question as an ordinary request. A legacy client cannot be asked again, so
 // an answer that is wrong reaches the server as an error.
-func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out sink) (rawjson.Value, error) {
+func (c *legacyClient) ask(ctx context.Context, question rawjson.Value, out outlet) (rawjson.Value, error) {
 	method, params := question.Get("method").Text(), question.Get("params").Object()
 	if original := params.Get("_meta").Get(core.MetaURLError); original != nil {
 		return nil, core.FromServer(original, rev20251125) // this client knows the error itself
 	}
-	reply := make(chan *jsonrpc.Message, 1)
-	c.mu.Lock()
-	if c.inputClosed {
-		c.mu.Unlock()
-		return nil, errInputClosed
-	}
-	c.lastAsked++
-	id := c.lastAsked
-	c.asked[id] = reply
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.asked, id)
-	}()
-	send := func(m *jsonrpc.Message) error {
-		if out(m) == nil {
-			return nil
-		}
-		// The question may have been given to another call of the session, which has ended.
-		c.mu.Lock()
-		others := slices.Collect(maps.Keys(c.open))
-		c.mu.Unlock()
-		if slices.ContainsFunc(others, func(other *sink) bool { return (*other)(m) == nil }) {
-			return nil
-		}
-		return c.sendIdle(m)
-	}
-	if err := send(&jsonrpc.Message{ID: rawjson.Int(id), Method: method, Params: c.question(method, params)}); err != nil {
+	m, err := c.await(ctx, jsonrpc.Message{Method: method, Params: c.question(method, params)}, out)
+	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-ctx.Done():
-		// The client may be gone, which is often why the question is withdrawn.
-		_ = send(&jsonrpc.Message{Method: core.NoteCancelled, Params: rawjson.Object{rawjson.M("requestId", rawjson.Int(id))}})
-		return nil, core.Ended(ctx)
-	case m := <-reply:
-		if m == nil {
-			return nil, errInputClosed
-		}
-		if m.Error != nil {
-			return rawjson.Obj(rawjson.M("error", core.ParseRPCError(m.Error).JSON())), nil
-		}
-		given, violations := answer.Check(question, c.splitChoices(params, answer.Normalize(question, m.Result.JSON())))
-		if violations != nil {
-			return answer.Failure(core.CodeInvalidParams, core.Violated(core.InvalidAnswer, "the client's answer is wrong", violations).Message), nil
-		}
-		return given, nil
+	if m.Error != nil {
+		return rawjson.Obj(rawjson.M("error", core.ParseRPCError(m.Error).JSON())), nil
 	}
-}
-
-func (c *legacyClient) answered(m *jsonrpc.Message) {
-	id, _ := m.ID.Int()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if reply := c.asked[id]; reply != nil {
-		reply <- m
-		delete(c.asked, id)
+	given, violations := answer.Check(question, c.splitChoices(params, answer.Normalize(question, m.Result.JSON())))
+	if violations != nil {
+		return answer.Failure(core.CodeInvalidParams, core.Violated(core.InvalidAnswer, "the client's answer is wrong", violations).Message), nil
 	}
-}
-
-// closeInput fails the open questions of a client that can send nothing more.
-func (c *legacyClient) closeInput() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.inputClosed = true
-	for id, reply := range c.asked {
-		reply <- nil
-		delete(c.asked, id)
-	}
+	return given, nil
 }
 
 // question puts a question's params in the client's revision.

@@ -34,7 +34,7 @@ type legacyTask struct {
 	cancel    context.CancelCauseFunc
 	// waiting counts its open questions; streams offers the stream of a tasks/result to send them on.
 	waiting int
-	streams chan sink
+	streams chan outlet
 
 	done   chan struct{}
 	status string
@@ -95,7 +95,7 @@ func (c *legacyClient) startTask(request context.Context, t target, m *jsonrpc.M
 	if ms, stated := m.Params.Get("task").Get("ttl").Int(); stated && ms > 0 {
 		retention = time.Duration(min(ms, c.idleTimeout.Milliseconds())) * time.Millisecond
 	}
-	task := &legacyTask{id: rand.Text(), created: time.Now(), updated: time.Now(), retention: min(retention, c.idleTimeout), status: "working", streams: make(chan sink), done: make(chan struct{})}
+	task := &legacyTask{id: rand.Text(), created: time.Now(), updated: time.Now(), retention: min(retention, c.idleTimeout), status: "working", streams: make(chan outlet), done: make(chan struct{})}
 	hold := c.budget.Move(c.life, request, m.Params.Size())
 	var ctx context.Context
 	ctx, task.cancel = context.WithCancelCause(hold)
@@ -146,12 +146,14 @@ func (c *legacyClient) askForTask(ctx context.Context, task *legacyTask, questio
 	select {
 	case out := <-task.streams:
 		return c.ask(ctx, question.Object().With("params", task.related(question.Get("params").Object()).JSON()).JSON(), out)
+	case <-task.done: // the question is another call's
+		return c.ask(ctx, question, outlet{send: func(*jsonrpc.Message) error { return errResponded }})
 	case <-ctx.Done():
 		return nil, core.Ended(ctx)
 	}
 }
 
-func (c *legacyClient) serveTask(ctx context.Context, m *jsonrpc.Message, out sink) (rawjson.Object, error) {
+func (c *legacyClient) serveTask(ctx context.Context, m *jsonrpc.Message, out outlet) (rawjson.Object, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	task := c.tasks[m.Params.Get("taskId").Text()]
@@ -183,7 +185,7 @@ func (c *legacyClient) serveTask(ctx context.Context, m *jsonrpc.Message, out si
 	return task.related(task.result), task.err
 }
 
-func (t *legacyTask) await(ctx context.Context, out sink) error {
+func (t *legacyTask) await(ctx context.Context, out outlet) error {
 	for {
 		select {
 		case t.streams <- out:

@@ -222,7 +222,7 @@ func (s *stream) keepAlive(session *session) {
 func (s *stream) prepare(ctx context.Context, m *jsonrpc.Message) (job, error) {
 	if c := s.legacy; c != nil && !statesVersion(m) {
 		return s.inFlight.job(ctx, m.ID, func(ctx context.Context) *jsonrpc.Message {
-			response, _ := c.serve(ctx, c.target, m, s.send)
+			response, _ := c.serve(ctx, c.target, m, outlet{send: s.send})
 			return response
 		})
 	}
