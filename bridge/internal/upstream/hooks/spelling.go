@@ -2,7 +2,9 @@ package hooks
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -37,6 +39,8 @@ type shape struct {
 	folded map[string]string
 	// items and values are for the elements of an array, and the members that are no property.
 	items, values *shape
+	// prefix is for the first elements of an array, in place of items.
+	prefix []*shape
 	// also are the schemas that its reference and its unions give for the same value.
 	also []*shape
 }
@@ -53,13 +57,14 @@ func (p speller) read(s *shape) {
 	for _, property := range keywords.Get("properties").Object() {
 		s.properties[property.Name], s.folded[glob.Fold(property.Name)] = &shape{schema: property.Value}, property.Name
 	}
-	if ref := keywords.Get("$ref").Text(); ref == "#" || strings.HasPrefix(ref, "#/") {
+	for _, tuple := range []string{"prefixItems", "items"} { // the second is that of earlier drafts
+		for element := range keywords.Get(tuple).Elements() {
+			s.prefix = append(s.prefix, &shape{schema: element})
+		}
+	}
+	if ref, _ := url.PathUnescape(keywords.Get("$ref").Text()); ref == "#" || strings.HasPrefix(ref, "#/") {
 		if p.referred[ref] == nil {
-			target := p.root
-			for step := range strings.SplitSeq(ref[len("#/"):], "/") {
-				target = target.Get(pointerEscapes.Replace(step))
-			}
-			p.referred[ref] = &shape{schema: target}
+			p.referred[ref] = &shape{schema: follow(p.root, ref[len("#/"):])}
 		}
 		s.also = append(s.also, p.referred[ref])
 	}
@@ -70,6 +75,27 @@ func (p speller) read(s *shape) {
 			}
 		}
 	}
+}
+
+// follow returns what a JSON pointer, less its first slash, names in target.
+func follow(target rawjson.Value, pointer string) rawjson.Value {
+	for step := range strings.SplitSeq(pointer, "/") {
+		elements := slices.Collect(target.Elements())
+		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(elements) {
+			target = elements[i]
+		} else {
+			target = target.Get(pointerEscapes.Replace(step))
+		}
+	}
+	return target
+}
+
+// element returns the shape of an array's element.
+func (s *shape) element(i int) *shape {
+	if i < len(s.prefix) {
+		return s.prefix[i]
+	}
+	return s.items
 }
 
 // expand returns the shapes that are schemas, and all that they lead to for the same value.
@@ -92,9 +118,15 @@ func (p speller) check(shapes []*shape, value rawjson.Value, depth int) *core.Vi
 	}
 	var items, values []*shape
 	for _, s := range shapes {
-		items, values = append(items, s.items), append(values, s.values)
+		values = append(values, s.values)
 	}
+	i := 0
 	for element := range value.Elements() {
+		items = items[:0]
+		for _, s := range shapes {
+			items = append(items, s.element(i))
+		}
+		i++
 		if wrong := p.check(items, element, depth+1); wrong != nil {
 			return wrong
 		}

@@ -10,12 +10,18 @@ import (
 
 func TestANameInAnotherCaseThanTheSchemasIsFound(t *testing.T) {
 	schema := rawjson.Value(`{"properties":{"city":{},"x":{},"X":{},"env":{"type":"object"},"stops":{"items":{"properties":{"kind":true}}},` +
-		`"to":{"anyOf":[{"type":"null"},{"$ref":"#/$defs/a~1b"}]},"byName":{"additionalProperties":{"$ref":"#"}}},` +
+		`"to":{"anyOf":[{"type":"null"},{"$ref":"#/$defs/a~1b"}]},"byName":{"additionalProperties":{"$ref":"#"}},` +
+		`"from":{"$ref":"#/properties/to/anyOf/1"},"via":{"$ref":"#/%24defs/a~1b"},"pair":{"prefixItems":[{},{"properties":{"kind":{}}}]},` +
+		`"oldPair":{"items":[{"properties":{"kind":{}}}]}},` +
 		`"$defs":{"a/b":{"allOf":[{"$ref":"#/$defs/a~1b"},{"$ref":"#/missing"}],"oneOf":[{"properties":{"path":{}}},{"properties":{"url":{},"URL":{}}}]}}}`)
 	for arguments, want := range map[string]string{
 		`{"city":"Atlantis","CITY":"Oslo"}`:          "CITY",
 		`{"stops":[{"kind":1},{"\u212aind":2}]}`:     "\u212aind",
 		`{"to":{"path":"a","Path":"b"}}`:             "Path",
+		`{"from":{"PATH":1}}`:                        "PATH",
+		`{"via":{"PATH":1}}`:                         "PATH",
+		`{"pair":[{"Kind":1},{"KIND":1}]}`:           "KIND",
+		`{"oldPair":[{"Kind":1}]}`:                   "Kind",
 		`{"byName":{"CITY":{"City":1}}}`:             "City",
 		`{"to":{"url":1,"URL":2,"CITY":3}}`:          "",
 		`{"x":1,"X":2,"other":3,"stops":[1,null]}`:   "",
