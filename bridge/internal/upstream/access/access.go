@@ -135,7 +135,9 @@ func (a *Access) explain(ctx context.Context, c *core.Caller, e core.Error) *cor
 	switch e.Challenge = ""; {
 	case a.Accounts != nil && (invalid || scopes != nil) && !a.bringsToken(c):
 		if e.Reason, e.RPC = core.LoginRequired, nil; scopes != nil {
-			if err := a.account(c).Want(ctx, scopes); err != nil {
+			if err := a.account(c).Want(ctx, scopes); err != nil && e.MayHaveRun {
+				return core.AfterStart(err)
+			} else if err != nil {
 				return core.AsError(err)
 			}
 			e.Message += fmt.Sprintf("; it wants the scope %q", strings.Join(scopes, " "))

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -96,13 +97,18 @@ func (a *Access) ask(req *core.Request, link, before string) core.Result {
 		rawjson.M("url", rawjson.String(link)))))
 	state := a.Site.Sealer.Seal(seal.Token{
 		Kind: seal.State, Principal: req.Caller.Principal, Expires: time.Now().Add(a.Limits().AnswerTimeout),
-		Payload: rawjson.Obj(rawjson.M(questionKey, rawjson.String(before))),
+		Payload: rawjson.Obj(rawjson.M(questionKey, rawjson.String(before)), rawjson.M("for", rawjson.String(subject(req)))),
 	})
 	return core.Result{Body: rawjson.Object{
 		rawjson.M("resultType", rawjson.String(core.InputRequired)),
 		rawjson.M("inputRequests", rawjson.Obj(rawjson.M(questionKey, question))),
 		rawjson.M("requestState", rawjson.String(state)),
 	}}
+}
+
+// subject is a hash of what a request calls.
+func subject(req *core.Request) string {
+	return fmt.Sprintf("%x", sha256.Sum256(rawjson.Strings([]string{req.Server, req.Method, req.Name()})))
 }
 
 // resume turns the answer to that question into the first request again, once the sign-in is done.
@@ -116,6 +122,8 @@ func (a *Access) resume(ctx context.Context, req *core.Request, account *login.A
 	switch action := req.Answers.Get(questionKey).Get("action"); {
 	case before == nil:
 		return req, false, nil
+	case !rawjson.Value(payload).Get("for").Is(subject(req)):
+		return nil, true, core.Errorf(core.InvalidRequestState, "request_state belongs to another request: send the same server and name with the answers")
 	case req.Abandon:
 		return nil, true, core.Errorf(core.Cancelled, "the call was given up")
 	case action.Is("accept"):
