@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/stats"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
@@ -72,11 +74,7 @@ func (c *conn) invoke(ctx context.Context, req *core.Request, call rpc) error {
 	if deadline, has := ctx.Deadline(); has && !time.Now().Before(deadline) {
 		<-ctx.Done() // the service's timer has fired before ours
 	}
-	if s, isStatus := status.FromError(err); isStatus {
-		hidden := s.Proto()
-		hidden.Message = outbound.HideToken(hidden.GetMessage(), header)
-		err = status.ErrorProto(hidden)
-	}
+	err = hideToken(err, header)
 	switch message := status.Convert(err).Message(); {
 	case errors.Is(err, io.EOF) && call.desc.ServerStreams:
 		return nil
@@ -91,6 +89,21 @@ func (c *conn) invoke(ctx context.Context, req *core.Request, call rpc) error {
 		return refusal.Ran()
 	}
 	return serviceError{status.Convert(err)}
+}
+
+// hideToken takes the token in the sent header out of a status: out of its message, and with any detail that has it.
+func hideToken(err error, sent http.Header) error {
+	s, isStatus := status.FromError(err)
+	if err == nil || !isStatus {
+		return err
+	}
+	hidden := s.Proto()
+	hidden.Message = outbound.HideToken(hidden.GetMessage(), sent)
+	hidden.Details = slices.DeleteFunc(hidden.Details, func(detail *anypb.Any) bool {
+		value := string(detail.GetValue())
+		return outbound.HideToken(value, sent) != value
+	})
+	return status.ErrorProto(hidden)
 }
 
 // send writes each request as the unknown fields of an empty message, which gRPC's codec passes on as they are.

@@ -132,7 +132,7 @@ func (c *conn) reflect(ctx context.Context, req *core.Request, pick func(service
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	reflection, err := descriptors.Reflect(ctx, c.channel)
-	if err != nil {
+	if err = hideToken(err, header); err != nil {
 		if refusal := c.refusal(ctx, err, header); refusal != nil {
 			return source, refusal
 		}
@@ -141,7 +141,7 @@ func (c *conn) reflect(ctx context.Context, req *core.Request, pick func(service
 	if source, err = reflection.Source(pick(reflection.ServiceNames)...); err == nil {
 		reflection.Close()
 	}
-	return source, err
+	return source, hideToken(err, header)
 }
 
 // types returns the resolver for one request. It asks reflection for a type that no method
