@@ -107,3 +107,10 @@ func TestWatch(t *testing.T) {
 		expect("a new link", os.Symlink(write(t, filepath.Join(dir, "v2"), "three"), path), 2)
 	})
 }
+
+func TestAKeyInTheEnvironmentKeepsItsName(t *testing.T) {
+	c := Config{Auth: Auth{APIKeys: dict{"ada": token}}}
+	if err := c.ApplyEnv(environment{"MCP_GRPC_API_KEY": token}.lookup); err != nil || len(c.Auth.APIKeys) != 1 || c.Auth.APIKeys["ada"] != token {
+		t.Errorf("got %v, %v", c.Auth.APIKeys, err)
+	}
+}

@@ -60,6 +60,21 @@ func TestAFileMeansWhatItMeansToItsProgram(t *testing.T) {
 		{"k.json", `{"powers": {"mcpServers": {"a": {"command": "y"}}}, "mcpServers": {"a": {"command": "x"}}}`, Server{Command: "x"}, ""},
 		{".kiro/settings/mcp.json", wrapped(`{"command": "x", "autoApprove": [], "timeout": 2000}`), Server{Command: "x", Timeout: 2 * time.Second, Cwd: project}, ""},
 		{"c.json", wrapped(`{"type": "sse", "transportType": "stdio", "command": "x", "url": "https://a.example"}`), Server{Type: "sse", URL: "https://a.example"}, ""},
+		{
+			".mcp.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c", "callbackPort": 8765, "scopes": "read write"}}`),
+			Server{URL: "https://a.example", OAuth: OAuth{Grant: GrantAuthorizationCode, ClientID: "c", RedirectURL: "http://localhost:8765/callback", Scopes: []string{"read", "write"}}}, "",
+		},
+		{
+			"c.json", wrapped(`{"url": "https://a.example", "auth": {"CLIENT_ID": "c", "CLIENT_SECRET": "${env:KEY}", "scopes": ["read"]}}`),
+			Server{URL: "https://a.example", OAuth: OAuth{Grant: GrantAuthorizationCode, ClientID: "c", ClientSecret: "k", Scopes: []string{"read"}}}, "",
+		},
+		{"c.json", wrapped(`{"url": "https://a.example", "auth": {"CLIENT_ID": "${env:NO}"}}`), Server{URL: "https://a.example"}, "ignored auth"},
+		{"c.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c", "authorizationUrl": "https://b.example"}}`), Server{URL: "https://a.example"}, "ignored oauth"},
+		{"c.json", wrapped(`{"url": "https://a.example", "oauth": {"redirectUri": "https://b.example"}}`), Server{URL: "https://a.example"}, "ignored oauth"},
+		{
+			"c.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c"}, "headers": {"authorization": "t"}}`),
+			Server{URL: "https://a.example", Headers: dict{"authorization": "t"}}, "ignored oauth",
+		},
 		{"z.json", `{"context_servers": {"a": {"command": "sh", "args": ["${f}"]}}}`, Server{Command: "sh", Args: []string{"${f}"}}, "as in Zed"},
 	} {
 		c, warnings, err := parse(filepath.Join(project, tc.file), []byte(tc.text), env.lookup, read)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -45,6 +46,9 @@ func (c *Config) ApplyEnv(lookup func(string) (string, bool)) error {
 }
 
 func setAPIKey(c *Config, value string) error {
+	if slices.Contains(slices.Collect(maps.Values(c.Auth.APIKeys)), value) {
+		return nil // a caller has set it for the commands that call the bridge, and it keeps its name
+	}
 	keys := make(map[string]string) // the old map may be another Config's too
 	maps.Copy(keys, c.Auth.APIKeys)
 	keys["default"], c.Auth.APIKeys = value, keys

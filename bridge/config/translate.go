@@ -13,6 +13,7 @@ import (
 type entry struct {
 	own                                 *node
 	envFile, envHeaders, bearerVariable *node
+	hostOAuth                           *node
 }
 
 var (
@@ -96,7 +97,7 @@ func (l *loader) translate(n *node) entry {
 			e.bearerVariable = m
 		case key == "oauth" && m.Kind == conftree.Bool && m.Text == "false": // opencode
 		case !l.own && (key == "auth" || key == "oauth" && m.Get("grant") == nil && (m.Get("tokenUrl") == nil || hasAny(m, []string{"enabled", "authorizationUrl", "redirectUri"}))):
-			l.warnf(m.Line, "server %q: ignored %s, which is the host's own; sign in with mcp-grpc login", n.Key, key)
+			e.hostOAuth = m
 		case slices.Contains(unsupported, key):
 			l.warnf(m.Line, "server %q: ignored %s, which the bridge does not support", n.Key, key)
 		case slices.Contains(serverKeys, key):
