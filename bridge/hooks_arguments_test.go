@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -68,4 +69,10 @@ func TestOnlyAGuardThatMatchesNothingIsWarnedOf(t *testing.T) {
 	harness.Until(t, "the warning", func() bool { return strings.Contains(r.Log.String(), "absent") })
 	contains(t, r.Log.String(), `hook 1 has \"fils\", which matches no server`)
 	equal(t, strings.Contains(r.Log.String(), "A.B"), false)
+	_, err := r.Check(r.ctx)
+	contains(t, fmt.Sprint(err), `"fils"`)
+	for pattern, want := range map[string]string{"ECHO": "ready ", "ehco": `failed server "s": confirmTools has "ehco", which matches no tool; did you mean "echo"`} {
+		report := must(startOne(t, modern, func(_ *bridge.Config, s *config.Server) { s.ConfirmTools = []string{pattern} }).Check(r.ctx))(t)[0]
+		contains(t, report.State+" "+report.Error, want)
+	}
 }

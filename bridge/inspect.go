@@ -3,13 +3,16 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/toolset"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/typed"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
@@ -36,7 +39,11 @@ type Report struct {
 
 // Check connects to each server, lazy ones too, lists its tools and reports what it found. The
 // rules do not apply to it. It logs a warning for each rule's tool pattern that matches nothing.
+// A pattern of confirmTools or of a hook's servers that matches nothing guards nothing, and is a failure.
 func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
+	if unmatched := policy.UnmatchedHooks(*b.config.Load()); unmatched != nil {
+		return nil, errors.New(unmatched[0])
+	}
 	request := func(server, method string) *core.Request {
 		return &core.Request{Caller: operator, Server: server, Method: method}
 	}
@@ -60,6 +67,8 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 				report.State = "per-user"
 			} else if e := core.AsError(err); e != nil && e.Status().RPC != core.CodeMethodNotFound { // which only says that it has no tools
 				report.State, report.Error = "failed", telemetry.Redact(e.Message, *b.secrets.Load())
+			} else if err := b.checkConfirmTools(ctx, server.Name, names[i]); err != nil {
+				report.State, report.Error = "failed", fmt.Sprintf("server %q: %v", server.Name, err)
 			}
 		})
 	}
@@ -80,6 +89,16 @@ func (b *Bridge) Check(ctx context.Context) ([]Report, error) {
 		}
 	}
 	return reports, ctx.Err()
+}
+
+func (b *Bridge) checkConfirmTools(ctx context.Context, server string, tools []string) error {
+	cfg := b.config.Load().Servers[server]
+	if hooks.CheckPatterns(cfg, tools) == nil {
+		return nil
+	}
+	// Some are listed only for callers that can be asked.
+	more, _ := toolset.View{Handler: b.router, Caller: operator}.Capable().Tools(ctx, server)
+	return hooks.CheckPatterns(cfg, slices.Compact(slices.Sorted(slices.Values(append(core.Names(more), tools...)))))
 }
 
 func (b *Bridge) warn(warnings []string) {

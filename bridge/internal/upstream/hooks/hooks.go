@@ -18,6 +18,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/glob"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/suggest"
 )
 
 // Layer is one server's hooks.
@@ -35,12 +36,28 @@ type Layer struct {
 func New(name string, cfg config.Server, interceptor Interceptor, services *Services, log *slog.Logger) *Layer {
 	l := &Layer{name: name, interceptor: interceptor, services: services, log: log, grpcService: len(cfg.Methods) > 0}
 	for _, pattern := range cfg.ConfirmTools {
-		l.confirm = append(l.confirm, glob.Fold(pattern))
-		if l.grpcService { // a tool gains its package or a hash when a redeployed service has another of its name
-			l.confirm = append(l.confirm, glob.Fold("*_"+pattern), glob.Fold(pattern+"-*"))
-		}
+		l.confirm = append(l.confirm, spellings(cfg, pattern)...)
 	}
 	return l
+}
+
+// spellings returns what a pattern of confirmTools stands for, as patterns for folded names.
+func spellings(cfg config.Server, pattern string) []string {
+	if pattern = glob.Fold(pattern); len(cfg.Methods) == 0 {
+		return []string{pattern}
+	}
+	// A tool gains its package or a hash when a redeployed service has another of its name.
+	return []string{pattern, "*_" + pattern, pattern + "-*"}
+}
+
+// CheckPatterns returns an error if a pattern of confirmTools matches none of a server's tools.
+func CheckPatterns(cfg config.Server, tools []string) error {
+	for _, pattern := range cfg.ConfirmTools {
+		if !slices.ContainsFunc(tools, func(tool string) bool { return glob.MatchAny(spellings(cfg, pattern), glob.Fold(tool)) }) {
+			return fmt.Errorf("confirmTools has %q, which matches no tool%s", pattern, suggest.Hint(suggest.Near(pattern, tools)))
+		}
+	}
+	return nil
 }
 
 // Around returns the layer for the server's chain. A call that some rule applies to goes through

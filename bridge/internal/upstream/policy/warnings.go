@@ -23,11 +23,17 @@ func Warnings(cfg config.Config) (warnings []string) {
 		named := slices.DeleteFunc(slices.Clone(r.Principals), func(p string) bool { return !strings.HasPrefix(p, "key:") })
 		warnings = slices.Concat(warnings, unmatched("rule", i, "server", r.Servers, servers), unmatched("rule", i, "API key", named, keys))
 	}
-	for i, hook := range cfg.CallHooks {
-		warnings = append(warnings, unmatched("hook", i, "server", hook.Servers, servers)...)
-	}
+	warnings = append(warnings, UnmatchedHooks(cfg)...)
 	if len(cfg.Rules) > 0 && !slices.ContainsFunc(cfg.Rules, func(r config.Rule) bool { return !r.Deny }) {
 		warnings = append(warnings, `every rule is a denial, so nothing is allowed; add a rule such as {principals: ["*"]}`)
+	}
+	return warnings
+}
+
+// UnmatchedHooks returns a warning for each hook's pattern that matches no server.
+func UnmatchedHooks(cfg config.Config) (warnings []string) {
+	for i, hook := range cfg.CallHooks {
+		warnings = append(warnings, unmatched("hook", i, "server", hook.Servers, slices.Collect(maps.Keys(cfg.Servers)))...)
 	}
 	return warnings
 }
