@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/methodtool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/transcode"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
@@ -112,10 +113,9 @@ func shortened(text []byte) rawjson.Value {
 }
 
 func (t *toolCall) json(message protoreflect.MessageDescriptor, encoded []byte) (rawjson.Value, error) {
-	content, unknown, err := methodtool.WireJSON(message, encoded, t.types)
-	t.unknown = t.unknown || unknown
-	if len(content) > t.MaxMessageBytes/2 { // a result has it twice
-		return nil, core.Errorf(core.ReplyTooLarge, "the reply of %v has %d bytes as JSON, which is over half of limits.maxMessageBytes", t.conn, len(content)).Ran()
+	content, unknown, err := methodtool.WireJSON(message, encoded, t.types, t.MaxMessageBytes/2) // a result has it twice
+	if t.unknown = t.unknown || unknown; errors.Is(err, transcode.ErrTooLarge) {
+		return nil, core.Errorf(core.ReplyTooLarge, "the reply of %v has too many bytes or values as JSON for half of limits.maxMessageBytes", t.conn).Ran()
 	}
 	return content, t.badReply(err)
 }

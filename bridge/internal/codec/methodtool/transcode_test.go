@@ -1,8 +1,10 @@
 package methodtool
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -93,6 +95,18 @@ func TestJSONBecomesWhatProtojsonReads(t *testing.T) {
 	}
 }
 
+func TestManyEmptyMessagesAreRefusedEarly(t *testing.T) {
+	m := mapSource(t, `syntax = "proto3"; message Row { string a_long_name_of_a_field = 1; } message Rows { repeated Row rows = 1; map<string, string> labels = 2; }
+		service S { rpc Call(Rows) returns (Rows); }`)
+	for _, label := range []string{"", "\x12\x00"} { // with a map, it is for protojson
+		for rows, want := range map[int]error{10: nil, 100_000: transcode.ErrTooLarge} {
+			if _, _, err := WireJSON(m.tools["S_Call"].Result, []byte(label+strings.Repeat("\x0a\x00", rows)), m.types, 1<<20); !errors.Is(err, want) {
+				t.Errorf("%d rows: got %v", rows, err)
+			}
+		}
+	}
+}
+
 func BenchmarkTranscode(b *testing.B) {
 	m := mapAll(load(b, b.TempDir(), `syntax = "proto3"; import "google/protobuf/timestamp.proto";
 		enum State { NEW = 0; PAID = 1; } message Item { string sku = 1; int32 count = 2; double price = 3; }
@@ -102,7 +116,7 @@ func BenchmarkTranscode(b *testing.B) {
 	text := rawjson.Value(`{"id":"o-1","state":"PAID","items":[{"sku":"a","count":2,"price":1.5},{"sku":"b","count":1,"price":20}],"placed":"2026-01-02T03:04:05Z"}`)
 	b.Run("direct", func(b *testing.B) {
 		for b.Loop() {
-			if _, _, err := WireJSON(descriptor, p.request(descriptor, text, ""), m.types); err != nil || p.violations != nil {
+			if _, _, err := WireJSON(descriptor, p.request(descriptor, text, ""), m.types, 1<<20); err != nil || p.violations != nil {
 				b.Fatal(err, p.violations)
 			}
 		}

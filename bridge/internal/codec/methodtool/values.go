@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/descriptors"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/mcpproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/transcode"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
@@ -169,9 +170,14 @@ func JSON(m proto.Message, types descriptors.Resolver) (rawjson.Value, error) {
 	return compact(text)
 }
 
-// WireJSON is [Decode], [JSON] and [HasUnknown] in one step.
-func WireJSON(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver) (text rawjson.Value, unknown bool, err error) {
-	text, err = transcode.ToJSON{Defaults: true, Plain: func(message protoreflect.MessageDescriptor, encoded []byte) ([]byte, error) {
+// WireJSON is [Decode], [JSON] and [HasUnknown] in one step. It fails with [transcode.ErrTooLarge]
+// past maxBytes, or if there are too many values to decode for that size.
+func WireJSON(message protoreflect.MessageDescriptor, encoded []byte, types descriptors.Resolver, maxBytes int) (text rawjson.Value, unknown bool, err error) {
+	const bytesPerValue = 64 // as a message, and with its zeros written out, one takes many times that
+	text, err = transcode.ToJSON{Defaults: true, MaxBytes: maxBytes, Plain: func(message protoreflect.MessageDescriptor, encoded []byte) ([]byte, error) {
+		if most := maxBytes / bytesPerValue; len(encoded) > most && mcpproto.CountValues(encoded, message) > most {
+			return nil, transcode.ErrTooLarge
+		}
 		m, err := Decode(message, encoded, types)
 		if err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ package transcode
 
 import (
 	"encoding/base64"
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -20,10 +21,15 @@ import (
 // maxDepth is how deep messages are converted here.
 const maxDepth = 64
 
+// ErrTooLarge says that the JSON passes [ToJSON.MaxBytes].
+var ErrTooLarge = errors.New("the JSON is too large")
+
 // ToJSON writes wire bytes as compact JSON.
 type ToJSON struct {
 	// Defaults is protojson's EmitDefaultValues.
 	Defaults bool
+	// MaxBytes, if set, is the size past which the conversion stops with [ErrTooLarge].
+	MaxBytes int
 	// Plain converts a whole message with protojson. Required fields are for it to check.
 	Plain func(protoreflect.MessageDescriptor, []byte) ([]byte, error)
 }
@@ -31,7 +37,7 @@ type ToJSON struct {
 // Convert returns the JSON of a message.
 func (c ToJSON) Convert(message protoreflect.MessageDescriptor, wire []byte) ([]byte, error) {
 	w := jsonWriter{ToJSON: c, out: make([]byte, 0, len(wire)+len(wire)/8+128), found: make([]uint64, 0, 16)}
-	if w.message(message, wire, 0); w.err != nil {
+	if w.message(message, wire, 0); !w.mayGoOn() {
 		return nil, w.err
 	}
 	return w.out, nil
@@ -43,6 +49,13 @@ type jsonWriter struct {
 	// found is a stack of field index<<32 | offset of the tag, since fields come in any order.
 	found []uint64
 	err   error
+}
+
+func (w *jsonWriter) mayGoOn() bool {
+	if w.err == nil && w.MaxBytes > 0 && len(w.out) > w.MaxBytes {
+		w.err = ErrTooLarge
+	}
+	return w.err == nil
 }
 
 // token is one field on the wire.
@@ -107,7 +120,7 @@ func (w *jsonWriter) message(message protoreflect.MessageDescriptor, wire []byte
 	}
 	fields, found := message.Fields(), w.found[base:]
 	w.out = append(w.out, '{')
-	for i := 0; i < fields.Len() && w.err == nil && (w.Defaults || len(found) > 0); i++ {
+	for i := 0; i < fields.Len() && w.mayGoOn() && (w.Defaults || len(found) > 0); i++ {
 		if !w.Defaults {
 			i = int(found[0] >> 32)
 		}
@@ -235,14 +248,14 @@ func is32Bits(kind protoreflect.Kind) bool {
 func (w *jsonWriter) list(field protoreflect.FieldDescriptor, wire []byte, found []uint64, depth int) {
 	w.out = append(w.out, '[')
 	element := token{kind: wireType(field.Kind())}
-	for i := 0; i < len(found) && w.err == nil; i++ {
+	for i := 0; i < len(found) && w.mayGoOn(); i++ {
 		t, _ := next(wire[uint32(found[i]):])
 		if t.kind == element.kind {
 			w.value(field, t, depth)
 			w.out = append(w.out, ',')
 			continue
 		}
-		for rest := t.bytes; len(rest) > 0; w.out = append(w.out, ',') {
+		for rest := t.bytes; len(rest) > 0 && w.mayGoOn(); w.out = append(w.out, ',') {
 			rest = rest[element.read(rest):]
 			w.value(field, element, depth)
 		}
