@@ -63,6 +63,7 @@ func TestServiceDescriptors(t *testing.T) {
 		"no methods, files":   {"", nil, []string{set}, 0, "no methods are named; its services are google.longrunning.Operations, shop.v1.Orders"},
 		"nothing to go by":    {"", nil, nil, 0, "add --method PATTERN and --descriptors PATH"},
 		"no reflection":       {"", all, nil, 0, "has no reflection; give its .proto files or a descriptor set with --descriptors PATH"},
+		"a leading slash":     {"v1", []string{"/shop.v1.Orders/Echo"}, nil, 1, ""},
 		"a misspelt service":  {"v1", []string{"Orders/*"}, nil, 0, `the pattern "Orders/*" matches no method; its services are shop.v1.Orders`},
 		"a misspelt method":   {"v1", []string{"shop.v1.Orders/Exprot"}, nil, 0, `did you mean "Export"`},
 		"a file that is gone": {"", all, []string{"gone.proto"}, 0, "gone.proto"},

@@ -99,7 +99,7 @@ func (r *remote) explain(err error) error {
 			text = fmt.Sprintf("no connection to a bridge at %s: %s\n%s", r.addr, text, advice)
 		}
 	case codes.Unauthenticated:
-		exit, text = exitDenied, text+"\nSet MCP_GRPC_API_KEY, or give --token or --cert-file."
+		exit, text = exitDenied, text+"\nSet MCP_GRPC_API_KEY, or give --cert-file."
 	case codes.PermissionDenied:
 		exit = exitDenied
 	case codes.DeadlineExceeded:

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
@@ -279,4 +280,10 @@ func TestProtoForARemoteBridge(t *testing.T) {
 	wantAll(t, warning, "grpc://HOST:PORT/SERVER")
 	// A bridge never shows its own key to a server.
 	harness.Serve(t, nil, "--url", remote).Log.Await(t, "the server did not start")
+}
+
+func TestProtoForAServerWithASlashInItsName(t *testing.T) {
+	remote := harness.Start(t, bridge.Config{Servers: map[string]config.Server{"a/b": harness.Server("2026-07-28")}})
+	listed, _ := execute(t, "", "proto", "--out", t.TempDir(), "--addr", remote.GRPC)
+	wantAll(t, filepath.ToSlash(listed), "mcpgrpc/tools/a_b/v1/")
 }

@@ -57,7 +57,7 @@ type GRPCTarget struct {
 func NewGRPCTarget(s config.Server, maxMessageBytes int) (*GRPCTarget, error) {
 	u, err := url.Parse(s.URL)
 	if err != nil || u.Scheme != "grpc" && u.Scheme != "grpcs" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" ||
-		strings.Contains(strings.Trim(u.Path, "/"), "/") {
+		strings.Contains(strings.Trim(u.EscapedPath(), "/"), "/") {
 		return nil, errors.New("url must be grpc://HOST:PORT[/SERVER] or grpcs://HOST:PORT[/SERVER]")
 	}
 	if s.Proxy != "" {
@@ -171,6 +171,15 @@ func (c *Channel) check() {
 	if c.calls.Load() == 0 && c.GetState() == connectivity.TransientFailure {
 		c.unreachable()
 	}
+}
+
+// Unreachable returns the error for a call that could not be started.
+func Unreachable(server fmt.Stringer, err error) *core.Error {
+	e := core.Errorf(core.ServerUnavailable, "%v cannot be reached: %s", server, status.Convert(err).Message())
+	if strings.Contains(e.Message, "server preface") { // something listens there
+		e.Message += "; if it is a gRPC port with TLS, write grpcs://"
+	}
+	return e
 }
 
 // The size limits of gRPC have no code of their own. These are the words of its runtimes.

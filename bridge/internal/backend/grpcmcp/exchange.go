@@ -57,7 +57,9 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 		case e == nil:
 			return body, nil
 		case e.Reason != core.Unauthenticated:
-			return nil, e
+			hidden := *e
+			hidden.Message = outbound.HideToken(e.Message, header)
+			return nil, &hidden
 		case renewed || !c.Credentials.Refused(ctx, id, header) || e.MayHaveRun:
 			refusal := core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, outbound.HideToken(e.Message, header))
 			refusal.MayHaveRun = e.MayHaveRun
@@ -83,7 +85,7 @@ func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Heade
 	case err != nil && ctx.Err() != nil:
 		return nil, core.Ended(ctx)
 	case err != nil:
-		return nil, core.Errorf(core.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
+		return nil, backend.Unreachable(c, err)
 	}
 	var body rawjson.Object
 	r := &reply{ClientStream: stream, cancel: cancel}

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
-	"google.golang.org/grpc/status"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
@@ -117,7 +116,7 @@ func (c *conn) notSent(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return core.Ended(ctx)
 	}
-	return core.Errorf(core.ServerUnavailable, "%v cannot be reached: %s", c, status.Convert(err).Message())
+	return backend.Unreachable(c, err)
 }
 
 func (c *conn) Info() *backend.Info   { return &info }

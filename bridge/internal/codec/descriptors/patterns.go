@@ -24,6 +24,7 @@ func MethodName(method protoreflect.MethodDescriptor) string {
 
 // mayMatch reports whether a pattern could match some method of a service.
 func mayMatch(pattern, service string) bool {
+	pattern = strings.TrimPrefix(pattern, "/") // as in a request's path
 	for _, prefix := range infrastructure {
 		if strings.HasPrefix(service, prefix) && !strings.HasPrefix(pattern, prefix[:len(prefix)-1]) {
 			return false
@@ -49,7 +50,7 @@ func (s *Set) Match(patterns []string) (methods []protoreflect.MethodDescriptor,
 			method, matched := service.Methods().Get(i), false
 			name := MethodName(method)
 			for _, pattern := range patterns {
-				if mayMatch(pattern, string(service.FullName())) && glob.Match(pattern, name) {
+				if mayMatch(pattern, string(service.FullName())) && glob.Match(strings.TrimPrefix(pattern, "/"), name) {
 					used[pattern], matched = true, true
 				}
 			}
