@@ -185,6 +185,28 @@ func TestAnyToolAsATask(t *testing.T) {
 	})
 }
 
+func TestARefusalByAFrontHasItsRequestID(t *testing.T) {
+	t.Parallel()
+	r := startOne(t, modern, func(cfg *bridge.Config, s *config.Server) {
+		threeCallers(cfg, s)
+		s.ConfirmTools = []string{"echo"}
+	})
+	for _, c := range []struct{ path, body, key, want string }{
+		{"/tools/s/echo", "{}", annsKey, "a person's confirmation"},
+		{"/tools/s/echo", "{", annsKey, "INVALID_REQUEST"},
+		{"/tools/s/echo", "{}", "wrong", "UNAUTHENTICATED"},
+		{"/v1/servers/s/nothing", "{}", annsKey, "ROUTE_NOT_FOUND"},
+		{pb.ToolService_CallTool_FullMethodName, `{"nmae":1}`, annsKey, "INVALID_REQUEST"},
+		{pb.ToolService_CallTool_FullMethodName, "{}", "wrong", "UNAUTHENTICATED"},
+	} {
+		_, text := r.Fetch(t, "POST", c.path, c.body, "Authorization", "Bearer "+c.key, "Content-Type", "application/json", "X-Request-Id", "mine")
+		contains(t, strings.ReplaceAll(text, `": `, `":`), c.want, `"requestId":"mine"`)
+		equal(t, strings.Contains(text, "mayHaveRun\":true"), false)
+	}
+	equal(t, r.with("x-request-id", "mine").fail("echo", "", "UNAUTHENTICATED").GetRequestId(), "mine")
+	equal(t, r.as(annsKey).with("x-request-id", "mine").fail("echo", "{", "INVALID_REQUEST").GetRequestId(), "mine")
+}
+
 func TestListAndCancelWhatRuns(t *testing.T) {
 	t.Parallel()
 	r := startOne(t, modern, threeCallers)
@@ -206,6 +228,7 @@ func TestListAndCancelWhatRuns(t *testing.T) {
 		t.Fatalf("want a session, a task and a call, got %v and %v", own, all)
 	}
 	equal(t, []string{own[1].GetTaskId(), all[1].GetTaskId(), all[2].GetPrincipal(), all[2].GetName()}, []string{task, "", "key:ann", "hang"})
+	contains(t, ann.with("mcp-grpc-session", own[0].GetId()).fail("echo", "", "SESSION_NOT_FOUND").GetMessage(), "only cancels")
 	equal(t, len(list(bob, false))+len(list(root, false)), 0)
 	_, err := service.ListActivity(bob.ctx, &pb.ListActivityRequest{Everyone: true})
 	wantReason(t, err, "PERMISSION_DENIED")

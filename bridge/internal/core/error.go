@@ -35,7 +35,7 @@ type Error struct {
 	Challenge string
 	// LoginURL is where the caller can sign in to the server, with [LoginRequired].
 	LoginURL string
-	// RequestID is that of the request that failed. The telemetry layer sets it.
+	// RequestID is that of the request that failed. The telemetry layer sets it, or else the front.
 	RequestID string
 }
 
@@ -145,6 +145,19 @@ func (e *Error) Ran() *Error {
 	ran := *e
 	ran.MayHaveRun = true
 	return &ran
+}
+
+// WithRequestID returns err with the id of its request, for one that a front refuses itself. It returns nil for nil.
+func WithRequestID(err error, id string) error {
+	if err == nil {
+		return nil
+	}
+	if e, ours := errors.AsType[*Error](err); ours && e.RequestID == "" {
+		named := *e
+		named.RequestID = id
+		return &named
+	}
+	return err
 }
 
 // AfterStart returns the error of a later step as that of a call that has begun, which must

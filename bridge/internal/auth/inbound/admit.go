@@ -92,7 +92,8 @@ func (auth *Authenticator) Admit(ctx context.Context) (*core.Caller, error) {
 		// In a header it would stop gRPC clients from retrying. This fails only outside an RPC.
 		_ = grpc.SetTrailer(ctx, metadata.MD{requestID.grpc: {id}})
 	}
-	return auth.admit(auth.current.Load(), a, front, id)
+	caller, err := auth.admit(auth.current.Load(), a, front, id)
+	return caller, core.WithRequestID(err, id)
 }
 
 // Authenticate is [Authenticator.Admit] for a check that comes before the front's own. It adds

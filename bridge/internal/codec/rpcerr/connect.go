@@ -34,7 +34,7 @@ var errorWriter = connect.NewErrorWriter()
 // Refuse answers any request on the HTTP port with an error, in the protocol of its route.
 func Refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if IsRPC(r) {
-		_ = errorWriter.Write(w, r, ToConnect(err)) // the caller has left
+		_ = errorWriter.Write(w, r, ToConnect(ForResponse(w.Header(), err))) // the caller has left
 	} else {
 		WriteHTTP(w, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
@@ -27,10 +28,15 @@ func Body(err error) []byte {
 	return body.Bytes()
 }
 
+// ForResponse returns err with the request id that a response's header has.
+func ForResponse(header http.Header, err error) error {
+	return core.WithRequestID(err, header.Get(core.RequestIDHeader))
+}
+
 // WriteHTTP answers an HTTP request with err's status and [Body], and with
 // Retry-After where that is known.
 func WriteHTTP(w http.ResponseWriter, err error) {
-	e := FromStatus(err)
+	e := FromStatus(ForResponse(w.Header(), err))
 	if e.Challenge != "" {
 		w.Header().Set("WWW-Authenticate", e.Challenge)
 	}

@@ -126,8 +126,12 @@ func Unasked(h core.Handler, advice string) core.Handler {
 		}), refuse).Handle(ctx, call)
 		switch name := call.Params.Get("name"); {
 		case err != nil && (asked || core.Is(err, core.CapabilityRequired)):
+			cause := core.AsError(err)
 			needed := core.Errorf(core.CannotAnswer, "tool %s needs to ask something, which this form of call cannot answer; %s", name, advice)
-			needed.Server, needed.MayHaveRun = call.Server, true
+			if needed.MayHaveRun = asked || cause.MayHaveRun; !needed.MayHaveRun { // the question is the bridge's own
+				needed.Message = cause.Message + "; " + advice
+			}
+			needed.Server, needed.RequestID = call.Server, call.Caller.RequestID
 			return core.Result{}, needed
 		case err == nil && result.Type() != core.Complete:
 			return core.Result{}, core.Errorf(core.BadServerReply, "tool %s returned a result of type %q; only CallTool can carry that", name, result.Type()).Ran()

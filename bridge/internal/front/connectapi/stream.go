@@ -61,7 +61,10 @@ func run(ctx context.Context, receive func() (*frame, error), send func(*frame) 
 	s.ctx, s.receive, s.send = grpc.NewContextWithServerTransportStream(ctx, transport{s}), receive, send
 	s.decoded = s.front.budget.Child(ctx)
 	defer s.decoded.Release()
-	return rpcerr.ToConnect(s.serve(s))
+	if err := s.serve(s); err != nil {
+		return rpcerr.ToConnect(rpcerr.ForResponse(s.header, err))
+	}
+	return nil
 }
 
 func once(request *frame) func() (*frame, error) {

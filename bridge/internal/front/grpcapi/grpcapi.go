@@ -74,7 +74,8 @@ func (s *service) request(ctx context.Context, method string, m mcpproto.Request
 	if err != nil {
 		return nil, err
 	}
-	return requestOf(caller, method, m)
+	req, err := requestOf(caller, method, m)
+	return req, core.WithRequestID(err, caller.RequestID)
 }
 
 func requestOf(caller *core.Caller, method string, m mcpproto.Request) (*core.Request, error) {

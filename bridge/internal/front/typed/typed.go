@@ -79,11 +79,12 @@ func (f *Front) Handle(_ any, stream grpc.ServerStream) error {
 	} else if err != nil {
 		return err
 	}
-	return rpcerr.ToStatus(f.serve(ctx, caller, fullMethod, message.ProtoReflect().GetUnknown(), func(wire []byte) error {
+	err = f.serve(ctx, caller, fullMethod, message.ProtoReflect().GetUnknown(), func(wire []byte) error {
 		var reply emptypb.Empty
 		reply.ProtoReflect().SetUnknown(wire)
 		return stream.SendMsg(&reply)
-	}))
+	})
+	return rpcerr.ToStatus(core.WithRequestID(err, caller.RequestID))
 }
 
 func unimplemented(fullMethod string) error {

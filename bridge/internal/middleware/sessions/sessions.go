@@ -168,6 +168,9 @@ func (t *Table) use(ctx context.Context, req *core.Request) (core.Result, error)
 	switch {
 	case s == nil || s.principal != req.Caller.Principal:
 		t.mu.Unlock()
+		if len(req.Caller.SessionID) == len(rand.Text()) {
+			return core.Result{}, core.Errorf(core.SessionNotFound, "the session id is too short: one from the list of activity only cancels, so use the one that CreateSession gave")
+		}
 		if _, _, err := t.sealer.Open(seal.Session, req.Caller.Principal, req.Caller.SessionID); err != nil {
 			return core.Result{}, core.Errorf(core.SessionNotFound, "the session id %v", err)
 		}
