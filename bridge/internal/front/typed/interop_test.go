@@ -32,14 +32,14 @@ func TestFilesSuitOtherTools(t *testing.T) {
 		must(0, os.WriteFile(path, text, 0o600))
 	}
 	run := func(tool string, args ...string) {
-		command := exec.CommandContext(t.Context(), must(filepath.Abs("../../../../"+tool)), args...)
+		command := exec.CommandContext(t.Context(), tool, args...)
 		command.Dir = dir
 		if output, err := command.CombinedOutput(); err != nil || len(output) > 0 {
 			t.Errorf("%s: %v\n%s", tool, err, output[max(0, len(output)-500):])
 		}
 	}
-	const python = ".cache/env/bin/python"
-	run(".bin/buf", "build")
+	const python = "python"
+	run(must(filepath.Abs("../../../../.bin/buf")), "build")
 	run(python, slices.AppendSeq([]string{"-m", "grpc_tools.protoc", "-I.", "--python_out=.", "--pyi_out=.", "--grpc_python_out=."}, maps.Keys(files))...)
 	for _, id := range []string{"default", "google", "import_server", "server_7_up"} {
 		run(python, "-W", "error", "-c", "from mcpgrpc.tools."+id+".v1 import tools_pb2, tools_pb2_grpc; tools_pb2.NamesRequest(from_field='a', id='b')")
@@ -51,7 +51,7 @@ func TestGrpcurl(t *testing.T) {
 	w.Set("default", string(must(os.ReadFile("../../codec/toolproto/testdata/tools.json"))))
 	address := serve(t, w).Target()
 	grpcurl := func(args ...string) string {
-		output, err := exec.CommandContext(t.Context(), "../../../../.cache/env/bin/grpcurl", append([]string{"-plaintext"}, args...)...).CombinedOutput()
+		output, err := exec.CommandContext(t.Context(), "grpcurl", append([]string{"-plaintext"}, args...)...).CombinedOutput()
 		if err != nil {
 			t.Errorf("grpcurl %q: %v", args, err)
 		}
