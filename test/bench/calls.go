@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -36,7 +38,9 @@ type cell struct {
 	turns         []turn
 	spent         time.Duration
 	peak          float64
-	err           error
+	// allocations are the bridge's for one call, with its start spread over them all.
+	allocations float64
+	err         error
 }
 
 func (c *cell) median(of func(turn) float64) float64 {
@@ -135,6 +139,20 @@ func (e *entrant) drive(duration, limit time.Duration) (turn, error) {
 	}, cmp.Or(append(errs, cpuErr, driverErr)...)
 }
 
+func (e *entrant) allocationsPerCall() (float64, error) {
+	page, err := e.metrics()
+	sum := func(name string) (total float64) {
+		for line := range strings.Lines(page) {
+			if words := strings.Fields(line); strings.HasPrefix(line, name) {
+				value, _ := strconv.ParseFloat(words[len(words)-1], 64)
+				total += value
+			}
+		}
+		return total
+	}
+	return sum("go_memstats_mallocs_total") / sum("mcp_grpc_requests_total"), err
+}
+
 func (l *lab) calls(r *report) (err error) {
 	if l.service, err = l.startPeer(&subject{name: "grpc-service", command: own("service")}); err != nil {
 		return err
@@ -228,6 +246,9 @@ func (l *lab) compare(r *report, size, callers int, rows bool) error {
 	for _, c := range cells {
 		if c.err == nil {
 			_, c.peak, c.err = proc.Memory(entrants[c].pid)
+		}
+		if c.err == nil && c.subject.isBridge() {
+			c.allocations, c.err = entrants[c].allocationsPerCall()
 		}
 		if c.err != nil && mayFail(c) {
 			fmt.Fprintf(os.Stderr, "  %s fails: %.200q\n", c.subject.name, c.err)

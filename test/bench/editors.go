@@ -100,9 +100,8 @@ func (l *lab) measureEditors(r *report, count int, state string) error {
 		what = fmt.Sprintf("With `state: shared`, %s editors at once each called every server in %s, with none refused", countText(float64(count)), timeText(time.Since(began).Seconds()))
 	}
 	_, peak, err := proc.Memory(p.pid)
-	metrics, page := &httpConn{address: p.http}, []byte(nil)
-	defer metrics.close()
-	if err := errors.Join(err, metrics.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), &page)); err != nil {
+	page, unread := p.metrics()
+	if err := errors.Join(err, unread); err != nil {
 		return err
 	}
 	if state == "shared" { // a refused call has failed the run by now
@@ -110,8 +109,8 @@ func (l *lab) measureEditors(r *report, count int, state string) error {
 	} else {
 		r.atMost(what+": the bridge's peak", peak/1e6, 300, "%.0f MB")
 		most := 0
-		for _, found := range connectionsMetric.FindAllSubmatch(page, -1) {
-			n, _ := strconv.Atoi(string(found[1])) // it is digits
+		for _, found := range connectionsMetric.FindAllStringSubmatch(page, -1) {
+			n, _ := strconv.Atoi(found[1]) // it is digits
 			most = max(most, n)
 		}
 		r.atMost("processes of one server then", float64(most), 3, "%.0f")

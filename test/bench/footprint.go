@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -126,12 +125,11 @@ func (l *lab) watch(r *report) error {
 		}
 	}
 	after, _, err := proc.Memory(p.pid)
-	metrics := &httpConn{address: p.http}
-	defer metrics.close()
-	if err := errors.Join(err, metrics.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), &reply)); err != nil {
+	page, unread := p.metrics()
+	if err := errors.Join(err, unread); err != nil {
 		return err
 	}
-	if !bytes.Contains(reply, fmt.Appendf(nil, "\nmcp_grpc_streams_open %d\n", streams)) {
+	if !strings.Contains(page, fmt.Sprintf("\nmcp_grpc_streams_open %d\n", streams)) {
 		return fmt.Errorf("the bridge does not count %d open streams", streams)
 	}
 	r.atMost(fmt.Sprintf("%s open watch streams, each", countText(float64(streams))), (after-before)/float64(streams)/1e3, 50, "%.1f KB")

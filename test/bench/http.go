@@ -98,3 +98,11 @@ type statusError struct {
 }
 
 func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.status, e.body) }
+
+// metrics returns a bridge's page of them.
+func (p *process) metrics() (string, error) {
+	conn, page := &httpConn{address: p.http}, []byte(nil)
+	defer conn.close()
+	err := conn.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), &page)
+	return string(page), err
+}

@@ -118,16 +118,20 @@ func (r *report) markdown(withChart bool) string {
 			if n := callersAt(c.size, c.callers); n > 1 {
 				who = fmt.Sprint(n, " callers")
 			}
-			fmt.Fprintf(&b, "\n### %s, %s\n\n| subject | calls/s | p50 | p99 | CPU per call | peak memory | driver's CPU |\n| --- |%s\n",
-				c.payloadText(), who, strings.Repeat(" ---: |", 6))
+			fmt.Fprintf(&b, "\n### %s, %s\n\n| subject | calls/s | p50 | p99 | CPU per call | peak memory | driver's CPU | allocations |\n| --- |%s\n",
+				c.payloadText(), who, strings.Repeat(" ---: |", 7))
 		}
 		if c.err != nil {
-			fmt.Fprintf(&b, "| %-32s | fails: %s | | | | | |\n", c.subject.title, failureText(c.err))
+			fmt.Fprintf(&b, "| %-32s | fails: %s | | | | | | |\n", c.subject.title, failureText(c.err))
 			continue
 		}
-		fmt.Fprintf(&b, "| %-32s | %7s | %8s | %8s | %8s | %4.0f MB | %8s |\n", c.subject.title, countText(c.median(rate)), timeText(c.median(p50)),
+		allocations := ""
+		if c.subject.isBridge() {
+			allocations = countText(c.allocations)
+		}
+		fmt.Fprintf(&b, "| %-32s | %7s | %8s | %8s | %8s | %4.0f MB | %8s | %5s |\n", c.subject.title, countText(c.median(rate)), timeText(c.median(p50)),
 			timeText(c.median(func(t turn) float64 { return t.p99 })), timeText(c.median(cpu)),
-			c.peak/1e6, timeText(c.median(func(t turn) float64 { return t.driverCPU })))
+			c.peak/1e6, timeText(c.median(func(t turn) float64 { return t.driverCPU })), allocations)
 	}
 	if r.listings != nil {
 		fmt.Fprintf(&b, "\n### %d servers\n\n| tools of each | ready | first list | next list | peak memory |\n|%s\n", scaleServers, strings.Repeat(" ---: |", 5))
