@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// textHandler writes the usual audit line as [slog.TextHandler] would, at a third of the cost (see
+// textHandler writes the usual audit line as [slog.TextHandler] would, at a quarter of the cost (see
 // BenchmarkAuditLine), and leaves every other line to that.
 type textHandler struct {
 	slog.Handler
