@@ -5,8 +5,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64 windows_arm64
 MODULE := github.com/mcp-grpc/mcp-grpc
-# The commit of the last release.
-RELEASED = $(shell git log -1 --format=%H -- .ci/released)
+# The last release before this commit, so that a release is not compared with itself.
+RELEASED = $(or $(shell git log -1 --format=%H HEAD^ -- .ci/released 2>/dev/null),HEAD)
 
 dist: ## Build archives and checksums into dist/
 	$(call needs,zip shasum)
