@@ -75,6 +75,17 @@ func TestAFileMeansWhatItMeansToItsProgram(t *testing.T) {
 			"c.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c"}, "headers": {"authorization": "t"}}`),
 			Server{URL: "https://a.example", Headers: dict{"authorization": "t"}}, "ignored oauth",
 		},
+		{
+			"c.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c"}, "forwardHeaders": ["Authorization"]}`),
+			Server{URL: "https://a.example", ForwardHeaders: []string{"Authorization"}}, "ignored oauth",
+		},
+		{
+			"c.json", wrapped(`{"url": "https://a.example", "oauth": {"clientId": "c"}, "mapHeaders": {"X-Token": "Authorization"}}`),
+			Server{URL: "https://a.example", MapHeaders: dict{"X-Token": "Authorization"}}, "ignored oauth",
+		},
+		{"c.json", wrapped(`{"url": "https://u:p@a.example", "oauth": {"clientId": "c"}}`), Server{URL: "https://u:p@a.example"}, "ignored oauth"},
+		{"c.json", wrapped(`{"url": "https://a.example", "oauth": {}}`), Server{URL: "https://a.example"}, ""},
+		{"c.json", wrapped(`{"url": "https://a.example", "oauth": {"enabled": true}}`), Server{URL: "https://a.example"}, ""},
 		{"z.json", `{"context_servers": {"a": {"command": "sh", "args": ["${f}"]}}}`, Server{Command: "sh", Args: []string{"${f}"}}, "as in Zed"},
 	} {
 		c, warnings, err := parse(filepath.Join(project, tc.file), []byte(tc.text), env.lookup, read)

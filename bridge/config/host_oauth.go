@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"maps"
 	"net/url"
 	"reflect"
@@ -37,6 +36,9 @@ func (l *loader) addHostOAuth(name string, s *Server, n *node) {
 			own.add(key, m)
 		}
 	}
+	if usable && own.own.Children == nil {
+		return // mcp-grpc login needs no grant, and with one the server would depend on the store of tokens
+	}
 	// What cannot be used fails nothing, since the server may need no login.
 	o, errs := OAuth{Grant: GrantAuthorizationCode}, l.errs
 	l.decode(own.own, reflect.ValueOf(&o).Elem(), "oauth")
@@ -46,11 +48,18 @@ func (l *loader) addHostOAuth(name string, s *Server, n *node) {
 	var wrong fieldErrors
 	o.check(&wrong, false)
 	usable, l.errs = usable && len(l.errs) == len(errs) && len(wrong) == 0, errs
-	address, _ := url.Parse(s.URL)
-	hasToken := slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
-	if !usable || hasToken || s.OAuth.isSet() || !strings.HasPrefix(cmp.Or(address, new(url.URL)).Scheme, "http") {
+	if !usable || !s.isHTTPWithoutCredentials() {
 		l.warnf(n.Line, "server %q: ignored %s, which is the host's own; sign in with mcp-grpc login", name, n.Key)
 		return
 	}
 	s.OAuth = o
+}
+
+// isHTTPWithoutCredentials reports whether s is an HTTP server that gets neither credentials from
+// its entry nor headers from its callers.
+func (s Server) isHTTPWithoutCredentials() bool {
+	address, err := url.Parse(s.URL)
+	hasToken := slices.ContainsFunc(slices.Collect(maps.Keys(s.Headers)), func(name string) bool { return strings.EqualFold(name, "Authorization") })
+	return err == nil && strings.HasPrefix(address.Scheme, "http") && address.User == nil &&
+		!hasToken && !s.OAuth.isSet() && len(s.ForwardHeaders)+len(s.MapHeaders) == 0
 }
