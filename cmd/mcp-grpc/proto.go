@@ -47,7 +47,11 @@ func protoCommand() *cobra.Command {
 			} else if src.isGRPC() && !nameAsRemote(cfg) {
 				cmd.PrintErrln(`warning: the methods are named after the server "default"; for those of a running bridge, give --addr HOST:PORT, or grpc://HOST:PORT/SERVER`)
 			}
-			return forInspection(cfg)
+			err := forInspection(cfg)
+			// No tool is called here, so a guard that matches nothing must not fail Check.
+			cfg.CallHooks = nil
+			eachServer(cfg, func(server *config.Server) { server.ConfirmTools = nil })
+			return err
 		})
 		if err != nil {
 			return err

@@ -282,6 +282,28 @@ func TestProtoForARemoteBridge(t *testing.T) {
 	harness.Serve(t, nil, "--url", remote).Log.Await(t, "the server did not start")
 }
 
+func TestOnlyCheckFailsForAGuardThatMatchesNothing(t *testing.T) {
+	t.Parallel()
+	plain, confirmed := harness.Server("2026-07-28"), harness.Server("2026-07-28")
+	confirmed.ConfirmTools = []string{"absent"}
+	for guard, cfg := range map[string]config.Config{
+		"hook":         {Servers: map[string]config.Server{"s": plain}, CallHooks: []config.CallHook{{URL: "grpc://" + harness.Serve(t, nil).GRPC, Servers: []string{"absent"}}}},
+		"confirmTools": {Servers: map[string]config.Server{"s": confirmed}},
+	} {
+		path := filepath.Join(t.TempDir(), "config.json")
+		text, err := json.Marshal(cfg)
+		if err := errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if output, status := execute(t, "", "check", "--config", path); status != 1 {
+			t.Errorf("%s: check ended with %d: %s", guard, status, output)
+		}
+		if output, status := execute(t, "", "proto", "--out", t.TempDir(), "--config", path); status != 0 || !strings.Contains(output, "tools.proto") {
+			t.Errorf("%s: proto ended with %d: %s", guard, status, output)
+		}
+	}
+}
+
 func TestProtoForAServerWithASlashInItsName(t *testing.T) {
 	remote := harness.Start(t, bridge.Config{Servers: map[string]config.Server{"a/b": harness.Server("2026-07-28")}})
 	listed, _ := execute(t, "", "proto", "--out", t.TempDir(), "--addr", remote.GRPC)
