@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
@@ -86,6 +87,24 @@ func TestARefusedTokenIsRenewedOnce(t *testing.T) {
 	_, err = conn.Handle(t.Context(), streamed("t"))
 	if fails(t, err, core.Unauthenticated, false); issued.Load() != 4 || runs.Load() != 0 {
 		t.Errorf("%d tokens were issued, and the tool ran %d times", issued.Load(), runs.Load())
+	}
+}
+
+func TestAnErrorThatQuotesTheTokenLosesIt(t *testing.T) {
+	const token = "0123456789abcdef"
+	_, url := serve(t, foreign{call: func(_ *pb.CallToolRequest, out callStream) error {
+		quote := "bad " + metadata.ValueFromIncomingContext(out.Context(), "authorization")[0]
+		_ = out.Send(errorEvent(&pb.Error{Message: quote, JsonRpc: &pb.JsonRpcError{Code: -32000, Message: quote, Data: structpb.NewStringValue(quote)}}))
+		return status.Error(codes.Unknown, quote)
+	}}.register)
+	conn, err := tryDial(t, config.Server{URL: url, Headers: map[string]string{"Authorization": "Bearer " + token}}, backend.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = conn.Handle(t.Context(), streamed("t"))
+	const want = `bad Bearer [redacted] {"code":-32000,"message":"bad Bearer [redacted]","data":"bad Bearer [redacted]"}`
+	if got := fmt.Sprintf("%v %s", err, core.AsError(err).RPCError().JSON()); got != want {
+		t.Errorf("got %s", got)
 	}
 }
 

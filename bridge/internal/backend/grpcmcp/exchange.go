@@ -57,15 +57,26 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 		case e == nil:
 			return body, nil
 		case e.Reason != core.Unauthenticated:
-			hidden := *e
-			hidden.Message = outbound.HideToken(e.Message, header)
-			return nil, &hidden
+			return nil, hideToken(*e, header)
 		case renewed || !c.Credentials.Refused(ctx, id, header) || e.MayHaveRun:
 			refusal := core.Errorf(core.Unauthenticated, "%v wants other credentials (%s)", c, outbound.HideToken(e.Message, header))
 			refusal.MayHaveRun = e.MayHaveRun
 			return nil, refusal
 		}
 	}
+}
+
+// hideToken returns e without the token of the request. An MCP caller is shown e.RPC in place of the message.
+func hideToken(e core.Error, sent http.Header) *core.Error {
+	if e.Message = outbound.HideToken(e.Message, sent); e.RPC != nil {
+		rpc := *e.RPC
+		rpc.Message = outbound.HideToken(rpc.Message, sent)
+		if data, err := rawjson.Clean([]byte(outbound.HideToken(string(rpc.Data), sent))); err == nil {
+			rpc.Data = data
+		}
+		e.RPC = &rpc
+	}
+	return &e
 }
 
 // attempt opens the stream itself, for unary RPCs too: an error at that step is the
