@@ -245,8 +245,6 @@ func typeOf(v rawjson.Value) typeSet {
 	return typeNull
 }
 
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
 // reference follows a JSON pointer into the document. Any other reference allows
 // anything: nothing is ever fetched.
 func (r *reader) reference(ref string) shape {
@@ -256,7 +254,7 @@ func (r *reader) reference(ref string) shape {
 	}
 	s := r.schema(target)
 	if n := len(steps); n >= 2 && (steps[n-2] == "$defs" || steps[n-2] == "definitions") {
-		s.name = unescapePointer.Replace(steps[n-1])
+		s.name = rawjson.UnescapeStep(steps[n-1])
 	}
 	return s
 }
@@ -278,7 +276,7 @@ func (r *reader) resolve(ref string) (target rawjson.Value, steps []string) {
 				return nil, nil
 			}
 			target = elements[i]
-		} else if target = r.object(target).Get(unescapePointer.Replace(step)); target == nil {
+		} else if target = r.object(target).Get(rawjson.UnescapeStep(step)); target == nil {
 			return nil, nil
 		}
 	}

@@ -179,8 +179,6 @@ func (e *embedder) reference(ref string) rawjson.Value {
 	return rawjson.String(schemas + e.names[&target[0]])
 }
 
-var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
-
 // follow returns what a JSON pointer leads to, or nil, and its last step.
 func (e *embedder) follow(ref string) (target rawjson.Value, last string) {
 	if ref != "#" && !strings.HasPrefix(ref, "#/") || e.scanned > maxScanned {
@@ -192,13 +190,7 @@ func (e *embedder) follow(ref string) (target rawjson.Value, last string) {
 	target = e.root
 	for _, step := range strings.Split(ref, "/")[1:] {
 		e.scanned += len(target)
-		last = unescapePointer.Replace(step)
-		elements := slices.Collect(target.Elements())
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(elements) {
-			target = elements[i]
-		} else {
-			target = target.Get(last)
-		}
+		target, last = target.Step(step), rawjson.UnescapeStep(step)
 	}
 	return target, last
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -45,8 +44,6 @@ type shape struct {
 	also []*shape
 }
 
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
 func (p speller) read(s *shape) {
 	if s.items != nil {
 		return
@@ -80,12 +77,7 @@ func (p speller) read(s *shape) {
 // follow returns what a JSON pointer, less its first slash, names in target.
 func follow(target rawjson.Value, pointer string) rawjson.Value {
 	for step := range strings.SplitSeq(pointer, "/") {
-		elements := slices.Collect(target.Elements())
-		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(elements) {
-			target = elements[i]
-		} else {
-			target = target.Get(pointerEscapes.Replace(step))
-		}
+		target = target.Step(step)
 	}
 	return target
 }
