@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core/rawjson"
 )
 
 const tokenTimeout = 30 * time.Second
@@ -147,6 +148,17 @@ func HideToken(text string, sent http.Header) string {
 		return strings.ReplaceAll(text, token, "[redacted]")
 	}
 	return text
+}
+
+// HideTokenInJSON is [HideToken] for JSON, which may be nil.
+func HideTokenInJSON(v rawjson.Value, sent http.Header) rawjson.Value {
+	if v == nil {
+		return nil
+	}
+	if hidden, err := rawjson.Clean([]byte(HideToken(string(v), sent))); err == nil {
+		return hidden
+	}
+	return v // what looked like the token was part of JSON's syntax
 }
 
 func (c *fetchedTokens) ID() string { return c.owner }

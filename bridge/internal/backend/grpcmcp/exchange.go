@@ -70,10 +70,7 @@ func (c *conn) exchange(ctx context.Context, req *core.Request, path string, des
 func hideToken(e core.Error, sent http.Header) *core.Error {
 	if e.Message = outbound.HideToken(e.Message, sent); e.RPC != nil {
 		rpc := *e.RPC
-		rpc.Message = outbound.HideToken(rpc.Message, sent)
-		if data, err := rawjson.Clean([]byte(outbound.HideToken(string(rpc.Data), sent))); err == nil {
-			rpc.Data = data
-		}
+		rpc.Message, rpc.Data = outbound.HideToken(rpc.Message, sent), outbound.HideTokenInJSON(rpc.Data, sent)
 		e.RPC = &rpc
 	}
 	return &e

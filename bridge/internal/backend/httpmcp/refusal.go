@@ -45,21 +45,10 @@ func (t *transport) refused(resp *response) refusal {
 	if v, err := clean(r.body, resp.contentType()); err == nil {
 		// Gateways have an "error" with a "code" too, which is then the HTTP status.
 		if code, ok := v.Get("error", "code").Int(); ok && (code < 0 || v.Get("jsonrpc") != nil) {
-			r.rpc, r.answers = resp.hideToken(v.Get("error")), v.Get("id").Stated()
+			r.rpc, r.answers = outbound.HideTokenInJSON(v.Get("error"), resp.Request.Header), v.Get("id").Stated()
 		}
 	}
 	return r
-}
-
-// hideToken returns a JSON-RPC error, or nil, without the token of the request.
-func (r *response) hideToken(failure rawjson.Value) rawjson.Value {
-	if failure == nil {
-		return nil
-	}
-	if hidden, err := rawjson.Clean([]byte(outbound.HideToken(string(failure), r.Request.Header))); err == nil {
-		return hidden
-	}
-	return failure // what looked like the token was part of JSON's syntax
 }
 
 func (r refusal) code() int64 {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/codec/sse"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -63,7 +64,7 @@ func (t *transport) await(ctx context.Context, m *jsonrpc.Message, resp *respons
 	}
 	switch {
 	case err == nil:
-		reply.Error = resp.hideToken(reply.Error)
+		reply.Error = outbound.HideTokenInJSON(reply.Error, resp.Request.Header)
 		return reply, nil
 	case ctx.Err() != nil:
 		return nil, core.Ended(ctx).Ran()
