@@ -149,9 +149,6 @@ func (e *Error) Ran() *Error {
 
 // WithRequestID returns err with the id of its request, for one that a front refuses itself. It returns nil for nil.
 func WithRequestID(err error, id string) error {
-	if err == nil {
-		return nil
-	}
 	if e, ours := errors.AsType[*Error](err); ours && e.RequestID == "" {
 		named := *e
 		named.RequestID = id

@@ -131,7 +131,7 @@ func Unasked(h core.Handler, advice string) core.Handler {
 			if needed.MayHaveRun = asked || cause.MayHaveRun; !needed.MayHaveRun { // the question is the bridge's own
 				needed.Message = cause.Message + "; " + advice
 			}
-			needed.Server, needed.RequestID = call.Server, call.Caller.RequestID
+			needed.Server = call.Server
 			return core.Result{}, needed
 		case err == nil && result.Type() != core.Complete:
 			return core.Result{}, core.Errorf(core.BadServerReply, "tool %s returned a result of type %q; only CallTool can carry that", name, result.Type()).Ran()

@@ -40,9 +40,10 @@ func isOrdinary(message protoreflect.MessageDescriptor) bool {
 func (w *wireWriter) message(message protoreflect.MessageDescriptor, object rawjson.Value, depth int) bool {
 	var seen taken
 	for key, value := range object.Members() {
-		field := message.Fields().ByJSONName(key.Text())
+		name := key.Text()
+		field := message.Fields().ByJSONName(name)
 		if field == nil {
-			field = message.Fields().ByTextName(key.Text())
+			field = message.Fields().ByTextName(name)
 		}
 		if field == nil || !seen.add(field) {
 			return false
@@ -55,7 +56,7 @@ func (w *wireWriter) message(message protoreflect.MessageDescriptor, object rawj
 		}
 		if before := len(w.out); field.IsMap() || field.IsPacked() || !w.each(field, value, func(v rawjson.Value) bool { return w.scalar(field, v) }) {
 			// The wire forms of two sets of fields, one after the other, are that of them all.
-			alone, err := w.plain(message, rawjson.Obj(rawjson.M(key.Text(), value)))
+			alone, err := w.plain(message, rawjson.Obj(rawjson.M(name, value)))
 			if w.out = append(w.out[:before], alone...); err != nil {
 				return false
 			}

@@ -45,8 +45,8 @@ func (s *stream) fromJSON(text []byte) ([]byte, error) {
 		return nil, core.Errorf(core.InvalidRequest, "the request is not JSON: %v", err)
 	}
 	var arguments rawjson.Value
-	if s.descriptor.Input().FullName() == "mcpgrpc.v1.CallToolRequest" && value.Get("arguments").IsObject() {
-		if members := value.Object(); members.Get("argumentsJson") == nil && members.Get("arguments_json") == nil {
+	if s.descriptor.Input().FullName() == "mcpgrpc.v1.CallToolRequest" {
+		if members := value.Object(); members.Get("arguments").IsObject() && members.Get("argumentsJson") == nil && members.Get("arguments_json") == nil {
 			value, arguments = members.Without("arguments").JSON(), members.Get("arguments") // they stay text, and so exact
 		}
 	}
