@@ -58,6 +58,10 @@ func (s *server) dispatch(r *request) any {
 		return object{"completion": object{"values": []string{text(r.params, "ref", "name") + ":" + text(r.params, "argument", "value")}}}
 	case "subscriptions/listen":
 		return s.listen(r)
+	case "skills/list", "skills/get", "resources/directory/read":
+		return s.serveSkills(r)
+	case "events/list", "events/poll", "events/stream", "events/subscribe", "events/unsubscribe":
+		return s.serveEvents(r)
 	case "x/echo":
 		return object{"echoed": r.params["value"]}
 	}
@@ -130,7 +134,9 @@ func (s *server) readResource(r *request) any {
 	contents := func(said string) any {
 		return s.cacheable(object{"contents": []any{object{"uri": uri, "text": said}}})
 	}
-	switch {
+	switch file, isFile := s.skillFiles()[uri]; {
+	case isFile:
+		return contents(file)
 	case uri == "test://ask":
 		return s.converse(r, object{}, contents)
 	case strings.HasPrefix(uri, "test://"+s.revision):

@@ -40,7 +40,7 @@ type rpcError object
 
 type server struct {
 	revision, discover, listChanged, scope, journal string
-	dieOnce, writer                                 string
+	dieOnce, writer, skills, delivery               string
 	startDelay                                      time.Duration
 	ttl, pageSize, padding                          int
 	noisy, split, stubborn, ping, rootsAtStart      bool
@@ -59,6 +59,7 @@ type server struct {
 	counts       map[string]int
 	roots        any
 	tasks        map[string]*task
+	log          eventLog
 	visited      bool
 	inside, peak int
 	deaf, gate   chan struct{}
@@ -69,7 +70,7 @@ func Run(args []string) error {
 	s := &server{
 		cancels: map[string]context.CancelFunc{}, asked: map[string]chan message{}, listens: map[string]object{},
 		subscribed: map[string]bool{}, extra: map[string]bool{}, counts: map[string]int{}, tasks: map[string]*task{},
-		deaf: make(chan struct{}, 1), gate: make(chan struct{}),
+		deaf: make(chan struct{}, 1), gate: make(chan struct{}), log: eventLog{changed: make(chan struct{})},
 	}
 	flags := flag.NewFlagSet("testserver", flag.ContinueOnError)
 	flags.StringVar(&s.revision, "revision", "2025-11-25", "the one revision that it speaks")
@@ -88,6 +89,10 @@ func Run(args []string) error {
 	flags.BoolVar(&s.ping, "ping", false, "ping with id 0, and wait for the answer, before the handshake's result")
 	flags.BoolVar(&s.rootsAtStart, "roots", false, "ask for roots after the handshake and when they change")
 	flags.StringVar(&s.writer, "writer", "", "a tool that says it writes, and only to its own world")
+	flags.StringVar(&s.skills, "skills", "", "serve skills, with this label in their files")
+	flags.StringVar(&s.delivery, "events", "", "serve events by these modes, such as push,poll,webhook")
+	flags.IntVar(&s.log.last, "backlog", 0, "how many events have happened at the start")
+	flags.IntVar(&s.log.forgotten, "forgotten", 0, "how many of those can no longer be replayed")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -263,11 +268,21 @@ func (s *server) capabilities() object {
 		tools["listChanged"] = json.RawMessage(s.listChanged)
 	}
 	capabilities := object{"tools": tools, "resources": object{"subscribe": true}, "prompts": object{}, "logging": object{}, "completions": object{}}
+	extensions := object{}
 	switch s.revision {
 	case modern:
-		capabilities["extensions"] = object{"io.modelcontextprotocol/tasks": object{}}
+		extensions["io.modelcontextprotocol/tasks"] = object{}
 	case "2025-11-25":
 		capabilities["tasks"] = object{"cancel": object{}, "requests": object{"tools": object{"call": object{}}}}
+	}
+	if s.skills != "" {
+		extensions["io.modelcontextprotocol/skills"] = object{"directoryRead": true}
+	}
+	if s.delivery != "" {
+		extensions["io.modelcontextprotocol/events"] = object{}
+	}
+	if len(extensions) > 0 {
+		capabilities["extensions"] = extensions
 	}
 	if s.listChanged == "none" {
 		delete(capabilities, "tools")

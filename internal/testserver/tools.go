@@ -104,6 +104,8 @@ func (s *server) callTool(r *request) any {
 		before := s.kept
 		s.kept = text(args, "value")
 		return say(before)
+	case "emit":
+		return s.emit(args)
 	case "overlap": // records how many calls were inside at once
 		return s.overlap()
 	case "ask":
