@@ -15,6 +15,7 @@ generate: .bin/buf $(PROTOC_PLUGINS) ## Regenerate gen/ from proto/
 	rm -rf gen/mcpgrpc gen/gateway gen/openapi/*.json
 	.bin/buf generate
 	.bin/buf generate $(CLUSTER)/proto --template $(CLUSTER)/proto/buf.gen.yaml
+	.bin/buf generate test/bench/service/echopb --template $(CLUSTER)/proto/buf.gen.yaml
 
 lint-proto: .bin/buf ## Lint the contract and check its formatting
 	.bin/buf lint

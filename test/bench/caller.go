@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/mcp-grpc/mcp-grpc/test/bench/rawcodec"
 )
@@ -20,6 +22,8 @@ import (
 const (
 	serial      = "999999999999999"
 	firstSerial = 100000000000000
+
+	maxMessage = 64_000_000
 )
 
 var (
@@ -92,9 +96,13 @@ func (c *caller) call() error {
 }
 
 func dialGRPC(p *process) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+p.grpc, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+	security := insecure.NewCredentials()
+	if p.tls != nil {
+		security = credentials.NewTLS(p.tls)
+	}
+	return grpc.NewClient("passthrough:///"+p.grpc, grpc.WithTransportCredentials(security), grpc.WithNoProxy(),
 		grpc.WithStaticStreamWindowSize(4<<20), grpc.WithStaticConnWindowSize(16<<20), grpc.WithDisableRetry(),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawcodec.Codec{}), grpc.MaxCallRecvMsgSize(maxInFlight)))
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawcodec.Codec{}), grpc.MaxCallRecvMsgSize(maxMessage)))
 }
 
 // grpcLink puts all callers on one connection, as a service would.
@@ -103,8 +111,12 @@ func grpcLink(p *process, method string, s script) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx := context.Background()
+	if p.bearer != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", p.bearer)
+	}
 	exchange := func(request []byte, reply *[]byte) error {
-		return conn.Invoke(context.Background(), method, &request, reply)
+		return conn.Invoke(ctx, method, &request, reply)
 	}
 	return &link{s, func() func([]byte, *[]byte) error { return exchange }, func() { _ = conn.Close() }}, nil
 }
@@ -113,7 +125,7 @@ func grpcLink(p *process, method string, s script) (*link, error) {
 func httpLink(p *process, s script) *link {
 	var conns []*httpConn
 	return &link{s, func() func([]byte, *[]byte) error {
-		conns = append(conns, &httpConn{address: p.http})
+		conns = append(conns, p.dial())
 		return conns[len(conns)-1].exchange
 	}, func() {
 		for _, conn := range conns {

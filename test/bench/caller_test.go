@@ -9,7 +9,7 @@ import (
 )
 
 func TestCallerRefusesWrongReplies(t *testing.T) {
-	text := payloadOf(1000, false).text
+	text := textOf(1000).text
 	var previous []byte
 	for name, c := range map[string]struct {
 		reply func(request []byte) []byte

@@ -18,26 +18,19 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/test/bench/proc"
 )
 
-const (
-	// maxInFlight bounds the bytes of all calls at once, and so the callers at large sizes.
-	maxInFlight = 64_000_000
-	// peersFailPast is the size above which a peer's failure is a result and not a fault of the run.
-	peersFailPast = 10_000
-	// peerPatience is how long a peer may take over one turn at those sizes.
-	peerPatience = 15 * time.Second
-)
+// peerPatience is how long a foreign peer may take over one turn with a large payload.
+const peerPatience = 15 * time.Second
 
 // turn is what one subject did in one round. Times are in seconds.
 type turn struct{ rate, p50, p99, cpu, driverCPU float64 }
 
-// cell is one subject at one size and number of callers.
+// cell is one subject at one load.
 type cell struct {
-	subject       *subject
-	size, callers int
-	rows          bool
-	turns         []turn
-	spent         time.Duration
-	peak          float64
+	subject *subject
+	load    *load
+	turns   []turn
+	spent   time.Duration
+	peak    float64
 	// allocations are the bridge's for one call, with its start spread over them all.
 	allocations float64
 	err         error
@@ -56,11 +49,9 @@ func median(values []float64) float64 {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-func callersAt(size, wanted int) int { return min(wanted, maxInFlight/size) }
-
-// roundsAt gives the size that the targets are about the most rounds.
-func (o *options) roundsAt(size int) int {
-	if size == smallest {
+// roundsOf gives the load that the targets are about the most rounds.
+func (o *options) roundsOf(in *load) int {
+	if in == small {
 		return o.rounds
 	}
 	return min(o.rounds, 3)
@@ -74,43 +65,25 @@ type entrant struct {
 	callers []*caller
 }
 
-func (l *lab) enter(s *subject, size, callers int, rows bool) (*entrant, error) {
+func (l *lab) enter(s *subject, in *load) (*entrant, error) {
 	e := &entrant{subject: s}
 	var err error
 	var prefix string
-	if l.profile != "" && !s.isNode() {
-		prefix = filepath.Join(l.profile, fmt.Sprintf("%s-%d-%d", s.name, size, callers))
+	if l.profile != "" && !s.isForeign() {
+		prefix = filepath.Join(l.profile, s.fileName()+"-"+in.name)
 	}
-	if s.isBridge() {
-		e.process, err = l.startBridge(s.name, l.serversOf(s), prefix)
-	} else {
-		e.process, err = l.startPeer(s, prefix)
-	}
-	if err != nil {
+	if e.process, err = s.start(l, prefix); err != nil {
 		return nil, err
 	}
 	defer time.AfterFunc(patience, e.stop).Stop()
-	if e.link, err = s.connect(e.process, payloadOf(size, rows)); err != nil {
+	if e.link, err = s.front.connect(e.process, s.call(in)); err != nil {
 		e.stop()
 		return nil, err
 	}
-	for range callersAt(size, callers) {
+	for range in.callers {
 		e.callers = append(e.callers, e.link.newCaller())
 	}
 	return e, nil
-}
-
-// serversOf returns the mcpServers of one of the bridge's subjects.
-func (l *lab) serversOf(s *subject) map[string]any {
-	switch {
-	case s.usesService():
-		return map[string]any{"s": map[string]any{"url": onGRPC(l), "methods": []string{"grpc.testing.TestService/UnaryCall"}}}
-	case s.usesRemote():
-		return map[string]any{"s": map[string]any{"url": onHTTP(l)}}
-	case s.name == "mcp-modern":
-		return l.echoServers(1, "-era", "modern")
-	}
-	return l.echoServers(1)
 }
 
 // drive has each caller make one call after another for a time, and at least one.
@@ -160,30 +133,21 @@ func (e *entrant) allocationsPerCall() (float64, error) {
 	return sum("go_memstats_mallocs_total") / sum("mcp_grpc_requests_total"), err
 }
 
-func (l *lab) calls(r *report) (err error) {
-	service := func(l *lab, address string) []string { return []string{l.program("service"), address} }
-	if l.service, err = l.startPeer(&subject{name: "grpc-service", command: service}, ""); err != nil {
+func (l *lab) calls(r *report) error {
+	stop, err := l.startBackEnds()
+	defer stop()
+	if err != nil {
 		return err
 	}
-	defer l.service.stop()
-	remote := func(l *lab, address string) []string { return []string{l.program("echo"), "-http", address} }
-	if l.remote, err = l.startPeer(&subject{name: "http-server", command: remote}, ""); err != nil {
-		return err
-	}
-	defer l.remote.stop()
-	for _, size := range l.sizes {
-		for _, callers := range l.callers {
-			if l.smoke && (callers > 1) != (size <= peersFailPast) {
+	for _, in := range l.loads {
+		for _, b := range backEnds {
+			together := slices.DeleteFunc(slices.Clone(l.subjects), func(s *subject) bool { return s.backEnd != b || !s.takes(in) })
+			if len(together) == 0 {
 				continue
 			}
-			fmt.Fprintf(os.Stderr, "%s, %d at a time\n", bytesText(size), callersAt(size, callers))
-			for _, rows := range []bool{false, true} {
-				if rows && (size != 10_000 && size != 1_000_000 || (callers > 1) != (size <= peersFailPast)) {
-					continue
-				}
-				if err := l.compare(r, size, callers, rows); err != nil {
-					return err
-				}
+			fmt.Fprintf(os.Stderr, "%s: %s\n", in.title, b.title)
+			if err := l.compare(r, together, in); err != nil {
+				return err
 			}
 		}
 	}
@@ -191,7 +155,7 @@ func (l *lab) calls(r *report) (err error) {
 }
 
 // compare starts each subject afresh, warms it up, and lets them take turns.
-func (l *lab) compare(r *report, size, callers int, rows bool) error {
+func (l *lab) compare(r *report, subjects []*subject, in *load) error {
 	entrants := map[*cell]*entrant{}
 	defer func() {
 		for _, e := range entrants {
@@ -199,7 +163,7 @@ func (l *lab) compare(r *report, size, callers int, rows bool) error {
 			e.stop()
 		}
 	}()
-	mayFail := func(c *cell) bool { return c.subject.isPeer() && size > peersFailPast }
+	mayFail := func(c *cell) bool { return c.subject.isForeign() && !in.isSmall() }
 	take := func(c *cell, duration time.Duration) (t turn) {
 		limit := patience
 		if mayFail(c) {
@@ -208,27 +172,23 @@ func (l *lab) compare(r *report, size, callers int, rows bool) error {
 		t, c.err = entrants[c].drive(duration, limit)
 		return t
 	}
-	rounds := l.roundsAt(size)
+	rounds := l.roundsOf(in)
 	share := time.Duration(rounds) * l.duration
 	var cells []*cell
-	for _, s := range l.subjects {
-		c := &cell{subject: s, size: size, callers: callers, rows: rows}
-		if l.smoke && mayFail(c) || !s.takes(size, rows) {
+	for _, s := range subjects {
+		c := &cell{subject: s, load: in}
+		if l.smoke && mayFail(c) {
 			continue
 		}
 		cells = append(cells, c)
-		if alone := r.find(s.name, size, 1, rows); alone != nil && alone.err != nil {
-			c.err = alone.err
-			continue
-		}
-		e, err := l.enter(s, size, callers, rows)
+		e, err := l.enter(s, in)
 		if err != nil {
-			return fmt.Errorf("%s: %w", s.name, err)
+			return fmt.Errorf("%s: %w", s.name(), err)
 		}
 		entrants[c] = e
 		warmUp := l.duration / 2
-		if s.isNode() && !mayFail(c) && !l.smoke {
-			warmUp = 3 * time.Second // for its compiler
+		if s.isForeign() && in == small && !l.smoke {
+			warmUp = 3 * time.Second // for Node's compiler
 		}
 		start := time.Now()
 		if t := take(c, warmUp); mayFail(c) && time.Since(start) > share {
@@ -247,7 +207,7 @@ func (l *lab) compare(r *report, size, callers int, rows bool) error {
 	for round := range rounds {
 		for i := range cells {
 			c := cells[(i+round)%len(cells)]
-			if c.err != nil || (c.subject.isPeer() && c.spent > share) {
+			if c.err != nil || (c.subject.isForeign() && c.spent > share) {
 				continue // a peer whose single calls outlast a turn gets fewer turns
 			}
 			start := time.Now()
@@ -260,13 +220,13 @@ func (l *lab) compare(r *report, size, callers int, rows bool) error {
 		if c.err == nil {
 			_, c.peak, c.err = proc.Memory(entrants[c].pid)
 		}
-		if c.err == nil && c.subject.isBridge() {
+		if c.err == nil && c.subject.other == nil && c.subject.front != stdioFront {
 			c.allocations, c.err = entrants[c].allocationsPerCall()
 		}
 		if c.err != nil && mayFail(c) {
-			fmt.Fprintf(os.Stderr, "  %s fails: %.200q\n", c.subject.name, c.err)
+			fmt.Fprintf(os.Stderr, "  %s fails: %.200q\n", c.subject.name(), c.err)
 		} else if c.err != nil {
-			faults = append(faults, fmt.Errorf("%s at %s: %w", c.subject.name, bytesText(size), c.err))
+			faults = append(faults, fmt.Errorf("%s with %s: %w", c.subject.name(), in.title, c.err))
 		}
 	}
 	profiled(syscall.SIGUSR2, func(e *entrant) { <-e.exited })

@@ -10,12 +10,12 @@ import (
 	"strings"
 )
 
-// chart draws the figures for 100-byte arguments as two panels of bars, cheapest subject first.
+// chart draws the figures for 100-byte arguments and a server on stdio as two panels of bars, cheapest subject first.
 func (r *report) chart() string {
 	const width, top, pitch, longest = 910, 68, 26, 290
-	order := slices.Clone(r.subjects)
+	order := slices.DeleteFunc(slices.Clone(r.subjects), func(s *subject) bool { return s.backEnd != onStdio || s.feature != nil })
 	slices.SortFunc(order, func(a, b *subject) int {
-		return cmp.Compare(r.find(a.name, smallest, 64, false).median(cpu), r.find(b.name, smallest, 64, false).median(cpu))
+		return cmp.Compare(r.find(a.name(), small).median(cpu), r.find(b.name(), small).median(cpu))
 	})
 	var b strings.Builder
 	height := top + pitch*len(order) + 12
@@ -25,29 +25,33 @@ func (r *report) chart() string {
 		fmt.Fprintf(&b, `<text x="%.1f" y="%d"%s>%s</text>`+"\n", x, y, attributes, html.EscapeString(words))
 	}
 	for i, s := range order {
-		text(230, top+pitch*i+14, ` text-anchor="end"`, s.title)
+		title := "mcp-grpc: " + strings.ReplaceAll(s.front.title, "`", "")
+		if s.other != nil {
+			title = s.other.title
+		}
+		text(230, top+pitch*i+14, ` text-anchor="end"`, title)
 	}
 	for _, panel := range []struct {
 		x, length   float64
 		title, hint string
-		callers     int
+		load        *load
 		figure      func(turn) float64
 		label       func(float64) string
 	}{
-		{240, longest, "Own CPU per call", "64 callers, 100 B; less is better", 64, cpu, timeText},
-		{620, longest * 0.7, "Median latency", "one caller, 100 B; less is better", 1, p50, timeText},
+		{240, longest, "Own CPU per call", "64 callers, 100 B; less is better", small, cpu, timeText},
+		{620, longest * 0.7, "Median latency", "one caller, 100 B; less is better", alone, p50, timeText},
 	} {
 		text(panel.x, 30, ` font-size="15" font-weight="bold"`, panel.title)
 		text(panel.x, 50, ` fill="#59636e"`, panel.hint)
 		var values []float64
 		for _, s := range order {
-			values = append(values, r.find(s.name, smallest, panel.callers, false).median(panel.figure))
+			values = append(values, r.find(s.name(), panel.load).median(panel.figure))
 		}
 		for i, s := range order {
 			colour := "#32383f"
-			if s.isBridge() {
+			if s.other == nil {
 				colour = "#0969da"
-			} else if s.isPeer() {
+			} else if !s.other.relay {
 				colour = "#afb8c1"
 			}
 			length := panel.length * values[i] / slices.Max(values)

@@ -5,12 +5,27 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"net/http/httputil"
 	"strconv"
 )
+
+// post returns a request to the process, with its callers' credentials.
+func (p *process) post(path, headers, body string) []byte {
+	return post(p.http, path, p.authorization()+headers, body)
+}
+
+func (p *process) authorization() string {
+	if p.bearer == "" {
+		return ""
+	}
+	return "Authorization: " + p.bearer + "\r\n"
+}
+
+func (p *process) dial() *httpConn { return &httpConn{address: p.http, tls: p.tls} }
 
 func post(host, path, headers, body string) []byte {
 	return fmt.Appendf(nil, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n%sContent-Length: %d\r\n\r\n%s",
@@ -21,6 +36,7 @@ func post(host, path, headers, body string) []byte {
 // cost about as much as the subjects that it measures.
 type httpConn struct {
 	address string
+	tls     *tls.Config
 	conn    net.Conn
 	reader  *bufio.Reader
 	// session is the last Mcp-Session-Id that it saw.
@@ -40,6 +56,9 @@ func (h *httpConn) exchange(request []byte, reply *[]byte) error {
 		conn, err := net.Dial("tcp", h.address)
 		if err != nil {
 			return err
+		}
+		if h.tls != nil {
+			conn = tls.Client(conn, h.tls)
 		}
 		h.conn, h.reader = conn, bufio.NewReaderSize(conn, 32<<10)
 	}
@@ -101,8 +120,8 @@ func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.statu
 
 // metrics returns a bridge's page of them.
 func (p *process) metrics() (string, error) {
-	conn, page := &httpConn{address: p.http}, []byte(nil)
+	conn, page := p.dial(), []byte(nil)
 	defer conn.close()
-	err := conn.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), &page)
+	err := conn.exchange([]byte("GET /metrics HTTP/1.1\r\nHost: "+p.http+"\r\n"+p.authorization()+"\r\n"), &page)
 	return string(page), err
 }

@@ -3,11 +3,11 @@
 package main
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,8 +25,8 @@ type lab struct {
 	*options
 	// root is the checkout, bin has the programs, and work the configs and logs of this run.
 	root, bin, work string
-	// service is the gRPC service and remote the echo server on HTTP, while calls are measured.
-	service, remote *process
+	// service is the gRPC service, remote the echo server on HTTP and bridge the other bridge, while calls are measured.
+	service, remote, bridge *process
 }
 
 func newLab(o *options) (*lab, error) {
@@ -72,6 +72,14 @@ type process struct {
 	exited     chan struct{}
 	// profile is the start of the paths of its profiles, or "".
 	profile string
+	// onStdio says that it is called on its pipes.
+	onStdio       bool
+	stdin, stdout *os.File
+	// tls and bearer are what its callers need, if anything.
+	tls    *tls.Config
+	bearer string
+	// cleanUp, if set, runs when it has ended.
+	cleanUp func()
 }
 
 // freeAddresses returns two loopback addresses that nothing listens on.
@@ -89,9 +97,6 @@ func freeAddresses() (addresses [2]string, _ error) {
 
 // launch runs a command, with its output going to a file, and waits until it is ready.
 func (l *lab) launch(name string, p *process, ready func() bool, command ...string) (*process, error) {
-	if err := os.MkdirAll(l.work, 0o750); err != nil {
-		return nil, err
-	}
 	log, err := os.Create(filepath.Join(l.work, name+".log"))
 	if err != nil {
 		return nil, err
@@ -99,10 +104,17 @@ func (l *lab) launch(name string, p *process, ready func() bool, command ...stri
 	defer func() { _ = log.Close() }()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdout, cmd.Stderr = log, log
-	cmd.Env = append(os.Environ(), profile.Variable+"="+p.profile, "MCP_GRPC_STATE_DIR="+l.work)
+	cmd.Env = append(os.Environ(), profile.Variable+"="+p.profile, "MCP_GRPC_STATE_DIR="+filepath.Join(l.work, name))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if _, err := cmd.StdinPipe(); err != nil { // supergateway ends when its input does
+	input, stdin, inErr := os.Pipe() // even supergateway ends when its input does
+	stdout, output, outErr := os.Pipe()
+	if err := errors.Join(inErr, outErr); err != nil {
 		return nil, err
+	}
+	defer func() { _, _ = input.Close(), output.Close() }()
+	cmd.Stdin, p.stdin, p.stdout = input, stdin, stdout
+	if p.onStdio {
+		cmd.Stdout = output
 	}
 	p.started, p.exited = time.Now(), make(chan struct{})
 	if err := cmd.Start(); err != nil {
@@ -112,8 +124,12 @@ func (l *lab) launch(name string, p *process, ready func() bool, command ...stri
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait() // an early end shows as a failed call
+		_, _ = stdin.Close(), stdout.Close()
+		if p.cleanUp != nil {
+			p.cleanUp()
+		}
 	}()
-	for limit := time.After(patience); !ready(); {
+	for limit := time.After(patience); !p.onStdio && !ready(); {
 		select {
 		case <-p.exited:
 			return nil, fmt.Errorf("%s ended: %s", name, cmd.ProcessState)
@@ -140,23 +156,32 @@ func (p *process) signal(s syscall.Signal) {
 	}
 }
 
-func (l *lab) startPeer(s *subject, prefix string) (*process, error) {
+// startProgram runs a program that listens on one address, or on its pipes if that is "-".
+func (l *lab) startProgram(name string, p *process, command func(address string) []string) (*process, error) {
 	addresses, err := freeAddresses()
 	if err != nil {
 		return nil, err
 	}
 	address := addresses[0]
-	return l.launch(s.name, &process{grpc: address, http: address, profile: prefix}, func() bool {
+	if p.onStdio {
+		address = "-"
+	}
+	p.grpc, p.http = address, address
+	return l.launch(name, p, func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
-	}, s.command(l, address)...)
+	}, command(address)...)
+}
+
+func (l *lab) echoServer(args ...string) map[string]any {
+	return map[string]any{"command": l.program("echo"), "args": append([]string{"-era", l.era}, args...)}
 }
 
 // echoServers returns the mcpServers of a config: "s", and then "s1" and so on.
 func (l *lab) echoServers(count int, args ...string) map[string]any {
 	servers := map[string]any{}
 	for name := "s"; len(servers) < count; name = fmt.Sprint("s", len(servers)) {
-		servers[name] = map[string]any{"command": l.program("echo"), "args": append([]string{"-era", l.era}, args...)}
+		servers[name] = l.echoServer(args...)
 	}
 	return servers
 }
@@ -164,25 +189,37 @@ func (l *lab) echoServers(count int, args ...string) map[string]any {
 // startBridge serves servers, or with none the demo. With a prefix for profiles it runs
 // the program that can write them.
 func (l *lab) startBridge(name string, servers map[string]any, prefix string) (*process, error) {
+	var config map[string]any
+	if servers != nil {
+		config = map[string]any{"mcpServers": servers}
+	}
+	return l.startConfigured(name, &process{profile: prefix}, config)
+}
+
+func (l *lab) startConfigured(name string, p *process, config map[string]any) (*process, error) {
 	addresses, err := freeAddresses()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{grpc: addresses[0], http: addresses[1], profile: prefix}
+	p.grpc, p.http = addresses[0], addresses[1]
 	command := []string{l.program("mcp-grpc"), "serve", "--grpc", p.grpc, "--http", p.http}
-	if servers != nil {
+	if p.onStdio {
+		command, p.profile = []string{l.program("mcp-grpc"), "stdio"}, ""
+	}
+	if config != nil {
 		path := filepath.Join(l.work, name+".json")
-		config, err := json.Marshal(map[string]any{"mcpServers": servers, "grpc": p.grpc, "http": p.http})
-		if err := errors.Join(err, os.MkdirAll(l.work, 0o750), os.WriteFile(path, config, 0o600)); err != nil {
+		config["grpc"], config["http"] = p.grpc, p.http
+		text, err := json.Marshal(config)
+		if err := errors.Join(err, os.WriteFile(path, text, 0o600)); err != nil {
 			return nil, err
 		}
-		if command = append(command, "--config", path); prefix != "" {
+		if command = append(command, "--config", path); p.profile != "" {
 			command = []string{l.program("profiled"), path}
 		}
 	}
-	client := &http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
 	return l.launch(name, p, func() bool {
-		resp, err := client.Get("http://" + p.http + "/readyz")
-		return err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK
+		conn := p.dial()
+		defer conn.close()
+		return conn.exchange([]byte("GET /readyz HTTP/1.1\r\nHost: "+p.http+"\r\n\r\n"), new([]byte)) == nil
 	}, command...)
 }

@@ -9,21 +9,21 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
 
 type options struct {
-	subjects       []*subject
-	sizes, callers []int
-	parts          []string
-	rounds         int
-	duration       time.Duration
-	era, profile   string
-	smoke, write   bool
-	npm            bool
+	subjects           []*subject
+	loads              []*load
+	parts              []string
+	rounds             int
+	duration           time.Duration
+	era, profile, vmcp string
+	smoke, write       bool
+	npm                bool
 }
 
 var allParts = []string{"calls", "idle", "large", "watch", "scale", "editors"}
@@ -57,9 +57,13 @@ func run() error {
 		os.Exit(notIsolated)
 	}
 	r := &report{options: o}
-	if !onlyLoopback() && slices.ContainsFunc(o.subjects, (*subject).bindsEverything) {
-		o.subjects = slices.DeleteFunc(o.subjects, (*subject).bindsEverything)
-		r.notes = append(r.notes, "supergateway is left out: it binds every interface, and no network namespace could be made.")
+	isolated := func(s *subject) bool { return s.other != nil && s.other.isolated }
+	if !onlyLoopback() && slices.ContainsFunc(o.subjects, isolated) {
+		o.subjects = slices.DeleteFunc(o.subjects, isolated)
+		r.notes = append(r.notes, "Peers that reach beyond loopback are left out, since no network namespace could be made.")
+	}
+	if err := os.MkdirAll(l.work, 0o750); err != nil {
+		return err
 	}
 	parts := map[string]func(*report) error{"calls": l.calls, "idle": l.idle, "large": l.large, "watch": l.watch, "scale": l.scale, "editors": l.editors}
 	for _, name := range o.parts {
@@ -81,18 +85,13 @@ func run() error {
 }
 
 func parseFlags() (*options, error) {
-	var names []string
-	for _, s := range subjects {
-		names = append(names, s.name)
-	}
 	o := new(options)
-	chosen := flag.String("subjects", strings.Join(names, ","), "what to measure")
-	rows := flag.String("rows", "", "measure only these rows of the headline, at 100B with 64 callers: all, or any of "+strings.Join(rowNames(), ","))
-	sizes := flag.String("sizes", "100B,10KB,1MB,10MB", "sizes of the arguments, which come back as the result")
-	callers := flag.String("callers", "1,64", "numbers of callers")
-	parts := flag.String("parts", "", "any of "+strings.Join(allParts, ",")+" (default: all, or calls if rows, subjects, sizes or callers are given)")
-	flag.IntVar(&o.rounds, "rounds", 21, "rounds for each figure, whose median is reported; at most 3 above 100B")
-	flag.DurationVar(&o.duration, "duration", 400*time.Millisecond, "length of one subject's turn in a round")
+	subjectList := flag.String("subjects", "*/*", "patterns of FRONT/SERVER or FRONT/FEATURE, such as mcp/*,*/service")
+	loadList := flag.String("loads", "*", "any of small, alone, rows, document and bulk")
+	parts := flag.String("parts", "", "any of "+strings.Join(allParts, ",")+" (default: all, or calls if subjects or loads are given)")
+	flag.StringVar(&o.vmcp, "vmcp", "", "also measure ToolHive's vmcp, whose program is at the absolute `PATH`")
+	flag.IntVar(&o.rounds, "rounds", 9, "rounds for each figure, whose median is reported; at most 3 for loads other than small")
+	flag.DurationVar(&o.duration, "duration", 250*time.Millisecond, "length of one subject's turn in a round")
 	flag.StringVar(&o.era, "era", "legacy", "era of the echo server behind the bridge: legacy, as for the peers, or modern")
 	flag.StringVar(&o.profile, "profile", "", "write each Go subject's CPU and allocation profiles to `DIR`")
 	flag.BoolVar(&o.smoke, "smoke", false, "only check that every subject runs and every reply is right")
@@ -102,23 +101,7 @@ func parseFlags() (*options, error) {
 
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	narrowed := given["rows"] || given["subjects"] || given["sizes"] || given["callers"]
-	if given["rows"] {
-		if given["subjects"] {
-			return nil, errors.New("give -rows or -subjects, not both")
-		}
-		inRows, err := subjectsOfRows(strings.ReplaceAll(*rows, "all", strings.Join(rowNames(), ",")))
-		if err != nil {
-			return nil, err
-		}
-		*chosen = strings.Join(inRows, ",")
-		if !given["sizes"] {
-			*sizes = strconv.Itoa(smallest)
-		}
-		if !given["callers"] {
-			*callers = strconv.Itoa(headlineCallers)
-		}
-	}
+	narrowed := given["subjects"] || given["loads"]
 	switch o.parts = allParts; {
 	case *parts != "":
 		o.parts = strings.Split(*parts, ",")
@@ -130,18 +113,11 @@ func parseFlags() (*options, error) {
 			return nil, fmt.Errorf("there is no part %q; choose from %v", part, allParts)
 		}
 	}
-	for name := range strings.SplitSeq(*chosen, ",") {
-		at := slices.Index(names, name)
-		if at < 0 {
-			return nil, fmt.Errorf("there is no subject %q; choose from %v", name, names)
-		}
-		o.subjects = append(o.subjects, subjects[at])
-	}
-	var err error
-	if o.sizes, err = numbers("sizes", strings.NewReplacer("MB", "000000", "KB", "000", "B", "").Replace(*sizes), smallest, maxInFlight/2); err != nil {
-		return nil, err
-	}
-	if o.callers, err = numbers("callers", *callers, 1, 1024); err != nil {
+	available := slices.DeleteFunc(allSubjects(), func(s *subject) bool { return s.other == vmcp && o.vmcp == "" })
+	var subjectErr, loadErr error
+	o.subjects, subjectErr = choose(available, *subjectList, (*subject).name)
+	o.loads, loadErr = choose(loads, *loadList, func(in *load) string { return in.name })
+	if err := errors.Join(subjectErr, loadErr); err != nil {
 		return nil, err
 	}
 	switch {
@@ -152,21 +128,31 @@ func parseFlags() (*options, error) {
 	case o.era != "legacy" && o.era != "modern":
 		return nil, errors.New("-era is legacy or modern")
 	case o.write && (narrowed || *parts != "" || o.smoke || o.npm || o.profile != "" || o.era != "legacy"):
-		return nil, errors.New("-write needs a full run, with no flags but -rounds and -duration")
+		return nil, errors.New("-write needs a full run, with no flags but -rounds, -duration and -vmcp")
 	case o.smoke:
 		o.rounds, o.duration = 1, 10*time.Millisecond
+		o.loads = slices.DeleteFunc(o.loads, func(in *load) bool { return in == alone })
 	}
 	return o, nil
 }
 
-func numbers(name, list string, least, most int) (all []int, _ error) {
-	for item := range strings.SplitSeq(list, ",") {
-		n, err := strconv.Atoi(item)
-		if err != nil || n < least || n > most {
-			return nil, fmt.Errorf("-%s: %q is not a number from %d to %d", name, item, least, most)
-		}
-		all = append(all, n)
+// choose returns those of all whose names match a list of patterns.
+func choose[T any](all []T, list string, nameOf func(T) string) ([]T, error) {
+	var names []string
+	for _, item := range all {
+		names = append(names, nameOf(item))
 	}
-	slices.Sort(all)
-	return all, nil
+	chosen := map[string]bool{}
+	for pattern := range strings.SplitSeq(list, ",") {
+		matched := false
+		for _, name := range names {
+			if ok, _ := path.Match(pattern, name); ok { // a bad pattern matches nothing
+				chosen[name], matched = true, true
+			}
+		}
+		if !matched {
+			return nil, fmt.Errorf("%q matches none of %v", pattern, names)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !chosen[nameOf(item)] }), nil
 }

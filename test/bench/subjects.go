@@ -3,170 +3,193 @@
 package main
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
+	"cmp"
+	"encoding/json"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/structpb"
-
-	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
-// subject is one way to call the echo server.
+// subject is one way to call a server: the bridge or another program, with a front, a back end and perhaps a feature.
 type subject struct {
+	// other is nil for the bridge.
+	other   *other
+	front   *front
+	backEnd *backEnd
+	feature *feature
+}
+
+// other is a bare relay or a peer.
+type other struct {
 	name, title string
-	// command starts the baseline or a peer. It is nil for the bridge.
-	command func(l *lab, address string) []string
-	// connect returns what makes the callers of a running subject.
-	connect func(p *process, load payload) (*link, error)
+	front       *front
+	backEnds    []*backEnd
+	command     func(l *lab, s *subject, address string) ([]string, error)
+	// relay says that it converts nothing, and foreign that it is not built here, so that it may fail at large sizes.
+	relay, foreign bool
+	// isolated says that it runs only where there is no network but loopback.
+	isolated bool
 }
 
-func (s *subject) isBridge() bool    { return s.command == nil }
-func (s *subject) isRelay() bool     { return s.name == "baseline" || strings.HasPrefix(s.name, "relay") }
-func (s *subject) isPeer() bool      { return !s.isBridge() && !s.isRelay() }
-func (s *subject) isNode() bool      { return s.name == "supergateway" || s.name == "mcp-proxy" }
-func (s *subject) usesService() bool { return strings.HasSuffix(s.name, "service") }
-func (s *subject) usesRemote() bool  { return strings.HasSuffix(s.name, "remote") }
-
-// takes reports whether the subject is measured with a payload. The typed method has no field for rows.
-func (s *subject) takes(size int, rows bool) bool {
-	if s.usesService() || s.usesRemote() {
-		return !rows && size == smallest
+var (
+	grpcRelay = &other{
+		name: "grpc-relay", title: "bare relay, grpc-go", front: grpcRelayFront, backEnds: []*backEnd{onStdio},
+		command: own("baseline", "grpc"), relay: true,
 	}
-	return !rows || s.name != "typed"
+	httpRelay = &other{
+		name: "http-relay", title: "bare relay, net/http", front: httpRelayFront, backEnds: []*backEnd{onStdio, onHTTP},
+		command: own("baseline", "http"), relay: true,
+	}
+	sdk        = &other{name: "sdk", title: "Go SDK proxy", front: mcpFront, backEnds: backEnds, command: own("sdkproxy")}
+	sdkOnStdio = &other{name: "sdk-stdio", title: "Go SDK proxy on stdio", front: stdioFront, backEnds: backEnds, command: own("sdkproxy")}
+	vmcp       = &other{
+		name: "vmcp", title: "ToolHive vmcp", front: mcpFront, backEnds: []*backEnd{onHTTP},
+		command: vmcpCommand, foreign: true, isolated: true,
+	}
+
+	others = []*other{grpcRelay, httpRelay, sdk, sdkOnStdio, vmcp, {
+		name: "supergateway", title: "supergateway", front: mcpFront, backEnds: []*backEnd{onStdio}, foreign: true, isolated: true,
+		command: func(l *lab, _ *subject, address string) ([]string, error) {
+			_, port, err := net.SplitHostPort(address)
+			quoted := "'" + strings.ReplaceAll(l.program("echo"), "'", `'\''`) + "'" // it goes through a shell
+			return npm(l, "supergateway", "--stdio", "exec "+quoted, "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port), err
+		},
+	}, {
+		name: "mcp-proxy", title: "mcp-proxy", front: mcpFront, backEnds: []*backEnd{onStdio}, foreign: true,
+		command: func(l *lab, _ *subject, address string) ([]string, error) {
+			host, port, err := net.SplitHostPort(address)
+			return npm(l, "mcp-proxy", "--host", host, "--port", port, "--", l.program("echo")), err
+		},
+	}}
+)
+
+// allSubjects returns every front against every back end, with the other programs for each, and then the features.
+func allSubjects() (all []*subject) {
+	for _, b := range backEnds {
+		for _, f := range fronts {
+			all = append(all, &subject{front: f, backEnd: b})
+		}
+		for _, o := range others {
+			if slices.Contains(o.backEnds, b) {
+				all = append(all, &subject{other: o, front: o.front, backEnd: b})
+			}
+		}
+	}
+	for _, feature := range features {
+		for _, f := range feature.fronts {
+			all = append(all, &subject{front: f, backEnd: onStdio, feature: feature})
+		}
+		if feature.inSDK {
+			all = append(all, &subject{other: sdk, front: sdk.front, backEnd: onStdio, feature: feature})
+		}
+	}
+	return all
 }
 
-func (s *subject) bindsEverything() bool { return s.name == "supergateway" }
+// name is FRONT/BACKEND or PROGRAM/BACKEND, with a feature in the place of the back end.
+func (s *subject) name() string {
+	way, to := s.front.name, s.backEnd.name
+	if s.other != nil {
+		way = s.other.name
+	}
+	if s.feature != nil {
+		to = s.feature.name
+	}
+	return way + "/" + to
+}
 
-var subjects = []*subject{
-	{"baseline", "bare relay: grpc-go", own(onStdio, "baseline", "grpc"), func(p *process, load payload) (*link, error) {
-		return grpcLink(p, "/Baseline/Echo", load.script([]byte(load.arguments()), jsonTag))
-	}},
-	{"relay", "bare relay: net/http", own(onStdio, "baseline", "http"), relayLink},
-	{"struct", "mcp-grpc: gRPC, Struct", nil, func(p *process, load payload) (*link, error) {
-		request := &pb.CallToolRequest{Server: "s", Name: "echo", Arguments: load.structure()}
-		return grpcLink(p, callTool, load.script(encode(request), string(encode(structpb.NewStringValue(tag)))))
-	}},
-	{"json", "mcp-grpc: gRPC, JSON twin", nil, func(p *process, load payload) (*link, error) {
-		request := &pb.CallToolRequest{Server: "s", Name: "echo", ArgumentsJson: load.arguments(), Context: &pb.RequestContext{JsonOnly: true}}
-		return grpcLink(p, callTool, load.script(encode(request), jsonTag))
-	}},
-	{"typed", "mcp-grpc: typed method", nil, func(p *process, load payload) (*link, error) {
-		tagField := protowire.AppendString(field(nil, "tag:string", protowire.BytesType), tag)
-		request := protowire.AppendVarint(field(tagField, "count:integer", protowire.VarintType), 3)
-		request = protowire.AppendVarint(field(request, "exact:boolean", protowire.VarintType), 1)
-		request = protowire.AppendString(field(request, "text:string", protowire.BytesType), load.text)
-		return grpcLink(p, "/mcpgrpc.tools.s.v1.Tools/Echo", load.script(request, string(tagField)))
-	}},
-	{"rest", "mcp-grpc: REST /v1", nil, func(p *process, load payload) (*link, error) {
-		request := post(p.http, "/v1/servers/s/tools/echo:call", "", `{"arguments":`+load.arguments()+`}`)
-		return httpLink(p, load.script(request, jsonTag, `"structuredContent"`)), nil
-	}},
-	{"connect", "mcp-grpc: Connect, JSON", nil, func(p *process, load payload) (*link, error) {
-		request := post(p.http, callTool, "Connect-Protocol-Version: 1\r\n", `{"server":"s","name":"echo","arguments":`+load.arguments()+`}`)
-		return httpLink(p, load.script(request, tag, `"structuredContent"`)), nil
-	}},
-	{"mcp", "mcp-grpc: /mcp, legacy", nil, legacyLink},
-	{"mcp-modern", "mcp-grpc: /mcp, modern", nil, func(p *process, load payload) (*link, error) {
-		const meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
-			`"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
-		return httpLink(p, mcpScript(p, "MCP-Protocol-Version: 2026-07-28\r\nMcp-Method: tools/call\r\nMcp-Name: echo\r\n", load, meta)), nil
-	}},
-	{"sdk", "Go SDK proxy", own(onStdio, "sdkproxy"), legacyLink},
-	{"relay-remote", "bare relay: a server on HTTP", own(onHTTP, "baseline", "http"), relayLink},
-	{"remote", "mcp-grpc: a server on HTTP", nil, legacyLink},
-	{"sdk-remote", "Go SDK proxy: a server on HTTP", own(onHTTP, "sdkproxy"), legacyLink},
-	{"service", "mcp-grpc: a gRPC service on /mcp", nil, serviceLink},
-	{"sdk-service", "Go SDK proxy: a gRPC service", own(onGRPC, "sdkproxy"), serviceLink},
-	{"supergateway", "supergateway", func(l *lab, address string) []string {
-		_, port, _ := net.SplitHostPort(address)
-		quoted := "'" + strings.ReplaceAll(l.program("echo"), "'", `'\''`) + "'" // it goes through a shell
-		return npm(l, "supergateway", "--stdio", "exec "+quoted, "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none", "--port", port)
-	}, legacyLink},
-	{"mcp-proxy", "mcp-proxy", func(l *lab, address string) []string {
-		host, port, _ := net.SplitHostPort(address)
-		return npm(l, "mcp-proxy", "--host", host, "--port", port, "--", l.program("echo"))
-	}, legacyLink},
+func (s *subject) fileName() string { return strings.ReplaceAll(s.name(), "/", "-") }
+func (s *subject) isForeign() bool  { return s.other != nil && s.other.foreign }
+
+// takes reports whether the subject is measured with a load.
+func (s *subject) takes(in *load) bool {
+	switch {
+	case in.isSmall():
+		return true
+	case in == bulk:
+		return s.name() == "struct/stdio" || s.name() == "json/stdio"
+	}
+	return (s.feature == nil || !s.feature.onlySmall) && (s.front != typedFront || in != rows) // the typed method has no field for rows
+}
+
+// peer returns the name of the fastest peer that does the subject's job, or the job without its feature.
+func (s *subject) peer() string {
+	peer := subject{other: sdk, front: mcpFront, backEnd: s.backEnd}
+	if s.front == stdioFront {
+		peer.other = sdkOnStdio
+	}
+	if s.feature != nil && s.feature.inSDK {
+		peer.feature = s.feature
+	}
+	return peer.name()
+}
+
+func (s *subject) call(in *load) toolCall {
+	c := toolCall{payload: in.payload, tool: s.backEnd.tool, listed: s.backEnd.tool}
+	if s.other == vmcp {
+		c.listed = "s_" + c.tool
+	}
+	if s.feature != nil && s.feature.request != nil {
+		s.feature.request(&c)
+	}
+	return c
+}
+
+// start runs the subject's program. With a prefix, that writes profiles.
+func (s *subject) start(l *lab, prefix string) (*process, error) {
+	p := &process{profile: prefix, onStdio: s.front == stdioFront}
+	if s.other != nil {
+		var failed error
+		p, err := l.startProgram(s.fileName(), p, func(address string) (command []string) {
+			command, failed = s.other.command(l, s, address)
+			return command
+		})
+		return p, cmp.Or(failed, err)
+	}
+	server := s.backEnd.entry(l)
+	switch {
+	case s.feature != nil:
+		server = l.echoServer(s.feature.arguments...)
+	case s.front == modernFront && s.backEnd == onStdio:
+		server = l.echoServer("-era", "modern")
+	}
+	config := map[string]any{"mcpServers": map[string]any{"s": server}}
+	if s.feature != nil && s.feature.configure != nil {
+		if err := s.feature.configure(l, p, config); err != nil {
+			return nil, err
+		}
+	}
+	return l.startConfigured(s.fileName(), p, config)
 }
 
 // own returns the command of one of the benchmark's programs: its arguments, its address and its server.
-func own(server func(*lab) string, program string, args ...string) func(*lab, string) []string {
-	return func(l *lab, address string) []string {
-		return slices.Concat([]string{l.program(program)}, args, []string{address, server(l)})
+func own(program string, args ...string) func(*lab, *subject, string) ([]string, error) {
+	return func(l *lab, s *subject, address string) ([]string, error) {
+		command := slices.Concat([]string{l.program(program)}, args, []string{address, s.backEnd.argument(l)})
+		if s.feature != nil {
+			command = append(command, s.feature.arguments...)
+		}
+		return command, nil
 	}
-}
-
-func onStdio(l *lab) string { return l.program("echo") }
-func onHTTP(l *lab) string  { return "http://" + l.remote.http + "/mcp" }
-func onGRPC(l *lab) string  { return "grpc://" + l.service.grpc }
-
-func relayLink(p *process, load payload) (*link, error) {
-	return httpLink(p, load.script(post(p.http, "/", "", load.arguments()), jsonTag, `"structuredContent"`)), nil
 }
 
 func npm(l *lab, program string, args ...string) []string {
 	return append([]string{"node", filepath.Join(l.root, "test", "peers", "node_modules", ".bin", program)}, args...)
 }
 
-const (
-	callTool = pb.ToolService_CallTool_FullMethodName
-	tag      = "#" + serial
-	jsonTag  = `"tag":"` + tag + `"`
-	smallest = 100
-)
-
-func structOf(count int, text string) *structpb.Struct {
-	return &structpb.Struct{Fields: map[string]*structpb.Value{
-		"tag": structpb.NewStringValue(tag), "count": structpb.NewNumberValue(float64(count)),
-		"exact": structpb.NewBoolValue(true), "text": structpb.NewStringValue(text),
-	}}
-}
-
-func encode(m proto.Message) []byte {
-	wire, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
-		panic(err)
-	}
-	return wire
-}
-
-// field appends the key of a typed method's field, numbered as docs/typed-tools.md says.
-func field(wire []byte, nameAndType string, kind protowire.Type) []byte {
-	hash := sha256.Sum256([]byte(nameAndType))
-	return protowire.AppendTag(wire, protowire.Number(20000+binary.BigEndian.Uint32(hash[:])%(1<<28-20000)), kind)
-}
-
-func mcpScript(p *process, headers string, load payload, meta string) script {
-	params, mark := `"name":"echo","arguments":`+load.arguments(), jsonTag
-	if load.forService {
-		params, mark = `"name":"TestService_UnaryCall","arguments":{"responseStatus":{"code":3,"message":"`+tag+load.text+`"}}`, tag
-	}
-	body := `{"jsonrpc":"2.0","id":` + serial + `,"method":"tools/call","params":{` + params + meta + `}}`
-	return load.script(post(p.http, "/mcp", mcpAccept+headers, body), mark, `"structuredContent"`, `"id":`+serial)
-}
-
-func serviceLink(p *process, load payload) (*link, error) {
-	load.forService = true
-	return legacyLink(p, load)
-}
-
-const mcpAccept = "Accept: application/json, text/event-stream\r\n"
-
-// legacyLink opens one session, which all callers share.
-func legacyLink(p *process, load payload) (*link, error) {
-	conn := &httpConn{address: p.http}
-	defer conn.close()
-	var reply []byte
-	if err := conn.exchange(post(p.http, "/mcp", mcpAccept, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":`+
-		`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`), &reply); err != nil {
-		return nil, err
-	}
-	headers := "MCP-Protocol-Version: 2025-11-25\r\nMcp-Session-Id: " + string(conn.session) + "\r\n"
-	err := conn.exchange(post(p.http, "/mcp", mcpAccept+headers, `{"jsonrpc":"2.0","method":"notifications/initialized"}`), &reply)
-	return httpLink(p, mcpScript(p, headers, load, "")), err
+func vmcpCommand(l *lab, s *subject, address string) ([]string, error) {
+	type object = map[string]any
+	config, _ := json.Marshal(object{ // it holds only strings
+		"name": "bench", "groupRef": "bench",
+		"backends":     []object{{"name": "s", "url": s.backEnd.argument(l), "transport": "streamable-http"}},
+		"incomingAuth": object{"type": "anonymous"},
+		"outgoingAuth": object{"source": "inline", "default": object{"type": "unauthenticated"}},
+		"aggregation":  object{"conflictResolution": "prefix", "conflictResolutionConfig": object{"prefixFormat": "{workload}_"}},
+	})
+	path := filepath.Join(l.work, "vmcp.yaml")
+	host, port, _ := net.SplitHostPort(address) // a listener gave it
+	command := []string{"env", "TOOLHIVE_SKIP_UPDATE_CHECK=true", "HOME=" + l.work, l.vmcp, "serve", "--config", path, "--host", host, "--port", port}
+	return command, os.WriteFile(path, config, 0o600)
 }

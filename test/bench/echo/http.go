@@ -2,12 +2,14 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 )
 
-// serveHTTP is Streamable HTTP with JSON replies, and no stream for what belongs to no request.
+// serveHTTP is Streamable HTTP with no stream for what belongs to no request. It replies with
+// JSON, or at /events with an event stream, as the official SDKs do by default.
 func serveHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.WriteHeader(http.StatusMethodNotAllowed)
@@ -27,6 +29,12 @@ func serveHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var reply bytes.Buffer
 	output{&reply}.serve(id, method, params)
+	if r.URL.Path == "/events" {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = fmt.Fprintf(w, "event: message\ndata: %s\n", reply.Bytes())
+		_ = http.NewResponseController(w).Flush()
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(reply.Len()))
 	_, _ = w.Write(reply.Bytes())

@@ -17,9 +17,9 @@ import (
 
 const (
 	schema = `{"type":"object","properties":{"tag":{"type":"string"},"count":{"type":"integer"},` +
-		`"exact":{"type":"boolean"},"text":{"type":"string"}},"required":["tag","text"]}`
+		`"exact":{"type":"boolean"},"text":{"type":"string"},"document":{"type":"string"},"tenant":{"type":"string"}},"required":["tag","text"]}`
 	identity     = `{"name":"echo","version":"1"}`
-	capabilities = `"capabilities":{"tools":{"listChanged":true}}`
+	capabilities = `"capabilities":{"tools":{"listChanged":true},"resources":{}}`
 	cacheable    = `"ttlMs":3600000,"cacheScope":"public",`
 	maxLine      = 64 << 20
 )
@@ -79,6 +79,11 @@ func (o output) serve(id, method, params []byte) {
 	case string(method) == `"tools/call"`:
 		o.say(opening)
 		o.call(params)
+	case string(method) == `"resources/read"`:
+		o.say(opening)
+		o.read(params)
+	case string(method) == `"resources/list"`, string(method) == `"resources/templates/list"`:
+		o.say(opening + `"resources":[],"resourceTemplates":[]`)
 	case string(method) == `"tools/list"`:
 		if o.say(opening); modern {
 			o.say(cacheable)
@@ -104,10 +109,22 @@ func (o output) call(params []byte) {
 	}
 	tag, count, _ := pick(arguments, "tag", "count", "")
 	o.say(`"content":[{"type":"text","text":"`)
+	o.fill(count)
+	o.say(`"},{"type":"text","text":` + string(tag) + `}]`)
+}
+
+// read returns a text of as many bytes as the end of its URI says.
+func (o output) read(params []byte) {
+	uri, _, _ := pick(params, "uri", "", "")
+	o.say(`"contents":[{"uri":` + string(uri) + `,"text":"`)
+	o.fill(uri[bytes.LastIndexByte(uri, '/')+1 : len(uri)-1])
+	o.say(`the last line"}]`)
+}
+
+func (o output) fill(count []byte) {
 	for left, _ := strconv.Atoi(string(count)); left > 0; left -= len(block) {
 		o.put(block[:min(left, len(block))])
 	}
-	o.say(`"},{"type":"text","text":` + string(tag) + `}]`)
 }
 
 func (o output) list() {

@@ -1,7 +1,8 @@
 //go:build linux
 
 // Sdkproxy is a minimal Streamable HTTP proxy on the official Go SDK. Its server is a command, an
-// http:// URL, or the benchmark's gRPC service at grpc://HOST:PORT. Usage: sdkproxy ADDRESS SERVER
+// http:// URL, or the benchmark's gRPC service at grpc://HOST:PORT. With the address "-" it serves on stdio.
+// Usage: sdkproxy ADDRESS SERVER [ARGUMENT...]
 package main
 
 import (
@@ -17,10 +18,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/mcp-grpc/mcp-grpc/test/bench/profile"
+	"github.com/mcp-grpc/mcp-grpc/test/bench/service/echopb"
 )
 
 func main() {
@@ -33,6 +34,9 @@ func main() {
 	} else {
 		addTools(server, self)
 	}
+	if os.Args[1] == "-" {
+		log.Fatal(server.Run(context.Background(), new(mcp.StdioTransport)))
+	}
 	options := &mcp.StreamableHTTPOptions{JSONResponse: true, MaxRequestBodyBytes: 64 << 20}
 	log.Fatal(http.ListenAndServe(os.Args[1], mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options)))
 }
@@ -43,14 +47,14 @@ func addMethod(server *mcp.Server, address string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	client := pb.NewTestServiceClient(conn)
-	tool := &mcp.Tool{Name: "TestService_UnaryCall", InputSchema: json.RawMessage(`{"type":"object"}`)}
+	client := echopb.NewEchoClient(conn)
+	tool := &mcp.Tool{Name: "Echo_Echo", InputSchema: json.RawMessage(`{"type":"object"}`)}
 	server.AddTool(tool, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		request := new(pb.SimpleRequest)
+		request := new(echopb.Arguments)
 		if err := protojson.Unmarshal(req.Params.Arguments, request); err != nil {
 			return nil, err
 		}
-		response, err := client.UnaryCall(ctx, request)
+		response, err := client.Echo(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +65,7 @@ func addMethod(server *mcp.Server, address string) {
 
 func addTools(server *mcp.Server, self *mcp.Implementation) {
 	ctx := context.Background()
-	var transport mcp.Transport = &mcp.CommandTransport{Command: exec.Command(os.Args[2])}
+	var transport mcp.Transport = &mcp.CommandTransport{Command: exec.Command(os.Args[2], os.Args[3:]...)}
 	if strings.HasPrefix(os.Args[2], "http://") { // by default only two connections would be kept
 		pooled := &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}
 		transport = &mcp.StreamableClientTransport{Endpoint: os.Args[2], HTTPClient: &http.Client{Transport: pooled}}
@@ -70,6 +74,10 @@ func addTools(server *mcp.Server, self *mcp.Implementation) {
 	if err != nil {
 		log.Fatal(err)
 	}
+	template := &mcp.ResourceTemplate{Name: "echo", URITemplate: "echo://{serial}/{size}"}
+	server.AddResourceTemplate(template, func(ctx context.Context, req *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		return child.ReadResource(ctx, &mcp.ReadResourceParams{URI: req.Params.URI})
+	})
 	for tool, err := range child.Tools(ctx, nil) {
 		if err != nil {
 			log.Fatal(err)

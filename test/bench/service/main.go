@@ -1,5 +1,5 @@
-// Service is the plain gRPC service behind the benchmark's subjects that serve one as tools.
-// Usage: service ADDRESS
+// Service is the plain gRPC service behind the benchmark's subjects that serve one as tools. It is
+// also their hook. Usage: service ADDRESS
 package main
 
 import (
@@ -10,17 +10,27 @@ import (
 	"runtime/debug"
 
 	"google.golang.org/grpc"
-	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/reflection"
+
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+	"github.com/mcp-grpc/mcp-grpc/test/bench/service/echopb"
 )
 
 type service struct {
-	pb.UnimplementedTestServiceServer
+	echopb.UnimplementedEchoServer
+	pb.UnimplementedHookServiceServer
 }
 
-// UnaryCall returns the text of its request.
-func (service) UnaryCall(_ context.Context, req *pb.SimpleRequest) (*pb.SimpleResponse, error) {
-	return &pb.SimpleResponse{Username: req.GetResponseStatus().GetMessage()}, nil
+func (service) Echo(_ context.Context, arguments *echopb.Arguments) (*echopb.Arguments, error) {
+	return arguments, nil
+}
+
+func (service) BeforeCall(context.Context, *pb.BeforeCallRequest) (*pb.BeforeCallResponse, error) {
+	return &pb.BeforeCallResponse{Decision: pb.HookDecision_HOOK_DECISION_ALLOW, WantOutcome: true}, nil
+}
+
+func (service) AfterCall(context.Context, *pb.AfterCallRequest) (*pb.AfterCallResponse, error) {
+	return &pb.AfterCallResponse{Decision: pb.HookDecision_HOOK_DECISION_ALLOW}, nil
 }
 
 func main() {
@@ -30,7 +40,8 @@ func main() {
 		log.Fatal(err)
 	}
 	server := grpc.NewServer(grpc.NumStreamWorkers(128))
-	pb.RegisterTestServiceServer(server, service{})
+	echopb.RegisterEchoServer(server, service{})
+	pb.RegisterHookServiceServer(server, service{})
 	reflection.Register(server)
 	log.Fatal(server.Serve(listener))
 }
