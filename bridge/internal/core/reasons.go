@@ -142,6 +142,11 @@ var serverStatuses = map[int64]Status{
 	mcp.CodeHeaderMismatch:     badGateway,
 	mcp.CodeMissingCapability:  precondition,
 	mcp.CodeUnsupportedVersion: badGateway,
+	mcp.CodeNotFound:           notFound,
+	mcp.CodeForbidden:          {codes.PermissionDenied, http.StatusForbidden, mcp.CodeForbidden},
+	mcp.CodeResourceExhausted:  exhausted,
+	mcp.CodeUnsupported:        precondition,
+	mcp.CodeCallbackEndpoint:   precondition,
 	mcp.CodeURLRequired:        precondition,
 }
 

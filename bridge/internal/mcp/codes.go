@@ -11,5 +11,10 @@ const (
 	CodeHeaderMismatch     = -32020
 	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
+	CodeNotFound           = -32023 // this and the next four came with events
+	CodeForbidden          = -32024
+	CodeResourceExhausted  = -32025
+	CodeUnsupported        = -32026
+	CodeCallbackEndpoint   = -32027
 	CodeURLRequired        = -32042 // 2025-11-25 only
 )

@@ -7,11 +7,11 @@ const MaxSubscriptions = 1024
 
 // Filter is what a [Listen] asks for, or what its acknowledgement agrees to.
 type Filter struct {
-	Tools, Prompts, Resources bool
-	URIs                      []string
+	Tools, Prompts, Resources, Events bool
+	URIs                              []string
 }
 
-// AllLists asks for every change to a list.
+// AllLists asks for every change to a list of MCP's core.
 var AllLists = Filter{Tools: true, Prompts: true, Resources: true}
 
 // FilterOf reads the params of a listen or an acknowledgement.
@@ -21,6 +21,7 @@ func FilterOf(params rawjson.Object) Filter {
 		Tools:     filter.Get("toolsListChanged").IsTrue(),
 		Prompts:   filter.Get("promptsListChanged").IsTrue(),
 		Resources: filter.Get("resourcesListChanged").IsTrue(),
+		Events:    filter.Get("eventsListChanged").IsTrue(),
 	}
 	for uri := range filter.Get("resourceSubscriptions").Elements() {
 		f.URIs = append(f.URIs, uri.Text())
@@ -39,6 +40,7 @@ func (f Filter) Params() rawjson.Object {
 	add(f.Tools, "toolsListChanged", rawjson.True)
 	add(f.Prompts, "promptsListChanged", rawjson.True)
 	add(f.Resources, "resourcesListChanged", rawjson.True)
+	add(f.Events, "eventsListChanged", rawjson.True)
 	add(len(f.URIs) > 0, "resourceSubscriptions", rawjson.Strings(f.URIs))
 	return rawjson.Object{rawjson.M("notifications", filter.JSON())}
 }
@@ -53,6 +55,9 @@ func (f Filter) Notices() (methods []string) {
 	}
 	if f.Resources {
 		methods = append(methods, NoteResourcesChanged)
+	}
+	if f.Events {
+		methods = append(methods, NoteEventsChanged)
 	}
 	return methods
 }

@@ -32,6 +32,21 @@ const (
 	CancelTask = "tasks/cancel"
 )
 
+// Methods of the extensions for skills and events.
+const (
+	ListSkills    = "skills/list"
+	GetSkill      = "skills/get"
+	ReadDirectory = "resources/directory/read"
+
+	ListEvents = "events/list"
+	PollEvents = "events/poll"
+	// StreamEvents sends [NoteEventsActive] first, and lasts until its context ends or the server ends
+	// it. It is never opened again by the bridge: its caller has the cursor.
+	StreamEvents      = "events/stream"
+	SubscribeEvents   = "events/subscribe"
+	UnsubscribeEvents = "events/unsubscribe"
+)
+
 // The bridge's own methods. MCP clients cannot send them.
 const (
 	ownPrefix = "mcpgrpc/"
@@ -43,6 +58,8 @@ const (
 	ListServers = ownPrefix + "servers/list"
 	// GetTool takes {name} and returns a [List] of that one tool, with the whole list's revision.
 	GetTool = ownPrefix + "tools/get"
+	// GetEvent takes {name} and returns a [List] of that one event type.
+	GetEvent = ownPrefix + "events/get"
 	// ToolNames returns a [List] with only the name of each tool, also of those that the config
 	// leaves out. Its revision covers just the names.
 	ToolNames = ownPrefix + "tools/names"
@@ -100,6 +117,13 @@ const (
 	NoteElicitationComplete = "notifications/elicitation/complete"
 	NoteRootsChanged        = "notifications/roots/list_changed"
 	NoteToolsDelta          = ownPrefix + "tools/delta"
+
+	NoteEventsChanged    = "notifications/events/list_changed"
+	NoteEventsActive     = "notifications/events/active"
+	NoteEvent            = "notifications/events/event"
+	NoteEventsHeartbeat  = "notifications/events/heartbeat"
+	NoteEventsError      = "notifications/events/error"
+	NoteEventsTerminated = "notifications/events/terminated"
 )
 
 // Methods of the questions that a server asks.
@@ -119,6 +143,10 @@ const (
 	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
 	MetaProgressToken  = "progressToken"
 	ExtensionTasks     = "io.modelcontextprotocol/tasks"
+	ExtensionSkills    = "io.modelcontextprotocol/skills"
+	ExtensionEvents    = "io.modelcontextprotocol/events"
+	// CapabilityEvents is where servers and hosts from before the extension declare events, beside "tools".
+	CapabilityEvents = "events"
 
 	// MetaURLError is in the _meta of a url question that stands for the legacy
 	// error -32042. It holds that error, so that a legacy client gets it back.
@@ -139,54 +167,6 @@ const ParamFields = ownPrefix + "fields"
 
 // IsOwn reports whether method is one of the bridge's own.
 func IsOwn(method string) bool { return strings.HasPrefix(method, ownPrefix) }
-
-// IsKnown reports whether the bridge knows what method does.
-func IsKnown(method string) bool {
-	return IsOwn(method) || NameMember(method) != "" || ListMember(method) != "" ||
-		method == Discover || method == CompleteArg || method == Listen
-}
-
-// IsLongLived reports whether method lasts until its caller ends it.
-func IsLongLived(method string) bool {
-	switch method {
-	case Listen, WatchTools, FollowTools, WatchTask, WatchSession:
-		return true
-	}
-	return false
-}
-
-// CanAsk reports whether a server may ask questions while it serves method.
-func CanAsk(method string) bool {
-	return method == CallTool || method == GetPrompt || method == ReadResource || !IsKnown(method)
-}
-
-// NameMember returns the member of method's params that names its subject, or "".
-func NameMember(method string) string {
-	switch method {
-	case CallTool, GetPrompt, GetTool:
-		return "name"
-	case ReadResource:
-		return "uri"
-	case GetTask, UpdateTask, CancelTask, WatchTask:
-		return "taskId"
-	}
-	return ""
-}
-
-// ListMember returns the member of method's result that holds its list, or "".
-func ListMember(method string) string {
-	switch method {
-	case ListTools:
-		return "tools"
-	case ListPrompts:
-		return "prompts"
-	case ListResources:
-		return "resources"
-	case ListTemplates:
-		return "resourceTemplates"
-	}
-	return ""
-}
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 

@@ -61,7 +61,9 @@ func (set *Servers) buildChains(s *server, cfg config.Config) core.Handler {
 func (c *chains) Handle(ctx context.Context, req *core.Request) (_ core.Result, err error) {
 	defer core.Recover(c.log, &err) // for the router's goroutines
 	switch method := req.Method; {
-	case mcp.CanAsk(method), method == mcp.CompleteArg:
+	case method == mcp.StreamEvents:
+		return c.calls.Handle(ctx, req)
+	case mcp.Of(method).Is(mcp.Content):
 		if own := call.From(ctx); own != nil && !req.Internal {
 			own.Reach(c.detached)
 		}

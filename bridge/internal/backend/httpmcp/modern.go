@@ -21,8 +21,8 @@ func (t *transport) sendModern(ctx context.Context, m *jsonrpc.Message, own http
 		}
 		header.Set(mcpheader.Method, m.Method)
 	}
-	if member := mcp.NameMember(m.Method); member != "" && m.Params.Get(member).IsString() {
-		header.Set(mcpheader.Name, mcpheader.Encode(m.Params.Get(member).Text()))
+	if method := mcp.Of(m.Method); method.Is(mcp.NameHeader) && m.Params.Get(method.Subject).IsString() {
+		header.Set(mcpheader.Name, mcpheader.Encode(m.Params.Get(method.Subject).Text()))
 	}
 	resp, err := t.post(ctx, t.url, m, header)
 	if err != nil {

@@ -19,7 +19,7 @@ type listener struct {
 }
 
 func isChange(method string) bool {
-	return method == mcp.NoteResourceUpdated || slices.Contains(mcp.AllLists.Notices(), method)
+	return method == mcp.NoteResourceUpdated || method == mcp.NoteEventsChanged || slices.Contains(mcp.AllLists.Notices(), method)
 }
 
 func (l *listener) wants(method string, params rawjson.Object) bool {

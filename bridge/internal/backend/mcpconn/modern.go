@@ -57,7 +57,7 @@ func (c *conn) modernRoundTrip(ctx context.Context, req *core.Request, header ht
 
 // argumentHeaders returns the headers that mirror a call's arguments.
 func (c *conn) argumentHeaders(ctx context.Context, req *core.Request, fresh bool) (http.Header, error) {
-	if req.Method != mcp.CallTool || !c.info.ArgumentHeaders {
+	if !c.info.ArgumentHeaders || !mcp.Of(req.Method).Is(mcp.ArgumentHeaders) {
 		return nil, nil
 	}
 	tool, header := c.findTool(ctx, req, fresh), http.Header{}

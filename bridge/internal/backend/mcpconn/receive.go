@@ -2,6 +2,7 @@ package mcpconn
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -82,6 +83,7 @@ func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 	case m.Method == mcp.NoteAcknowledged, mcp.IsOwn(m.Method):
 	case isChange(m.Method):
 		c.broadcast(m.Method, params)
+	case related == nil && strings.HasPrefix(m.Method, "notifications/events/"): // whoever got it might not be its subscriber
 	case related != nil:
 		related.req.Send(m.Method, params)
 	case c.broadcast(m.Method, params):
@@ -114,7 +116,7 @@ func (c *conn) receiveCancel(id rawjson.Value) {
 		delete(c.questions, string(id))
 		c.noteWithdrawn(q.owner.req)
 		q.cancel(errWithdrawn)
-	} else if x := c.exchange(id); x != nil && x.req != nil && x.req.Method == mcp.Listen {
+	} else if x := c.exchange(id); x != nil && x.req != nil && mcp.Of(x.req.Method).Is(mcp.Subscription) {
 		x.settle(reply{result: rawjson.Object{}})
 	}
 }
@@ -155,7 +157,7 @@ func (c *conn) receiveLog(params rawjson.Object, x *exchange) {
 // oldest returns the earliest call in progress that fits, or nil.
 func (c *conn) oldest(fits func(*core.Request) bool) (found *exchange) {
 	for _, x := range c.exchanges {
-		if x.req != nil && x.req.Method != mcp.Listen && fits(x.req) && (found == nil || x.id < found.id) {
+		if x.req != nil && !mcp.IsLongLived(x.req.Method) && fits(x.req) && (found == nil || x.id < found.id) {
 			found = x
 		}
 	}

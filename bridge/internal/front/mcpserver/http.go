@@ -100,7 +100,7 @@ func (f *Front) postModern(reply *responder, r *http.Request, t target, m *jsonr
 		reply.refuse(m.ID, err)
 		return
 	}
-	if m.Method == mcp.Listen {
+	if mcp.IsLongLived(m.Method) {
 		if reply.ending = f.Draining; reply.jsonOnly {
 			reply.finish(http.StatusNotAcceptable, refusal(m.ID, protocolError(mcp.CodeInvalidRequest, "a subscription is an event stream: add text/event-stream to Accept")).JSON(), nil)
 			return

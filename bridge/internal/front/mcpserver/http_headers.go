@@ -29,7 +29,7 @@ func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *core.
 	if header.Get(mcpheader.Method) != req.Method {
 		return mismatch(mcpheader.Method)
 	}
-	if mcp.NameMember(req.Method) != "" {
+	if mcp.Of(req.Method).Is(mcp.NameHeader) {
 		if name, err := mcpheader.Decode(header.Get(mcpheader.Name)); err != nil || name != req.Name() {
 			return mismatch(mcpheader.Name)
 		}

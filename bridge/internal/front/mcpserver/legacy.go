@@ -209,6 +209,9 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	c.mu.Lock()
 	req.LogLevel = c.logLevel
 	c.mu.Unlock()
+	if mcp.Of(m.Method).Is(mcp.Subscription) {
+		return c.stream(ctx, req, token, out)
+	}
 	result, err := core.Converse(ctx, c.h, req, func(n core.Notification) error {
 		if !cancelledByClient(ctx) {
 			_ = out(notification(n, token, nil)) // a legacy client that hangs up has not cancelled
@@ -222,6 +225,13 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 		result.List = c.offerTasks(ctx, req, result.List)
 	}
 	return c.result(m.Method, result), nil
+}
+
+// stream serves a subscription as for a modern client. It ends when a notification cannot be sent, since
+// going on would skip events.
+func (c *legacyClient) stream(ctx context.Context, req *core.Request, token rawjson.Value, out sink) (rawjson.Object, error) {
+	response, err := modernCall{req.RPCID, token, req}.serve(ctx, c.h, out)
+	return withoutModern(response.Result), err
 }
 
 // receive takes a response or a notification from the client.

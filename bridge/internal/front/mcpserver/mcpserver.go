@@ -83,7 +83,10 @@ func (t target) translate(m *jsonrpc.Message, meta rawjson.Object) (*core.Reques
 		return nil, nil, core.Errorf(core.Unsupported, "there is no method %.100q", m.Method)
 	}
 	req := t.request(m.Method, m.Params.Without("_meta", "inputResponses", "requestState")...)
-	if isNull := func(m rawjson.Member) bool { return !m.Value.Stated() }; mcp.IsKnown(m.Method) && slices.ContainsFunc(req.Params, isNull) {
+	isNull := func(member rawjson.Member) bool {
+		return !member.Value.Stated() && !slices.Contains(mcp.Of(m.Method).Nullable, member.Name)
+	}
+	if mcp.IsKnown(m.Method) && slices.ContainsFunc(req.Params, isNull) {
 		req.Params = slices.DeleteFunc(slices.Clone(req.Params), isNull)
 	}
 	token := meta.Get(mcp.MetaProgressToken)

@@ -72,7 +72,7 @@ func unsupportedVersion(requested rawjson.Value) error {
 func (c modernCall) serve(ctx context.Context, h core.Handler, out sink) (*jsonrpc.Message, error) {
 	method := c.req.Method
 	var subscription rawjson.Value
-	if method == mcp.Listen {
+	if mcp.Of(method).Is(mcp.Subscription) {
 		var stop func()
 		ctx, stop = c.req.Caller.WhileAdmitted(ctx)
 		defer stop()
@@ -113,7 +113,7 @@ func modernResult(method string, result core.Result) rawjson.Object {
 	if result.Type() != core.Complete {
 		return body
 	}
-	if method == mcp.Discover || method == mcp.ReadResource || mcp.ListMember(method) != "" {
+	if mcp.Of(method).Is(mcp.Cacheable) {
 		fill("ttlMs", rawjson.Int(0))
 		fill("cacheScope", rawjson.String("private"))
 	}

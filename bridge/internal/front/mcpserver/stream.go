@@ -177,7 +177,7 @@ func (s *stream) take(in input, refuse error) {
 			case m.Method == "logging/setLevel": // it holds for the next line already
 				replies = append(replies, j())
 			default:
-				if jobs = append(jobs, j); m.Method == mcp.Listen {
+				if jobs = append(jobs, j); mcp.IsLongLived(m.Method) {
 					group = &s.others
 				}
 			}

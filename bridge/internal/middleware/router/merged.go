@@ -33,7 +33,7 @@ func (t *table) serveMerged(ctx context.Context, req *core.Request) (core.Result
 			return core.Result{}, err
 		}
 		return s.serve(ctx, withRef("name", rawjson.String(name)))
-	case mcp.NameMember(req.Method) == "name":
+	case mcp.NameMember(req.Method) == "name" && mcp.Of(req.Method).About != mcp.Event:
 		return t.serveNamed(ctx, req)
 	}
 	return core.Result{}, core.Errorf(core.Unsupported, "the method %.100q cannot be routed among several servers; send it to one of them", req.Method)

@@ -60,7 +60,7 @@ func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, erro
 		}
 	}
 	switch {
-	case mcp.NameMember(req.Method) != "name", !typed && !worded:
+	case mcp.NameMember(req.Method) != "name", mcp.Of(req.Method).About == mcp.Event, !typed && !worded:
 	case !e.MayHaveRun, !s.mayHave(ctx, req):
 		return core.Result{}, s.notFound(ctx, req, e)
 	default: // it is something else that was not found

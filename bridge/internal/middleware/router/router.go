@@ -111,7 +111,8 @@ func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, er
 		return core.Result{}, r.listen(ctx, req)
 	case mcp.WatchTools:
 		return core.Result{}, r.watchTools(ctx, req)
-	case mcp.ListTools, mcp.ListPrompts, mcp.ListResources, mcp.ListTemplates:
+	}
+	if mcp.ListMember(req.Method) != "" {
 		return t.list(ctx, req)
 	}
 	if t.merges(req) {

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -46,6 +48,7 @@ type Catalog struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 	guards  guards
+	events  *lru.Cache[eventsKey, eventList]
 
 	// writers says of each tool that has been listed whether it writes locally.
 	writers atomic.Pointer[map[string]bool]
@@ -57,6 +60,7 @@ type Catalog struct {
 // New returns an empty Catalog.
 func New(opts Options) *Catalog {
 	c := &Catalog{Options: opts, guards: newGuards(opts), feeds: map[feedKey]*feed{}}
+	c.events, _ = lru.New[eventsKey, eventList](maxEventLists) // it fails only for a size below 1
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -102,7 +106,10 @@ func (c *Catalog) Handle(ctx context.Context, req *core.Request) (core.Result, e
 		return core.Result{List: &core.List{Items: t.item[:], Revision: l.Revision}}, nil
 	case mcp.FollowTools:
 		return core.Result{}, c.follow(ctx, req)
-	case mcp.ListPrompts, mcp.ListResources, mcp.ListTemplates:
+	case mcp.GetEvent:
+		return c.getEvent(ctx, req)
+	}
+	if mcp.ListMember(req.Method) != "" {
 		return c.forwardList(ctx, req)
 	}
 	return c.next.Handle(ctx, req)
@@ -110,6 +117,9 @@ func (c *Catalog) Handle(ctx context.Context, req *core.Request) (core.Result, e
 
 // FindTool is a [backend.FindTool].
 func (c *Catalog) FindTool(ctx context.Context, call *core.Request, fresh bool) backend.Tool {
+	if mcp.Of(call.Method).About == mcp.Event {
+		return c.eventHeaders(ctx, call, fresh)
+	}
 	var maxAge time.Duration
 	if fresh {
 		maxAge = time.Nanosecond

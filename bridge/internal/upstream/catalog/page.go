@@ -22,15 +22,7 @@ func (c *Catalog) forwardList(ctx context.Context, req *core.Request) (core.Resu
 	return core.Result{Body: page.Body.Without(member), List: list}, nil
 }
 
-func nameOf(method string, item rawjson.Value) string {
-	switch method {
-	case mcp.ListResources:
-		return item.Get("uri").Text()
-	case mcp.ListTemplates:
-		return item.Get("uriTemplate").Text()
-	}
-	return item.Get("name").Text()
-}
+func nameOf(method string, item rawjson.Value) string { return item.Get(mcp.Of(method).Key).Text() }
 
 // page reads one page of a list. Its nextCursor is absent, or a string that is not empty.
 func (c *Catalog) page(ctx context.Context, req *core.Request) (core.Result, error) {

@@ -50,7 +50,7 @@ func (l *Layer) Around(before, after []core.Middleware) core.Middleware {
 		}))
 		return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
 			switch {
-			case req.OneWay, !mcp.CanAsk(req.Method) && req.Method != mcp.CompleteArg: // which leaves what returns content
+			case req.OneWay, !mcp.Of(req.Method).Is(mcp.Content):
 			case l.interceptor != nil, l.services.cover(l.name), l.confirms(req):
 				return guarded.Handle(ctx, req)
 			}
@@ -70,9 +70,9 @@ func (l *Layer) checkName(ctx context.Context, next core.Handler, req *core.Requ
 	if mcp.NameMember(req.Method) != "name" {
 		return nil, nil
 	}
-	name, list, reason := req.Name(), mcp.ListPrompts, core.PromptNotFound
+	name, list, reason := req.Name(), mcp.Of(req.Method).About.List(), core.PromptNotFound
 	if req.Method == mcp.CallTool {
-		list, reason = mcp.ListTools, core.ToolNotFound
+		reason = core.ToolNotFound
 		if found, err := next.Handle(ctx, req.Lookup(mcp.GetTool, rawjson.M("name", req.Params.Get("name")))); err == nil {
 			return found.List.Items[0].JSON.Get("inputSchema"), nil
 		} else if l.confirm != nil {

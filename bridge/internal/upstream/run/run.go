@@ -80,6 +80,7 @@ func (r *Runner) Handle(ctx context.Context, req *core.Request) (_ core.Result, 
 func (r *Runner) timed(ctx context.Context, req *core.Request) (_ context.Context, stop func()) {
 	c := call.From(ctx)
 	switch {
+	case mcp.IsLongLived(req.Method):
 	case c == nil || req.Internal || !mcp.CanAsk(req.Method):
 		if _, has := ctx.Deadline(); !has {
 			ctx, stop = context.WithTimeoutCause(ctx, r.timeout.Limit, r.timeout.Err)
