@@ -7,6 +7,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/activity"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/events"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/idempotency"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/tasks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/toolsearch"
@@ -56,6 +57,7 @@ func (b *Bridge) buildChains(sealer *seal.Sealer) {
 	if b.cluster != nil {
 		resolve = []core.Middleware{b.cluster.Wrap, b.sessions.Wrap}
 	}
+	followEvents := events.New(b.limits.BeginPart(core.Chain(resolve, listed)))
 	build := func(observe ...core.Middleware) core.Handler {
 		chain := func(end core.Handler, begin ...core.Middleware) core.Handler {
 			return core.Chain(slices.Concat(observe, begin, resolve), end)
@@ -64,7 +66,7 @@ func (b *Bridge) buildChains(sealer *seal.Sealer) {
 			calls:      chain(routed, b.limits.Begin),
 			keyedCalls: chain(keyed, b.limits.Begin),
 			lists:      chain(listed, b.refuseSessionsOnDrain, b.limits.Begin),
-			streams:    chain(listed, b.endOnDrain, b.limits.BeginStream),
+			streams:    chain(listed, b.endOnDrain, b.limits.BeginStream, followEvents),
 			lookups:    core.Recovering(b.log)(core.Chain(resolve, routed)),
 		}
 	}

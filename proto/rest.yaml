@@ -84,3 +84,25 @@ http:
       body: "*"
       additional_bindings:
         - get: /v1/servers/{server}/subscriptions:listen
+    - selector: mcpgrpc.v1.SkillService.ListSkills
+      get: /v1/servers/{server}/skills
+    - selector: mcpgrpc.v1.SkillService.GetSkill
+      get: /v1/servers/{server}/skills:get
+    - selector: mcpgrpc.v1.SkillService.ReadDirectory
+      get: /v1/servers/{server}/skills:readDirectory
+    - selector: mcpgrpc.v1.EventService.ListEvents
+      get: /v1/servers/{server}/events
+    - selector: mcpgrpc.v1.EventService.PollEvents
+      post: /v1/servers/{server}/events/{name}:poll
+      body: "*"
+    - selector: mcpgrpc.v1.EventService.StreamEvents
+      post: /v1/servers/{server}/events/{name}:watch
+      body: "*"
+      additional_bindings:
+        - get: /v1/servers/{server}/events/{name}:watch
+    - selector: mcpgrpc.v1.EventService.SubscribeEvents
+      post: /v1/servers/{server}/events/{name}:subscribe
+      body: "*"
+    - selector: mcpgrpc.v1.EventService.UnsubscribeEvents
+      post: /v1/servers/{server}/events/{name}:unsubscribe
+      body: "*"

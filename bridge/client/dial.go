@@ -1,6 +1,7 @@
 // Package client helps a Go program call a running bridge. [Dial] connects with the right
-// limits, retries and credentials, and [Call] runs a tool and answers its questions. For
-// everything else, use the generated clients of package mcpgrpcv1 on the same connection.
+// limits, retries and credentials, [Call] runs a tool and answers its questions, and [Events]
+// follows a server's events. For everything else, use the generated clients of package mcpgrpcv1
+// on the same connection.
 package client
 
 import (

@@ -38,6 +38,8 @@ type Error struct {
 	LoginURL string
 	// ToolResult is what the tool returned, with [ToolFailed]. Only a front sets it.
 	ToolResult rawjson.Object
+	// Cursor is where a stream of events can be resumed, or nil. Only a front sets it.
+	Cursor *string
 	// RequestID is that of the request that failed. The telemetry layer sets it, or else the front.
 	RequestID string
 }

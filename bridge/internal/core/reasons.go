@@ -27,6 +27,7 @@ const (
 	ToolNotFound        Reason = "TOOL_NOT_FOUND"
 	PromptNotFound      Reason = "PROMPT_NOT_FOUND"
 	ResourceNotFound    Reason = "RESOURCE_NOT_FOUND"
+	EventNotFound       Reason = "EVENT_NOT_FOUND"
 	TaskNotFound        Reason = "TASK_NOT_FOUND"
 	SessionNotFound     Reason = "SESSION_NOT_FOUND" // closed, expired or another's
 	RouteNotFound       Reason = "ROUTE_NOT_FOUND"
@@ -97,6 +98,7 @@ var statuses = map[Reason]Status{
 	ToolNotFound:        notFound,
 	PromptNotFound:      notFound,
 	ResourceNotFound:    notFound,
+	EventNotFound:       {codes.NotFound, http.StatusNotFound, mcp.CodeNotFound},
 	TaskNotFound:        notFound,
 	SessionNotFound:     notFound,
 	RouteNotFound:       {codes.NotFound, http.StatusNotFound, mcp.CodeMethodNotFound},

@@ -29,11 +29,15 @@ func Stream(ctx context.Context, h Handler, req *Request, send func(Notification
 }
 
 // Converse is [Stream] and, unless ask is nil, [AnswerInPlace], for a front whose request is its own to change.
-func Converse(ctx context.Context, h Handler, own *Request, send func(Notification) error, ask AskFunc) (result Result, err error) {
+func Converse(ctx context.Context, h Handler, own *Request, send func(Notification) error, ask AskFunc) (Result, error) {
+	q := &queue{send: send, most: MaxQueued}
+	return q.serve(ctx, h, own, ask)
+}
+
+func (q *queue) serve(ctx context.Context, h Handler, own *Request, ask AskFunc) (result Result, err error) {
 	ctx, cancel, release := Cancelable(ctx)
 	defer release(nil)
-	q := &queue{send: send, fail: cancel}
-	own.Notify = q.push
+	q.fail, own.Notify = cancel, q.push
 	if ask != nil {
 		result, err = answerInPlace(ctx, h, own, ask)
 	} else {
@@ -49,6 +53,7 @@ func Converse(ctx context.Context, h Handler, own *Request, send func(Notificati
 // queue has a goroutine only while it is not empty, so an idle stream costs none.
 type queue struct {
 	send    func(Notification) error
+	most    int
 	fail    context.CancelCauseFunc
 	drained sync.WaitGroup
 
@@ -68,7 +73,7 @@ func (q *queue) push(n Notification) {
 	}
 	q.waiting = append(q.waiting, n)
 	q.bytes += n.Params.Size()
-	for len(q.waiting) > MaxQueued || q.bytes > MaxQueuedBytes && len(q.waiting) > 1 {
+	for len(q.waiting) > q.most || q.bytes > MaxQueuedBytes && len(q.waiting) > 1 {
 		i := slices.IndexFunc(q.waiting, func(n Notification) bool { return n.Method == mcp.NoteProgress || n.Method == mcp.NoteLog })
 		if i < 0 {
 			q.stop(Errorf(SlowReader, "the caller fell %d notifications behind; open the stream again", len(q.waiting)))

@@ -31,9 +31,10 @@ const (
 	// Not stated. The bridge never sends it.
 	ErrorReason_ERROR_REASON_UNSPECIFIED ErrorReason = 0
 	// The server answered with the JSON-RPC error in `json_rpc`. Its code decides the status:
-	// INVALID_ARGUMENT for -32600 and -32602, UNIMPLEMENTED for -32601, NOT_FOUND for -32002,
-	// FAILED_PRECONDITION for -32042, INTERNAL for -32700, -32603, -32020 and -32022, and UNKNOWN for
-	// any other. There is no `json_rpc` if a gRPC server failed with a status of its own.
+	// INVALID_ARGUMENT for -32600 and -32602, UNIMPLEMENTED for -32601, NOT_FOUND for -32002 and
+	// -32023, PERMISSION_DENIED for -32024, RESOURCE_EXHAUSTED for -32025, FAILED_PRECONDITION for
+	// -32026, -32027 and -32042, INTERNAL for -32700, -32603, -32020 and -32022, and UNKNOWN for any
+	// other. There is no `json_rpc` if a gRPC server failed with a status of its own.
 	ErrorReason_ERROR_REASON_SERVER_ERROR ErrorReason = 1
 	// The request is malformed. INVALID_ARGUMENT, 400.
 	ErrorReason_ERROR_REASON_INVALID_REQUEST ErrorReason = 2
@@ -55,6 +56,8 @@ const (
 	ErrorReason_ERROR_REASON_PROMPT_NOT_FOUND ErrorReason = 10
 	// No resource has that URI. NOT_FOUND, 404.
 	ErrorReason_ERROR_REASON_RESOURCE_NOT_FOUND ErrorReason = 11
+	// The server has no such type of event; see `suggestions`. NOT_FOUND, 404.
+	ErrorReason_ERROR_REASON_EVENT_NOT_FOUND ErrorReason = 63
 	// The task is unknown, expired or another caller's. NOT_FOUND, 404.
 	ErrorReason_ERROR_REASON_TASK_NOT_FOUND ErrorReason = 12
 	// The session is closed, expired or another caller's. NOT_FOUND, 404.
@@ -140,6 +143,7 @@ var (
 		9:  "ERROR_REASON_TOOL_NOT_FOUND",
 		10: "ERROR_REASON_PROMPT_NOT_FOUND",
 		11: "ERROR_REASON_RESOURCE_NOT_FOUND",
+		63: "ERROR_REASON_EVENT_NOT_FOUND",
 		12: "ERROR_REASON_TASK_NOT_FOUND",
 		13: "ERROR_REASON_SESSION_NOT_FOUND",
 		14: "ERROR_REASON_ROUTE_NOT_FOUND",
@@ -186,6 +190,7 @@ var (
 		"ERROR_REASON_TOOL_NOT_FOUND":         9,
 		"ERROR_REASON_PROMPT_NOT_FOUND":       10,
 		"ERROR_REASON_RESOURCE_NOT_FOUND":     11,
+		"ERROR_REASON_EVENT_NOT_FOUND":        63,
 		"ERROR_REASON_TASK_NOT_FOUND":         12,
 		"ERROR_REASON_SESSION_NOT_FOUND":      13,
 		"ERROR_REASON_ROUTE_NOT_FOUND":        14,
@@ -290,7 +295,10 @@ type Error struct {
 	RequestId string `protobuf:"bytes,10,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// With TOOL_FAILED, what the tool returned. Absent, with `truncated`, if it is too large for a
 	// status: a call with `fail_on_tool_error` false gets a result of any size.
-	ToolResult    *CallToolResult `protobuf:"bytes,11,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
+	ToolResult *CallToolResult `protobuf:"bytes,11,opt,name=tool_result,json=toolResult,proto3" json:"tool_result,omitempty"`
+	// From StreamEvents, the cursor of the last message sent: resume there once all are handled.
+	// Unset: there is none or, with `truncated`, it is too large for a status.
+	Cursor        *string `protobuf:"bytes,17,opt,name=cursor,proto3,oneof" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +422,13 @@ func (x *Error) GetToolResult() *CallToolResult {
 		return x.ToolResult
 	}
 	return nil
+}
+
+func (x *Error) GetCursor() string {
+	if x != nil && x.Cursor != nil {
+		return *x.Cursor
+	}
+	return ""
 }
 
 // A JSON-RPC error object, as it was sent.
@@ -623,7 +638,7 @@ var File_mcpgrpc_v1_error_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\n" +
 	"\x16mcpgrpc/v1/error.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15mcpgrpc/v1/tool.proto\"\x8b\x04\n" +
+	"mcpgrpc.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x15mcpgrpc/v1/tool.proto\"\xb3\x04\n" +
 	"\x05Error\x12/\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x17.mcpgrpc.v1.ErrorReasonR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
@@ -644,7 +659,9 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"request_id\x18\n" +
 	" \x01(\tR\trequestId\x12;\n" +
 	"\vtool_result\x18\v \x01(\v2\x1a.mcpgrpc.v1.CallToolResultR\n" +
-	"toolResult\"\xe1\x01\n" +
+	"toolResult\x12\x1b\n" +
+	"\x06cursor\x18\x11 \x01(\tH\x00R\x06cursor\x88\x01\x01B\t\n" +
+	"\a_cursor\"\xe1\x01\n" +
 	"\fJsonRpcError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12*\n" +
@@ -658,7 +675,7 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"P\n" +
 	"\rMissingServer\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12'\n" +
-	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xd2\v\n" +
+	"\x05error\x18\x02 \x01(\v2\x11.mcpgrpc.v1.ErrorR\x05error*\xf4\v\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19ERROR_REASON_SERVER_ERROR\x10\x01\x12 \n" +
@@ -672,7 +689,8 @@ const file_mcpgrpc_v1_error_proto_rawDesc = "" +
 	"\x1bERROR_REASON_TOOL_NOT_FOUND\x10\t\x12!\n" +
 	"\x1dERROR_REASON_PROMPT_NOT_FOUND\x10\n" +
 	"\x12#\n" +
-	"\x1fERROR_REASON_RESOURCE_NOT_FOUND\x10\v\x12\x1f\n" +
+	"\x1fERROR_REASON_RESOURCE_NOT_FOUND\x10\v\x12 \n" +
+	"\x1cERROR_REASON_EVENT_NOT_FOUND\x10?\x12\x1f\n" +
 	"\x1bERROR_REASON_TASK_NOT_FOUND\x10\f\x12\"\n" +
 	"\x1eERROR_REASON_SESSION_NOT_FOUND\x10\r\x12 \n" +
 	"\x1cERROR_REASON_ROUTE_NOT_FOUND\x10\x0e\x12!\n" +
@@ -756,6 +774,7 @@ func file_mcpgrpc_v1_error_proto_init() {
 		return
 	}
 	file_mcpgrpc_v1_tool_proto_init()
+	file_mcpgrpc_v1_error_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

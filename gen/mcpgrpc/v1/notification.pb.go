@@ -35,6 +35,7 @@ type Notification struct {
 	//	*Notification_ToolsListChanged
 	//	*Notification_PromptsListChanged
 	//	*Notification_ResourcesListChanged
+	//	*Notification_EventsListChanged
 	//	*Notification_ResourceUpdated
 	//	*Notification_Task
 	//	*Notification_ElicitationComplete
@@ -125,6 +126,15 @@ func (x *Notification) GetResourcesListChanged() *ListChanged {
 	if x != nil {
 		if x, ok := x.Kind.(*Notification_ResourcesListChanged); ok {
 			return x.ResourcesListChanged
+		}
+	}
+	return nil
+}
+
+func (x *Notification) GetEventsListChanged() *ListChanged {
+	if x != nil {
+		if x, ok := x.Kind.(*Notification_EventsListChanged); ok {
+			return x.EventsListChanged
 		}
 	}
 	return nil
@@ -222,6 +232,11 @@ type Notification_ResourcesListChanged struct {
 	ResourcesListChanged *ListChanged `protobuf:"bytes,5,opt,name=resources_list_changed,json=resourcesListChanged,proto3,oneof"`
 }
 
+type Notification_EventsListChanged struct {
+	// The list of types of event may have changed.
+	EventsListChanged *ListChanged `protobuf:"bytes,12,opt,name=events_list_changed,json=eventsListChanged,proto3,oneof"`
+}
+
 type Notification_ResourceUpdated struct {
 	// A resource changed.
 	ResourceUpdated *ResourceUpdated `protobuf:"bytes,6,opt,name=resource_updated,json=resourceUpdated,proto3,oneof"`
@@ -259,6 +274,8 @@ func (*Notification_ToolsListChanged) isNotification_Kind() {}
 func (*Notification_PromptsListChanged) isNotification_Kind() {}
 
 func (*Notification_ResourcesListChanged) isNotification_Kind() {}
+
+func (*Notification_EventsListChanged) isNotification_Kind() {}
 
 func (*Notification_ResourceUpdated) isNotification_Kind() {}
 
@@ -540,6 +557,8 @@ type SubscriptionFilter struct {
 	ResourceSubscriptions []string `protobuf:"bytes,4,rep,name=resource_subscriptions,json=resourceSubscriptions,proto3" json:"resource_subscriptions,omitempty"`
 	// Changes to these tasks.
 	TaskIds []string `protobuf:"bytes,5,rep,name=task_ids,json=taskIds,proto3" json:"task_ids,omitempty"`
+	// Changes to the list of types of event.
+	EventsListChanged *bool `protobuf:"varint,6,opt,name=events_list_changed,json=eventsListChanged,proto3,oneof" json:"events_list_changed,omitempty"`
 	// Members that have no field, or do not fit theirs.
 	Extra *structpb.Struct `protobuf:"bytes,101,opt,name=extra,proto3" json:"extra,omitempty"`
 	// A JSON object with the members that the fields cannot hold exactly. Usually empty.
@@ -611,6 +630,13 @@ func (x *SubscriptionFilter) GetTaskIds() []string {
 		return x.TaskIds
 	}
 	return nil
+}
+
+func (x *SubscriptionFilter) GetEventsListChanged() bool {
+	if x != nil && x.EventsListChanged != nil {
+		return *x.EventsListChanged
+	}
+	return false
 }
 
 func (x *SubscriptionFilter) GetExtra() *structpb.Struct {
@@ -842,13 +868,14 @@ var File_mcpgrpc_v1_notification_proto protoreflect.FileDescriptor
 const file_mcpgrpc_v1_notification_proto_rawDesc = "" +
 	"\n" +
 	"\x1dmcpgrpc/v1/notification.proto\x12\n" +
-	"mcpgrpc.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x15mcpgrpc/v1/task.proto\"\x80\x06\n" +
+	"mcpgrpc.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17mcpgrpc/v1/common.proto\x1a\x15mcpgrpc/v1/task.proto\"\xcb\x06\n" +
 	"\fNotification\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12>\n" +
 	"\facknowledged\x18\x02 \x01(\v2\x18.mcpgrpc.v1.AcknowledgedH\x00R\facknowledged\x12G\n" +
 	"\x12tools_list_changed\x18\x03 \x01(\v2\x17.mcpgrpc.v1.ListChangedH\x00R\x10toolsListChanged\x12K\n" +
 	"\x14prompts_list_changed\x18\x04 \x01(\v2\x17.mcpgrpc.v1.ListChangedH\x00R\x12promptsListChanged\x12O\n" +
-	"\x16resources_list_changed\x18\x05 \x01(\v2\x17.mcpgrpc.v1.ListChangedH\x00R\x14resourcesListChanged\x12H\n" +
+	"\x16resources_list_changed\x18\x05 \x01(\v2\x17.mcpgrpc.v1.ListChangedH\x00R\x14resourcesListChanged\x12I\n" +
+	"\x13events_list_changed\x18\f \x01(\v2\x17.mcpgrpc.v1.ListChangedH\x00R\x11eventsListChanged\x12H\n" +
 	"\x10resource_updated\x18\x06 \x01(\v2\x1b.mcpgrpc.v1.ResourceUpdatedH\x00R\x0fresourceUpdated\x12&\n" +
 	"\x04task\x18\a \x01(\v2\x10.mcpgrpc.v1.TaskH\x00R\x04task\x12T\n" +
 	"\x14elicitation_complete\x18\b \x01(\v2\x1f.mcpgrpc.v1.ElicitationCompleteH\x00R\x13elicitationComplete\x12*\n" +
@@ -886,19 +913,21 @@ const file_mcpgrpc_v1_notification_proto_rawDesc = "" +
 	"\x04meta\x18d \x01(\v2\x17.google.protobuf.StructR\x04meta\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
-	"exact_json\x18f \x01(\tR\texactJson\"\xa4\x03\n" +
+	"exact_json\x18f \x01(\tR\texactJson\"\xf1\x03\n" +
 	"\x12SubscriptionFilter\x121\n" +
 	"\x12tools_list_changed\x18\x01 \x01(\bH\x00R\x10toolsListChanged\x88\x01\x01\x125\n" +
 	"\x14prompts_list_changed\x18\x02 \x01(\bH\x01R\x12promptsListChanged\x88\x01\x01\x129\n" +
 	"\x16resources_list_changed\x18\x03 \x01(\bH\x02R\x14resourcesListChanged\x88\x01\x01\x125\n" +
 	"\x16resource_subscriptions\x18\x04 \x03(\tR\x15resourceSubscriptions\x12\x19\n" +
-	"\btask_ids\x18\x05 \x03(\tR\ataskIds\x12-\n" +
+	"\btask_ids\x18\x05 \x03(\tR\ataskIds\x123\n" +
+	"\x13events_list_changed\x18\x06 \x01(\bH\x03R\x11eventsListChanged\x88\x01\x01\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
 	"\n" +
 	"exact_json\x18f \x01(\tR\texactJsonB\x15\n" +
 	"\x13_tools_list_changedB\x17\n" +
 	"\x15_prompts_list_changedB\x19\n" +
-	"\x17_resources_list_changed\"\x88\x01\n" +
+	"\x17_resources_list_changedB\x16\n" +
+	"\x14_events_list_changed\"\x88\x01\n" +
 	"\vListChanged\x12+\n" +
 	"\x04meta\x18d \x01(\v2\x17.google.protobuf.StructR\x04meta\x12-\n" +
 	"\x05extra\x18e \x01(\v2\x17.google.protobuf.StructR\x05extra\x12\x1d\n" +
@@ -951,34 +980,35 @@ var file_mcpgrpc_v1_notification_proto_depIdxs = []int32{
 	5,  // 1: mcpgrpc.v1.Notification.tools_list_changed:type_name -> mcpgrpc.v1.ListChanged
 	5,  // 2: mcpgrpc.v1.Notification.prompts_list_changed:type_name -> mcpgrpc.v1.ListChanged
 	5,  // 3: mcpgrpc.v1.Notification.resources_list_changed:type_name -> mcpgrpc.v1.ListChanged
-	6,  // 4: mcpgrpc.v1.Notification.resource_updated:type_name -> mcpgrpc.v1.ResourceUpdated
-	8,  // 5: mcpgrpc.v1.Notification.task:type_name -> mcpgrpc.v1.Task
-	7,  // 6: mcpgrpc.v1.Notification.elicitation_complete:type_name -> mcpgrpc.v1.ElicitationComplete
-	2,  // 7: mcpgrpc.v1.Notification.log:type_name -> mcpgrpc.v1.LogMessage
-	1,  // 8: mcpgrpc.v1.Notification.progress:type_name -> mcpgrpc.v1.Progress
-	9,  // 9: mcpgrpc.v1.Notification.unknown:type_name -> google.protobuf.Struct
-	9,  // 10: mcpgrpc.v1.Notification.extra:type_name -> google.protobuf.Struct
-	9,  // 11: mcpgrpc.v1.Progress.meta:type_name -> google.protobuf.Struct
-	9,  // 12: mcpgrpc.v1.Progress.extra:type_name -> google.protobuf.Struct
-	10, // 13: mcpgrpc.v1.LogMessage.level:type_name -> mcpgrpc.v1.LogLevel
-	11, // 14: mcpgrpc.v1.LogMessage.data:type_name -> google.protobuf.Value
-	9,  // 15: mcpgrpc.v1.LogMessage.meta:type_name -> google.protobuf.Struct
-	9,  // 16: mcpgrpc.v1.LogMessage.extra:type_name -> google.protobuf.Struct
-	4,  // 17: mcpgrpc.v1.Acknowledged.notifications:type_name -> mcpgrpc.v1.SubscriptionFilter
-	9,  // 18: mcpgrpc.v1.Acknowledged.meta:type_name -> google.protobuf.Struct
-	9,  // 19: mcpgrpc.v1.Acknowledged.extra:type_name -> google.protobuf.Struct
-	9,  // 20: mcpgrpc.v1.SubscriptionFilter.extra:type_name -> google.protobuf.Struct
-	9,  // 21: mcpgrpc.v1.ListChanged.meta:type_name -> google.protobuf.Struct
-	9,  // 22: mcpgrpc.v1.ListChanged.extra:type_name -> google.protobuf.Struct
-	9,  // 23: mcpgrpc.v1.ResourceUpdated.meta:type_name -> google.protobuf.Struct
-	9,  // 24: mcpgrpc.v1.ResourceUpdated.extra:type_name -> google.protobuf.Struct
-	9,  // 25: mcpgrpc.v1.ElicitationComplete.meta:type_name -> google.protobuf.Struct
-	9,  // 26: mcpgrpc.v1.ElicitationComplete.extra:type_name -> google.protobuf.Struct
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	5,  // 4: mcpgrpc.v1.Notification.events_list_changed:type_name -> mcpgrpc.v1.ListChanged
+	6,  // 5: mcpgrpc.v1.Notification.resource_updated:type_name -> mcpgrpc.v1.ResourceUpdated
+	8,  // 6: mcpgrpc.v1.Notification.task:type_name -> mcpgrpc.v1.Task
+	7,  // 7: mcpgrpc.v1.Notification.elicitation_complete:type_name -> mcpgrpc.v1.ElicitationComplete
+	2,  // 8: mcpgrpc.v1.Notification.log:type_name -> mcpgrpc.v1.LogMessage
+	1,  // 9: mcpgrpc.v1.Notification.progress:type_name -> mcpgrpc.v1.Progress
+	9,  // 10: mcpgrpc.v1.Notification.unknown:type_name -> google.protobuf.Struct
+	9,  // 11: mcpgrpc.v1.Notification.extra:type_name -> google.protobuf.Struct
+	9,  // 12: mcpgrpc.v1.Progress.meta:type_name -> google.protobuf.Struct
+	9,  // 13: mcpgrpc.v1.Progress.extra:type_name -> google.protobuf.Struct
+	10, // 14: mcpgrpc.v1.LogMessage.level:type_name -> mcpgrpc.v1.LogLevel
+	11, // 15: mcpgrpc.v1.LogMessage.data:type_name -> google.protobuf.Value
+	9,  // 16: mcpgrpc.v1.LogMessage.meta:type_name -> google.protobuf.Struct
+	9,  // 17: mcpgrpc.v1.LogMessage.extra:type_name -> google.protobuf.Struct
+	4,  // 18: mcpgrpc.v1.Acknowledged.notifications:type_name -> mcpgrpc.v1.SubscriptionFilter
+	9,  // 19: mcpgrpc.v1.Acknowledged.meta:type_name -> google.protobuf.Struct
+	9,  // 20: mcpgrpc.v1.Acknowledged.extra:type_name -> google.protobuf.Struct
+	9,  // 21: mcpgrpc.v1.SubscriptionFilter.extra:type_name -> google.protobuf.Struct
+	9,  // 22: mcpgrpc.v1.ListChanged.meta:type_name -> google.protobuf.Struct
+	9,  // 23: mcpgrpc.v1.ListChanged.extra:type_name -> google.protobuf.Struct
+	9,  // 24: mcpgrpc.v1.ResourceUpdated.meta:type_name -> google.protobuf.Struct
+	9,  // 25: mcpgrpc.v1.ResourceUpdated.extra:type_name -> google.protobuf.Struct
+	9,  // 26: mcpgrpc.v1.ElicitationComplete.meta:type_name -> google.protobuf.Struct
+	9,  // 27: mcpgrpc.v1.ElicitationComplete.extra:type_name -> google.protobuf.Struct
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_mcpgrpc_v1_notification_proto_init() }
@@ -993,6 +1023,7 @@ func file_mcpgrpc_v1_notification_proto_init() {
 		(*Notification_ToolsListChanged)(nil),
 		(*Notification_PromptsListChanged)(nil),
 		(*Notification_ResourcesListChanged)(nil),
+		(*Notification_EventsListChanged)(nil),
 		(*Notification_ResourceUpdated)(nil),
 		(*Notification_Task)(nil),
 		(*Notification_ElicitationComplete)(nil),

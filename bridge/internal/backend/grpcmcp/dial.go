@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -74,15 +75,20 @@ func (c *conn) discover(ctx context.Context) (err error) {
 	if !core.Is(err, core.Unsupported) {
 		return err
 	}
-	var capabilities rawjson.Object
+	var capabilities, extensions rawjson.Object
 	for _, probe := range []struct{ method, capability string }{
 		{mcp.ListTools, "tools"}, {mcp.ListPrompts, "prompts"}, {mcp.ListResources, "resources"}, {mcp.ListTemplates, "resources"},
+		{mcp.ListSkills, mcp.ExtensionSkills}, {mcp.ListEvents, mcp.ExtensionEvents},
 	} {
 		switch _, err := c.typed(ctx, c.own(probe.method)); {
-		case err == nil, core.Is(err, core.ServerError): // a list that fails is still there
-			capabilities = capabilities.With(probe.capability, rawjson.EmptyObject)
-		case !core.Is(err, core.Unsupported):
+		case core.Is(err, core.Unsupported):
+		case err != nil && !core.Is(err, core.ServerError): // a list that fails is still there
 			return err
+		case strings.Contains(probe.capability, "/"):
+			extensions = extensions.With(probe.capability, rawjson.EmptyObject)
+			capabilities = capabilities.With("extensions", extensions.JSON())
+		default:
+			capabilities = capabilities.With(probe.capability, rawjson.EmptyObject)
 		}
 	}
 	if capabilities == nil {

@@ -121,6 +121,9 @@ func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Heade
 var notFound = map[string]core.Reason{
 	mcp.CallTool: core.ToolNotFound, mcp.GetPrompt: core.PromptNotFound, mcp.ReadResource: core.ResourceNotFound,
 	mcp.GetTask: core.TaskNotFound, mcp.UpdateTask: core.TaskNotFound, mcp.CancelTask: core.TaskNotFound,
+	mcp.GetSkill: core.ResourceNotFound, mcp.ReadDirectory: core.ResourceNotFound,
+	mcp.PollEvents: core.EventNotFound, mcp.StreamEvents: core.EventNotFound,
+	mcp.SubscribeEvents: core.EventNotFound, mcp.UnsubscribeEvents: core.EventNotFound,
 	mcp.WatchSession: core.SessionNotFound, mcp.CloseSession: core.SessionNotFound,
 }
 

@@ -99,7 +99,8 @@ func readFrames(r *reply, req *core.Request) (rawjson.Object, error) {
 		case m.Method == mcp.NoteProgress:
 			req.Send(m.Method, m.Params.Without(mcp.MetaProgressToken))
 		case !m.IsResponse():
-			req.Send(m.Method, m.Params)
+			meta := m.Params.Get("_meta").Object().Without(mcp.MetaSubscriptionID)
+			req.Send(m.Method, m.Params.With("_meta", meta.OrNil()))
 		case m.Error != nil:
 			return nil, core.FromServer(m.Error, "")
 		default:

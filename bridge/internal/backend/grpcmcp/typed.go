@@ -50,6 +50,16 @@ var rpcs = map[string]*rpc{
 	mcp.CloseSession:  unary(&pb.CloseSessionRequest{}, pb.SessionService_CloseSession_FullMethodName, &pb.CloseSessionResponse{}),
 	mcp.WatchSession:  {request: &pb.WatchSessionRequest{}, stream: form{pb.SessionService_WatchSession_FullMethodName, &pb.WatchSessionResponse{}}},
 	mcp.Listen:        {request: &pb.ListenRequest{}, stream: form{pb.SubscriptionService_Listen_FullMethodName, &pb.ListenResponse{}}},
+	mcp.ListSkills:    unary(&pb.ListSkillsRequest{}, pb.SkillService_ListSkills_FullMethodName, &pb.ListSkillsResponse{}),
+	mcp.GetSkill:      unary(&pb.GetSkillRequest{}, pb.SkillService_GetSkill_FullMethodName, &pb.GetSkillResponse{}),
+	mcp.ReadDirectory: unary(&pb.ReadDirectoryRequest{}, pb.SkillService_ReadDirectory_FullMethodName, &pb.ReadDirectoryResponse{}),
+
+	mcp.ListEvents:        unary(&pb.ListEventsRequest{}, pb.EventService_ListEvents_FullMethodName, &pb.ListEventsResponse{}),
+	mcp.PollEvents:        unary(&pb.PollEventsRequest{}, pb.EventService_PollEvents_FullMethodName, &pb.PollEventsResponse{}),
+	mcp.SubscribeEvents:   unary(&pb.SubscribeEventsRequest{}, pb.EventService_SubscribeEvents_FullMethodName, &pb.SubscribeEventsResponse{}),
+	mcp.UnsubscribeEvents: unary(&pb.UnsubscribeEventsRequest{}, pb.EventService_UnsubscribeEvents_FullMethodName, &pb.UnsubscribeEventsResponse{}),
+	mcp.StreamEvents:      {request: &pb.StreamEventsRequest{}, stream: form{pb.EventService_StreamEvents_FullMethodName, &pb.StreamEventsResponse{}}},
+
 	mcp.CallTool: {
 		&pb.CallToolRequest{},
 		form{pb.ToolService_CallTool_FullMethodName, &pb.CallToolResponse{}},
@@ -119,6 +129,8 @@ func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 	switch m := m.(type) {
 	case *pb.WatchSessionRequest:
 		m.SessionId = c.session
+	case *pb.StreamEventsRequest:
+		m.PushOnly = true
 	case *pb.CloseSessionRequest:
 		m.SessionId = c.session
 	}
@@ -127,6 +139,9 @@ func (c *conn) message(req *core.Request, rpc *rpc) mcpproto.Request {
 
 // readStream passes on a stream's notifications, and returns its result.
 func readStream(r *reply, req *core.Request, example proto.Message) (rawjson.Object, error) {
+	if req.Method == mcp.StreamEvents {
+		return readEvents(r, req)
+	}
 	for ; ; r.begun = true {
 		response := newLike(example)
 		switch err := r.RecvMsg(response); {

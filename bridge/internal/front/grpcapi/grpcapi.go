@@ -37,6 +37,8 @@ func register(r grpc.ServiceRegistrar, s *service) {
 	pb.RegisterTaskServiceServer(r, s)
 	pb.RegisterSessionServiceServer(r, s)
 	pb.RegisterSubscriptionServiceServer(r, s)
+	pb.RegisterSkillServiceServer(r, s)
+	pb.RegisterEventServiceServer(r, s)
 	pb.RegisterActivityServiceServer(r, s)
 	pb.RegisterToolServiceServer(r, s) // REST tries the last routes first
 }
@@ -51,6 +53,8 @@ type service struct {
 	pb.UnsafeTaskServiceServer
 	pb.UnsafeSessionServiceServer
 	pb.UnsafeSubscriptionServiceServer
+	pb.UnsafeSkillServiceServer
+	pb.UnsafeEventServiceServer
 	pb.UnsafeActivityServiceServer
 
 	handler core.Handler

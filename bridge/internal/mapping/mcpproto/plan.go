@@ -29,9 +29,13 @@ var memberNames = map[string]string{
 	"ttl":           "ttlMs",
 	"poll_interval": "pollIntervalMs",
 	"idle_timeout":  "idleTimeoutMs",
+	"max_age":       "maxAgeMs",
+	"next_poll":     "nextPollMs",
 	"dialect":       "$schema",
 
 	"CompleteRequest.completion_context": "context",
+	"heartbeat_interval":                 "heartbeatMs",
+	"DeliveryStatus.retry_after":         "retryAfterMs",
 	"SamplingCapability.context":         "context",
 	"RequestContext.capabilities":        mcp.MetaCapabilities,
 	"RequestContext.client_info":         mcp.MetaClientInfo,
@@ -44,6 +48,7 @@ var memberNames = map[string]string{
 	"RequestContext.meta": "", "RequestContext.roots": "", "RequestContext.json_only": "", "RequestContext.validate_arguments": "",
 	"RequestContext.merged": "", "RequestContext.progress": "",
 	"ElicitRequest.form": "", "ElicitRequest.url": "", "JsonRpcError.protocol_version": "",
+	"Skill.dynamic": "", "SubscribeEventsRequest.no_expiry": "", "StreamEventsRequest.push_only": "",
 	"WatchSessionRequest.session_id": "", "CloseSessionRequest.session_id": "",
 }
 
@@ -56,22 +61,35 @@ var requiredMembers = map[string]rawjson.Value{
 	"CreateMessageResult.content":                      rawjson.EmptyArray,
 	"DiscoverResponse.supported_versions":              rawjson.EmptyArray,
 	"GetPromptResult.messages":                         rawjson.EmptyArray,
+	"EventType.delivery":                               rawjson.EmptyArray,
+	"ListEventsResponse.events":                        rawjson.EmptyArray,
 	"ListPromptsResponse.prompts":                      rawjson.EmptyArray,
 	"ListResourceTemplatesResponse.resource_templates": rawjson.EmptyArray,
 	"ListResourcesResponse.resources":                  rawjson.EmptyArray,
 	"ListRootsResult.roots":                            rawjson.EmptyArray,
+	"ListSkillsResponse.skills":                        rawjson.EmptyArray,
+	"PollEventsResponse.events":                        rawjson.EmptyArray,
+	"ReadDirectoryResponse.resources":                  rawjson.EmptyArray,
+	"Skill.resources":                                  rawjson.EmptyArray,
 	"ListToolsResponse.tools":                          rawjson.EmptyArray,
 	"ReadResourceResult.contents":                      rawjson.EmptyArray,
 	"SamplingMessage.content":                          rawjson.EmptyArray,
 	"ToolResultContent.content":                        rawjson.EmptyArray,
 	"DiscoverResponse.capabilities":                    rawjson.EmptyObject,
+	"Event.data":                                       rawjson.EmptyObject,
 	"ListenRequest.notifications":                      rawjson.EmptyObject,
 	"ToolUseContent.input":                             rawjson.EmptyObject,
 	"UpdateTaskRequest.input_responses":                rawjson.EmptyObject,
 	"LogMessage.data":                                  rawjson.Null,
+	"SubscribeEventsResponse.refresh_before":           rawjson.Null,
 	"Task.ttl":                                         rawjson.Null,
-	"Tool.input_schema":                                rawjson.Value(`{"type":"object"}`),
+	"Tool.input_schema":                                anyObject,
+	"EventType.input_schema":                           anyObject,
+	"EventType.payload_schema":                         anyObject,
+	"WebhookDelivery.mode":                             rawjson.String("webhook"),
 }
+
+var anyObject = rawjson.Value(`{"type":"object"}`)
 
 // enumSpellings holds the enum values that MCP does not spell as their name in lower case.
 var enumSpellings = map[protoreflect.Name]string{
@@ -89,7 +107,7 @@ var ownMessages = []protoreflect.Name{
 	"CloseSessionRequest", "CloseSessionResponse", "CreateSessionRequest", "CreateSessionResponse", "Error", "Frame",
 	"GetPromptStreamResponse", "GetTaskResponse", "GetToolRequest", "GetToolResponse", "ListServersRequest",
 	"ListServersResponse", "ListenResponse", "MissingServer", "Question", "QuestionWithdrawn",
-	"ReadResourceStreamResponse", "Server", "ToolName", "Violation", "WatchSessionRequest", "WatchSessionResponse",
+	"ReadResourceStreamResponse", "Server", "StreamEventsResponse", "ToolName", "Violation", "WatchSessionRequest", "WatchSessionResponse",
 	"WatchTaskRequest", "WatchTaskResponse", "WatchToolsRequest", "WatchToolsResponse",
 	// These are parts of a JSON object, and convert only inside their parent.
 	"BooleanField", "ElicitUrl", "MultiSelectField", "NumberField", "SelectOption", "SingleSelectField", "StringField",

@@ -36,10 +36,10 @@ func (r Reader) Read(o rawjson.Object, m proto.Message) {
 		r.callResponse(o, m)
 	case *pb.CallToolResult:
 		r.callResult(o, m)
-	case *pb.CallToolRequest:
-		if r.members(o, m); m.ArgumentsJson != "" {
-			m.Arguments = nil // a request has one or the other
-		}
+	case *pb.SubscribeEventsRequest:
+		r.subscribe(o, m)
+	case withArguments:
+		r.withArguments(o, m)
 	case *pb.InputResponse:
 		r.inputResponse(o, m)
 	case *pb.ElicitRequest:
@@ -48,6 +48,8 @@ func (r Reader) Read(o rawjson.Object, m proto.Message) {
 		r.form(o, m)
 	case *pb.FormField:
 		r.formField(o, m)
+	case *pb.Skill:
+		r.skill(o, m)
 	case *pb.SamplingMessage:
 		m.ContentIsList = r.samplingMessage(o, m)
 	case *pb.CreateMessageResult:
@@ -62,6 +64,12 @@ func (r Reader) Read(o rawjson.Object, m proto.Message) {
 		default:
 			r.members(o, m)
 		}
+	}
+}
+
+func (r Reader) withArguments(o rawjson.Object, m withArguments) {
+	if r.members(o, m); m.GetArgumentsJson() != "" {
+		m.ProtoReflect().Clear(field(m.ProtoReflect(), "arguments")) // a request has one or the other
 	}
 }
 

@@ -27,6 +27,13 @@ type Request interface {
 	GetContext() *pb.RequestContext
 }
 
+// withArguments is a tool call, or a request for events.
+type withArguments interface {
+	proto.Message
+	GetArguments() *structpb.Struct
+	GetArgumentsJson() string
+}
+
 // ToRequest returns the [core.Request] for m, with no caller, and with no
 // progress, which depends on the form of the call. Errors are [*core.Error] values.
 func ToRequest(method string, m Request) (*core.Request, error) {
@@ -34,8 +41,8 @@ func ToRequest(method string, m Request) (*core.Request, error) {
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if call, ok := m.(*pb.CallToolRequest); ok && call.Arguments != nil {
-		if err := findRounded(call.Arguments); err != nil {
+	if call, ok := m.(withArguments); ok && call.GetArguments() != nil && call.GetArgumentsJson() == "" {
+		if err := findRounded(call.GetArguments()); err != nil {
 			return nil, invalid(err.in("arguments"))
 		}
 	}
@@ -58,7 +65,7 @@ func ToRequest(method string, m Request) (*core.Request, error) {
 			req.State = v.Text()
 		case member.Name == "inputResponses", member.Name == "requestState":
 			err = problem("has the wrong type").in(member.Name)
-		case member.Name == "cursor" && v.Is(""):
+		case member.Name == "cursor" && v.Is("") && !isAboutEvent(method):
 		default:
 			req.Params = append(req.Params, member)
 		}
@@ -77,6 +84,13 @@ func ToRequest(method string, m Request) (*core.Request, error) {
 		req.Roots = offered.Get("roots")
 	}
 	return req, nil
+}
+
+// isAboutEvent reports whether a method's cursor is a position among events. An empty one may be
+// a server's name for the start, while none means now.
+func isAboutEvent(method string) bool {
+	row := mcp.Of(method)
+	return row.About == mcp.Event && row.Subject != ""
 }
 
 // findRounded finds a number that its sender may have rounded, and by which a tool would act on

@@ -36,6 +36,7 @@ var unions = map[protoreflect.Name]*union{
 		"tools_list_changed":     mcp.NoteToolsChanged,
 		"prompts_list_changed":   mcp.NotePromptsChanged,
 		"resources_list_changed": mcp.NoteResourcesChanged,
+		"events_list_changed":    mcp.NoteEventsChanged,
 		"resource_updated":       mcp.NoteResourceUpdated,
 		"task":                   mcp.NoteTask,
 		"elicitation_complete":   mcp.NoteElicitationComplete,

@@ -38,6 +38,10 @@ func write(m proto.Message) (rawjson.Object, *FieldError) {
 		return writeForm(m)
 	case *pb.FormField:
 		return writeFormField(m)
+	case *pb.Skill:
+		return writeSkill(m)
+	case *pb.SubscribeEventsRequest:
+		return writeSubscribe(m)
 	case *pb.SamplingMessage:
 		return writeSamplingMessage(m, m.GetContentIsList())
 	case *pb.CreateMessageResult:

@@ -27,6 +27,7 @@ func ToProto(e *core.Error) *pb.Error {
 		LoginUrl:   e.LoginURL,
 		Challenge:  validUTF8(e.Challenge),
 		RequestId:  e.RequestID,
+		Cursor:     e.Cursor,
 	}
 	if m.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED {
 		m.Reason = pb.ErrorReason_ERROR_REASON_INTERNAL

@@ -85,7 +85,7 @@ var truncations = []func(*pb.Error){
 		}
 	},
 	func(m *pb.Error) { shorten(m, 400, 4, 100) },
-	func(m *pb.Error) { m.ToolResult = nil },
+	func(m *pb.Error) { m.ToolResult, m.Cursor = nil, nil },
 }
 
 // shorten bounds the messages, the number of violations and suggestions, and every other text.

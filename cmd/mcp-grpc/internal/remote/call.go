@@ -135,12 +135,7 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 	if c.key != "" {
 		ctx = client.WithIdempotencyKey(ctx, c.key)
 	}
-	var unlisted []string
-	req.ArgumentsJson, unlisted, err = given.JSON(arguments.ReadSchema(tool.GetInputSchemaJson()))
-	for _, key := range unlisted {
-		c.console.Println(console.OneLine(fmt.Sprintf("warning: %s lists no argument %q", name, key)))
-	}
-	if err != nil {
+	if req.ArgumentsJson, err = c.typeArguments(given, name, tool.GetInputSchemaJson()); err != nil {
 		return exit.With(exit.Usage, err)
 	}
 	asker := &asker{console: c.console, who: console.OneLine(cmp.Or(req.Server, "The server"))}
@@ -161,11 +156,20 @@ func (c *toolCall) run(ctx context.Context, conn *grpc.ClientConn, name string, 
 	case errors.Is(err, console.ErrInterrupted):
 		return exit.With(exit.Interrupted, err)
 	case client.ErrorOf(err).GetReason() == pb.ErrorReason_ERROR_REASON_SERVER_REQUIRED:
-		return notListed(list, name)
+		return notListed("tool", list.GetTools(), list.GetMissingServers(), name)
 	case err != nil:
 		return err
 	}
 	return c.print(name, outcome)
+}
+
+// typeArguments returns arguments as JSON with the types that a schema asks for, and warns of those that it lacks.
+func (c *toolCall) typeArguments(given arguments.Arguments, name, schema string) (string, error) {
+	text, unlisted, err := given.JSON(arguments.ReadSchema(schema))
+	for _, key := range unlisted {
+		c.console.Println(console.OneLine(fmt.Sprintf("warning: %s lists no argument %q", name, key)))
+	}
+	return text, err
 }
 
 func member(name string, value *structpb.Value) *structpb.Struct {
@@ -173,24 +177,30 @@ func member(name string, value *structpb.Value) *structpb.Struct {
 }
 
 // findTool returns the one tool with that name, or nil if none is listed.
-func findTool(list *pb.ListToolsResponse, name string) (found *pb.Tool, err error) {
+func findTool(list *pb.ListToolsResponse, name string) (*pb.Tool, error) {
+	return findItem("tool", list.GetTools(), (*pb.Tool).GetName, name)
+}
+
+// findItem is [findTool] for any kind of item.
+func findItem[T listItem](noun string, items []T, nameOf func(T) string, name string) (found T, err error) {
 	var servers []string
-	for _, tool := range list.GetTools() {
-		if tool.GetName() == name && !slices.Contains(servers, tool.GetServer()) {
-			found, servers = tool, append(servers, tool.GetServer())
+	for _, item := range items {
+		if nameOf(item) == name && !slices.Contains(servers, item.GetServer()) {
+			found, servers = item, append(servers, item.GetServer())
 		}
 	}
 	if len(servers) > 1 {
-		return nil, exit.With(exit.Usage, fmt.Errorf("several servers have the tool %q; choose one with --server: %s", name, strings.Join(servers, ", ")))
+		var none T
+		return none, exit.With(exit.Usage, fmt.Errorf("several servers have the %s %q; choose one with --server: %s", noun, name, strings.Join(servers, ", ")))
 	}
 	return found, nil
 }
 
-func notListed(list *pb.ListToolsResponse, name string) error {
-	code, text := exit.NotFound, fmt.Sprintf("no server lists the tool %q", name)
+func notListed[T interface{ GetName() string }](noun string, items []T, missing []*pb.MissingServer, name string) error {
+	code, text := exit.NotFound, fmt.Sprintf("no server lists the %s %q", noun, name)
 	nearest, within := "", max(2, len(name)/3)+1
-	for _, tool := range list.GetTools() {
-		if other := tool.GetName(); len(other) < len(name)+within {
+	for _, item := range items {
+		if other := item.GetName(); len(other) < len(name)+within {
 			if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(other)); distance < within {
 				nearest, within = other, distance
 			}
@@ -199,8 +209,8 @@ func notListed(list *pb.ListToolsResponse, name string) error {
 	if nearest != "" {
 		text += fmt.Sprintf("; did you mean %q?", nearest)
 	}
-	for _, m := range list.GetMissingServers() { // one of which may have it
-		code, text = exit.Unreachable, text+"\n"+missingText(m)
+	for _, m := range missing { // one of which may have it
+		code, text = exit.Unreachable, text+"\n"+missingText(noun, m)
 	}
 	return exit.With(code, errors.New(text))
 }

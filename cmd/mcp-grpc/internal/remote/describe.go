@@ -19,7 +19,7 @@ func (r *Bridge) describe(out io.Writer, list *pb.ListToolsResponse, name string
 	case err != nil:
 		return err
 	case tool == nil:
-		return notListed(list, name)
+		return notListed("tool", list.GetTools(), list.GetMissingServers(), name)
 	case r.json:
 		tools, err := itemsJSON([]*pb.Tool{tool})
 		if err != nil {

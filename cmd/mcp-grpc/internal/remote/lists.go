@@ -174,11 +174,7 @@ func promptsCommand() *cobra.Command {
 			return err
 		}
 		if c.json {
-			prompts, err := itemsJSON(list.GetPrompts())
-			if err != nil {
-				return err
-			}
-			return console.PrintJSON(c.out, map[string]any{"prompts": prompts, "missingServers": missingJSON(list.GetMissingServers())}, "  ")
+			return printList(c.out, "prompts", list.GetPrompts(), list.GetMissingServers())
 		}
 		rows := [][]string{{"SERVER", "PROMPT", "ARGUMENTS", "DESCRIPTION"}}
 		for _, p := range list.GetPrompts() {

@@ -39,7 +39,7 @@ type Bridge struct {
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		toolsCommand(), callCommand(), watchCommand(), serversCommand(), resourcesCommand(), promptsCommand(),
-		callsCommand(), tasksCommand(), sessionsCommand(), usersCommand(),
+		skillsCommand(), eventsCommand(), callsCommand(), tasksCommand(), sessionsCommand(), usersCommand(),
 	}
 }
 
@@ -188,6 +188,6 @@ func (r *Bridge) list(ctx context.Context, conn *grpc.ClientConn) (*pb.ListTools
 	return nil, fmt.Errorf("the list is longer than %d tools or pages; name a server with --server", maxListedTools)
 }
 
-func missingText(m *pb.MissingServer) string {
-	return console.OneLine(fmt.Sprintf("the tools of %q are missing: %s", m.GetServer(), m.GetError().GetMessage()))
+func missingText(noun string, m *pb.MissingServer) string {
+	return console.OneLine(fmt.Sprintf("the %ss of %q are missing: %s", noun, m.GetServer(), m.GetError().GetMessage()))
 }

@@ -50,7 +50,7 @@ func toolsCommand() *cobra.Command {
 			}
 			err = show(cmd.OutOrStdout(), list)
 			for _, m := range list.GetMissingServers() {
-				cmd.PrintErrln("warning:", missingText(m))
+				cmd.PrintErrln("warning:", missingText("tool", m))
 			}
 			if err == nil && len(list.GetTools()) == 0 && len(list.GetMissingServers()) > 0 {
 				return exit.With(exit.Unreachable, nil)

@@ -121,7 +121,7 @@ func (w *watcher) show(change *pb.WatchToolsResponse) error {
 	var missing []string
 	for _, m := range change.GetMissingServers() {
 		if missing = append(missing, m.GetServer()); !slices.Contains(w.missing, m.GetServer()) {
-			w.cmd.PrintErrln("warning:", missingText(m))
+			w.cmd.PrintErrln("warning:", missingText("tool", m))
 		}
 	}
 	same := w.started && change.GetRevision() == w.revision && slices.Equal(missing, w.missing)
