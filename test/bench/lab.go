@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -72,6 +73,8 @@ type process struct {
 	exited     chan struct{}
 	// profile is the start of the paths of its profiles, or "".
 	profile string
+	// build is the program of a bridge that was not built here, or "".
+	build string
 	// onStdio says that it is called on its pipes.
 	onStdio       bool
 	stdin, stdout *os.File
@@ -202,9 +205,10 @@ func (l *lab) startConfigured(name string, p *process, config map[string]any) (*
 		return nil, err
 	}
 	p.grpc, p.http = addresses[0], addresses[1]
-	command := []string{l.program("mcp-grpc"), "serve", "--grpc", p.grpc, "--http", p.http}
+	program := cmp.Or(p.build, l.program("mcp-grpc"))
+	command := []string{program, "serve", "--grpc", p.grpc, "--http", p.http}
 	if p.onStdio {
-		command, p.profile = []string{l.program("mcp-grpc"), "stdio"}, ""
+		command, p.profile = []string{program, "stdio"}, ""
 	}
 	if config != nil {
 		path := filepath.Join(l.work, name+".json")

@@ -90,6 +90,11 @@ func parseFlags() (*options, error) {
 	loadList := flag.String("loads", "*", "any of small, alone, rows, document and bulk")
 	parts := flag.String("parts", "", "any of "+strings.Join(allParts, ",")+" (default: all, or calls if subjects or loads are given)")
 	flag.StringVar(&o.vmcp, "vmcp", "", "also measure ToolHive's vmcp, whose program is at the absolute `PATH`")
+	var builds []string
+	flag.Func("against", "also measure another build of the bridge, at the absolute `PATH`; may be repeated", func(path string) error {
+		builds = append(builds, path)
+		return nil
+	})
 	flag.IntVar(&o.rounds, "rounds", 9, "rounds for each figure, whose median is reported; at most 3 for loads other than small")
 	flag.DurationVar(&o.duration, "duration", 250*time.Millisecond, "length of one subject's turn in a round")
 	flag.StringVar(&o.era, "era", "legacy", "era of the echo server behind the bridge: legacy, as for the peers, or modern")
@@ -101,7 +106,7 @@ func parseFlags() (*options, error) {
 
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	narrowed := given["subjects"] || given["loads"]
+	narrowed := given["subjects"] || given["loads"] || given["against"]
 	switch o.parts = allParts; {
 	case *parts != "":
 		o.parts = strings.Split(*parts, ",")
@@ -120,6 +125,7 @@ func parseFlags() (*options, error) {
 	if err := errors.Join(subjectErr, loadErr); err != nil {
 		return nil, err
 	}
+	o.subjects = withBuilds(o.subjects, builds)
 	switch {
 	case flag.NArg() > 0:
 		return nil, fmt.Errorf("%q is not a flag", flag.Arg(0))

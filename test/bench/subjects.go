@@ -19,6 +19,8 @@ type subject struct {
 	front   *front
 	backEnd *backEnd
 	feature *feature
+	// build, if set, is the path of another build of the bridge.
+	build string
 }
 
 // other is a bare relay or a peer.
@@ -88,6 +90,19 @@ func allSubjects() (all []*subject) {
 	return all
 }
 
+// withBuilds returns the subjects, with a copy of each of the bridge's for each other build.
+func withBuilds(subjects []*subject, builds []string) (all []*subject) {
+	for _, s := range subjects {
+		all = append(all, s)
+		for _, build := range builds {
+			if s.other == nil {
+				all = append(all, &subject{front: s.front, backEnd: s.backEnd, feature: s.feature, build: build})
+			}
+		}
+	}
+	return all
+}
+
 // name is FRONT/BACKEND or PROGRAM/BACKEND, with a feature in the place of the back end.
 func (s *subject) name() string {
 	way, to := s.front.name, s.backEnd.name
@@ -96,6 +111,9 @@ func (s *subject) name() string {
 	}
 	if s.feature != nil {
 		to = s.feature.name
+	}
+	if s.build != "" {
+		way += "@" + filepath.Base(s.build)
 	}
 	return way + "/" + to
 }
@@ -139,7 +157,7 @@ func (s *subject) call(in *load) toolCall {
 
 // start runs the subject's program. With a prefix, that writes profiles.
 func (s *subject) start(l *lab, prefix string) (*process, error) {
-	p := &process{profile: prefix, onStdio: s.front == stdioFront}
+	p := &process{profile: prefix, onStdio: s.front == stdioFront, build: s.build}
 	if s.other != nil {
 		var failed error
 		p, err := l.startProgram(s.fileName(), p, func(address string) (command []string) {

@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -55,6 +56,9 @@ func (r *report) table() string {
 		if s.other != nil {
 			way = "*" + s.other.title + "*"
 		}
+		if s.build != "" {
+			way += ", " + filepath.Base(s.build)
+		}
 		heading := ""
 		if group != previous {
 			heading, previous = "**"+group+"**", group
@@ -103,14 +107,14 @@ var callTargets = []struct {
 	relation          string
 	bound             float64
 }{
-	{"gRPC with a `Struct`, against the bare relay", "struct/stdio", "grpc-relay/stdio", small, atMost, 1.7},
+	{"A `Struct` on gRPC, against the bare relay", "struct/stdio", "grpc-relay/stdio", small, atMost, 1.7},
 	{"A typed method, against the bare relay", "typed/stdio", "grpc-relay/stdio", small, atMost, 1.7},
 	{"The SDK proxy, against `/mcp` 2025-11-25", "sdk/stdio", "mcp/stdio", small, atLeast, 2},
 	{"The SDK proxy, against `/mcp` 2026-07-28", "sdk/stdio", "modern/stdio", small, atLeast, 2},
 	{"The SDK proxy, against REST `/v1`", "sdk/stdio", "rest/stdio", small, atLeast, 2},
 	{"The SDK proxy, against `/mcp` with a server on HTTP", "sdk/http", "mcp/http", small, atLeast, 1.6},
 	{"The SDK proxy, against `/mcp` with a gRPC service", "sdk/service", "mcp/service", small, atLeast, 1.5},
-	{"vmcp, against `/mcp` with a server on HTTP", "vmcp/http", "mcp/http", small, atLeast, 20},
+	{"ToolHive's vmcp, against `/mcp` with a server on HTTP", "vmcp/http", "mcp/http", small, atLeast, 20},
 	{"1 MB of rows as a `Struct`, against the same as JSON text", "struct/stdio", "json/stdio", bulk, atMost, 3},
 }
 
