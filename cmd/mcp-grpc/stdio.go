@@ -32,6 +32,7 @@ func stdioCommand() *cobra.Command {
 		return leaveCluster(cfg)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		tuneGC()
 		b, err := src.start(adjust)
 		if err != nil {
 			return err

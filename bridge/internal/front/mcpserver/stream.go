@@ -12,6 +12,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/stack"
 )
 
 // watchTimeout is how long a handshake waits for its session's watch to be in place.
@@ -193,7 +194,12 @@ func (s *stream) take(in input, refuse error) {
 		respond()
 		return
 	}
-	group.Go(respond)
+	group.Go(func() {
+		if group == &s.calls {
+			stack.Grow()
+		}
+		respond()
+	})
 }
 
 func (s *stream) notice(m *jsonrpc.Message) {

@@ -11,6 +11,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/stack"
 )
 
 // bodyTimeout is how long a request's body may take to arrive.
@@ -43,6 +44,9 @@ func (l *Limits) countReply(ctx context.Context, req *core.Request, result core.
 // that a refusal looks the same on every route. It belongs inside authentication.
 func (l *Limits) HTTP(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 2 && r.Method == http.MethodPost { // each such request has a new goroutine
+			stack.Grow()
+		}
 		if r.ContentLength != 0 {
 			// The deadline covers only the body: net/http lifts it when that ends.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
