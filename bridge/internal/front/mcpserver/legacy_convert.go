@@ -35,14 +35,15 @@ func withoutModern(body rawjson.Object) rawjson.Object {
 
 // result puts a result in the client's revision. What that revision lacks is said another way.
 func (c *legacyClient) result(method string, result core.Result) rawjson.Object {
+	if method == mcp.ListTools && result.List != nil {
+		result.List = legacyTools(result.List)
+	}
 	body := result.JSON(method)
 	if !mcp.IsKnown(method) {
 		return body.Without("resultType")
 	}
 	body = withoutModern(body)
 	switch method {
-	case mcp.ListTools:
-		return body.With("tools", body.Get("tools").Map(legacyTool))
 	case mcp.CallTool:
 		return c.toolResult(body)
 	case mcp.GetPrompt:
@@ -53,6 +54,14 @@ func (c *legacyClient) result(method string, result core.Result) rawjson.Object 
 		}
 	}
 	return body
+}
+
+func legacyTools(list *core.List) *core.List {
+	changed := &core.List{Items: slices.Clone(list.Items)}
+	for i, tool := range changed.Items {
+		changed.Items[i].JSON = legacyTool(tool.JSON)
+	}
+	return changed
 }
 
 // legacyTool moves aside an output schema that is not an object's: a client that checks
@@ -67,6 +76,9 @@ func legacyTool(tool rawjson.Value) rawjson.Value {
 
 func (c *legacyClient) toolResult(body rawjson.Object) rawjson.Object {
 	content, structured := body.Get("content"), body.Get("structuredContent")
+	if c.revision >= rev20250618 && content.IsArray() && (structured == nil || structured.IsObject()) {
+		return body
+	}
 	if c.revision < rev20250618 {
 		content = content.Map(c.block)
 	}

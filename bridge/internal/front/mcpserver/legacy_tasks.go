@@ -176,7 +176,10 @@ func (c *legacyClient) offerTasks(ctx context.Context, req *core.Request, list *
 	}
 	offered := &core.List{Items: slices.Clone(list.Items)}
 	for i, tool := range offered.Items {
-		if execution := tool.JSON.Get("execution"); hasTasks[tool.Server] && tool.Name != "" && !execution.Get("taskSupport").Stated() {
+		if !hasTasks[tool.Server] || tool.Name == "" {
+			continue
+		}
+		if execution := tool.JSON.Get("execution"); !execution.Get("taskSupport").Stated() {
 			offered.Items[i].JSON = tool.JSON.Object().With("execution", execution.Object().With("taskSupport", rawjson.String("optional")).JSON()).JSON()
 		}
 	}

@@ -112,7 +112,7 @@ func (d *decoder) mapField(f *field, wire []byte, found []uint64, depth int) *fi
 		key   []byte
 		value pbwire.Field
 	}
-	entries := make([]entry, len(found))
+	entries := append(make([]entry, 0, 8), make([]entry, len(found))...) // a few stay on the stack
 	for i, at := range found {
 		whole, _ := pbwire.Next(wire[uint32(at):])
 		if whole.Type != protowire.BytesType {

@@ -33,20 +33,27 @@ func (m *Message) IsResponse() bool { return m.Method == "" }
 // they could be read.
 func Parse(v rawjson.Value) (*Message, error) {
 	m := new(Message)
-	var params, result rawjson.Value
-	for name, value := range v.Members() {
-		switch {
+	if !v.IsObject() {
+		return m, ErrNotMessage
+	}
+	var params, result part
+	s := rawjson.Scan(v)
+	for s.Take(); s.More(); {
+		switch name := s.Take(); {
 		case name.Is("result"):
-			result = value
-		case !value.Stated():
+			result = takePart(&s)
+		case s.Peek() == 'n':
+			s.Take()
 		case name.Is("id"):
-			m.ID = value
+			m.ID = s.TakeWhole()
 		case name.Is("method"):
-			m.Method = value.Text()
+			m.Method = s.TakeWhole().Text()
 		case name.Is("params"):
-			params = value
+			params = takePart(&s)
 		case name.Is("error"):
-			m.Error = value
+			m.Error = s.TakeWhole()
+		default:
+			s.TakeWhole()
 		}
 	}
 	switch {
@@ -54,20 +61,33 @@ func Parse(v rawjson.Value) (*Message, error) {
 		m.ID = nil
 		return m, errors.New("a JSON-RPC id must be a string or a number")
 	case m.Method != "":
-		if m.Params = params.Object(); params != nil && m.Params == nil {
+		if m.Params = params.object; params.other != nil {
 			return m, errors.New("params must be an object")
 		}
 	case m.Error != nil:
-	case result == nil || m.ID == nil:
+	case m.ID == nil, result.object == nil && result.other == nil:
 		return m, ErrNotMessage
-	case !result.Stated():
-		m.Result = rawjson.Object{}
+	case result.object != nil:
+		m.Result = result.object
+	case result.other.Stated():
+		return m, errors.New("a result must be an object")
 	default:
-		if m.Result = result.Object(); m.Result == nil {
-			return m, errors.New("a result must be an object")
-		}
+		m.Result = rawjson.Object{}
 	}
 	return m, nil
+}
+
+// part is a member that should be an object. It is split as it is passed, since it may be large.
+type part struct {
+	object rawjson.Object
+	other  rawjson.Value
+}
+
+func takePart(s *rawjson.Scanner) part {
+	if s.Peek() == '{' {
+		return part{object: s.TakeObject()}
+	}
+	return part{other: s.TakeWhole()}
 }
 
 // Size returns about how many bytes m takes as text.

@@ -21,6 +21,12 @@ type Field struct {
 
 // Next reads the first field of wire. Its size is negative if it is malformed.
 func Next(wire []byte) (f Field, size int) {
+	// Most fields have a tag of one byte, and then a length of one byte.
+	if len(wire) >= 2 && wire[0]|wire[1] < 0x80 && wire[0] >= 1<<3 && protowire.Type(wire[0]&7) == protowire.BytesType {
+		if size = 2 + int(wire[1]); size <= len(wire) {
+			return Field{Number: protowire.Number(wire[0] >> 3), Type: protowire.BytesType, Bytes: wire[2:size]}, size
+		}
+	}
 	f.Number, f.Type, size = protowire.ConsumeTag(wire)
 	if size < 0 {
 		return f, size

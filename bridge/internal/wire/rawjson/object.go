@@ -29,19 +29,29 @@ func (v Value) Object() Object {
 	if !v.IsObject() {
 		return nil
 	}
+	s := Scan(v)
+	return s.TakeObject()
+}
+
+// TakeObject is [Scanner.TakeWhole] and [Value.Object] in one pass, for a next value that is an object.
+func (s *Scanner) TakeObject() Object {
 	const scanUpTo = 16 // past this many members a table finds repeats faster
-	object := make(Object, 0, 4)
-	for key, value := range v.Members() {
+	text, object := s.text, make(Object, 0, 4)
+	i := skipGap(text, skipGap(text, s.at)+1)
+	for i < len(text) && text[i] == '"' {
 		if len(object) == scanUpTo {
-			return v.wideObject()
+			return s.TakeWhole().wideObject()
 		}
+		key, value, next := memberAt(text, i)
 		name := intern(key)
 		if at := object.index(name); at >= 0 {
 			object[at].Value = value
 		} else {
 			object = append(object, Member{name, value})
 		}
+		i = next
 	}
+	s.at = i + 1
 	return object
 }
 

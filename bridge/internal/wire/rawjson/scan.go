@@ -13,15 +13,21 @@ func (v Value) Members() iter.Seq2[Value, Value] {
 			return
 		}
 		for i := skipGap(v, 1); i < len(v) && v[i] == '"'; {
-			nameEnd := skipString(v, i)
-			start := skipGap(v, nameEnd)
-			end, _ := skip(v, start)
-			if !yield(v[i:nameEnd:nameEnd], v[start:end:end]) {
+			name, value, next := memberAt(v, i)
+			if !yield(name, value) {
 				return
 			}
-			i = skipGap(v, end)
+			i = next
 		}
 	}
+}
+
+// memberAt returns the member whose name opens at i, and the index of the token after it.
+func memberAt(v Value, i int) (name, value Value, next int) {
+	nameEnd := skipString(v, i)
+	start := skipGap(v, nameEnd)
+	end, _ := skip(v, start)
+	return v[i:nameEnd:nameEnd], v[start:end:end], skipGap(v, end)
 }
 
 // Elements yields each element of an array. It yields nothing for any other value.
@@ -160,7 +166,7 @@ func (s *Scanner) Peek() byte { return s.text[skipGap(s.text, s.at)] }
 func (s *Scanner) TakeWhole() Value {
 	start := skipGap(s.text, s.at)
 	s.at, _ = skip(s.text, start)
-	return s.text[start:s.at]
+	return s.text[start:s.at:s.at]
 }
 
 func endsScalar(c byte) bool { return c == ',' || c == '}' || c == ']' || c <= ' ' }

@@ -2,6 +2,7 @@ package transcode
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -301,11 +302,19 @@ func (w *jsonWriter) list(field protoreflect.FieldDescriptor, wire []byte, place
 	return elements
 }
 
-// entries writes a map, sorted by its keys. Of two entries with one key the later counts.
+// entries writes a map, sorted by its keys. Of two entries with one key the later counts. It uses up the places.
 func (w *jsonWriter) entries(field protoreflect.FieldDescriptor, wire []byte, places []place) {
 	keyField, valueField := field.MapKey(), field.MapValue()
 	kind := keyField.Kind()
-	compare := func(a, b place) int { return compareKeys(kind, keyOf(kind, a.token(wire)), keyOf(kind, b.token(wire))) }
+	for i, p := range places { // the field's index is of no more use
+		places[i] = place(keyPrefix(keyOf(kind, p.token(wire))))<<32 | place(uint32(p))
+	}
+	compare := func(a, b place) int {
+		if a>>32 != b>>32 {
+			return cmp.Compare(a, b)
+		}
+		return compareKeys(kind, keyOf(kind, a.token(wire)), keyOf(kind, b.token(wire)))
+	}
 	slices.SortFunc(places, func(a, b place) int { return cmp.Or(compare(a, b), cmp.Compare(a, b)) })
 	w.out = append(w.out, '{')
 	for i := 0; i < len(places) && w.mayGoOn(); i++ {
@@ -340,6 +349,13 @@ func keyOf(kind protoreflect.Kind, entry token) (key token) {
 		rest = rest[size:]
 	}
 	return key
+}
+
+// keyPrefix returns the start of a key that is a string, which settles most comparisons, and else 0.
+func keyPrefix(key token) uint32 {
+	var start [4]byte
+	copy(start[:], key.Bytes)
+	return binary.BigEndian.Uint32(start[:])
 }
 
 func compareKeys(kind protoreflect.Kind, a, b token) int {
