@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/textfile"
 )
 
@@ -58,7 +59,7 @@ type Options struct {
 }
 
 // Dial returns a connection to the bridge at address, which connects on first use. The address
-// is grpcs://HOST:PORT for TLS, grpc://HOST:PORT for plain text, or any gRPC target.
+// is grpcs://HOST:PORT for TLS, grpc://HOST:PORT for plain text, unix:///PATH, or any gRPC target.
 // In the first two the port may be left out, for 443 and 50051.
 //
 // A token leaves this machine in plain text only if the address says grpc://.
@@ -70,10 +71,15 @@ func Dial(address string, o Options, more ...grpc.DialOption) (*grpc.ClientConn,
 	if plain || secure {
 		target = strings.TrimSuffix(target, "/")
 	}
+	if strings.HasPrefix(address, "unix://") || strings.HasPrefix(address, "/") {
+		if err := socket.Check(address); err != nil {
+			return nil, fmt.Errorf("the address %q %w", address, err)
+		}
+	}
 	switch {
 	case target == "", strings.HasPrefix(target, "http://"), strings.HasPrefix(target, "https://"),
 		(plain || secure) && strings.Contains(target, "/"):
-		return nil, fmt.Errorf("%q is no address of a gRPC port: write HOST:PORT, grpc://HOST:PORT or grpcs://HOST:PORT", address)
+		return nil, fmt.Errorf("%q is no address of a gRPC port: write HOST:PORT, grpc://HOST:PORT or grpcs://HOST:PORT, or unix:///PATH", address)
 	case plain && hasFiles:
 		return nil, errors.New("certificates need TLS, but grpc:// is plain text: write grpcs://")
 	case o.Token != "" && !plain && !secure && !hasFiles && !isLocal(target):
@@ -135,7 +141,7 @@ func dnsTarget(host, defaultPort string) string {
 
 func isLocal(target string) bool {
 	host, _, err := net.SplitHostPort(target)
-	return strings.HasPrefix(target, "unix:") || err == nil && (host == "" || host == "localhost" || net.ParseIP(host).IsLoopback())
+	return socket.IsAddress(target) || err == nil && (host == "" || host == "localhost" || net.ParseIP(host).IsLoopback())
 }
 
 func (o Options) tlsConfig() (*tls.Config, error) {

@@ -11,9 +11,9 @@ type Config struct {
 	// Servers are the MCP servers, by name.
 	Servers map[string]Server `json:"mcpServers"`
 
-	// GRPC is the address that mcp-grpc serve listens on for gRPC. Default 127.0.0.1:50051.
+	// GRPC is the address that mcp-grpc serve listens on for gRPC: HOST:PORT or unix:///PATH. Default 127.0.0.1:50051.
 	GRPC string `json:"grpc,omitempty"`
-	// HTTP is the address for REST, MCP and the docs. Default 127.0.0.1:8080.
+	// HTTP is the address for REST, MCP and the docs: HOST:PORT or unix:///PATH. Default 127.0.0.1:8080.
 	HTTP string `json:"http,omitempty"`
 	// TLS turns on TLS for both addresses.
 	TLS ServerTLS `json:"tls,omitzero"`

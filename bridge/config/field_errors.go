@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/suggest"
 )
 
@@ -43,6 +44,20 @@ func (f *fieldErrors) url(path, value string, schemes ...string) *url.URL {
 		return new(url.URL)
 	}
 	return u
+}
+
+// listenAddress checks a host and port, or a socket's address.
+func (f *fieldErrors) listenAddress(path, value string) {
+	if socket.IsAddress(value) || strings.HasPrefix(value, "/") {
+		f.socket(path, value)
+	} else {
+		f.address(path, value)
+	}
+}
+
+func (f *fieldErrors) socket(path, value string) {
+	err := socket.Check(value)
+	f.when(err != nil, path, "%v", err)
 }
 
 func (f *fieldErrors) address(path, value string) {

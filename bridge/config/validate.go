@@ -8,6 +8,8 @@ import (
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 )
 
 const (
@@ -54,8 +56,8 @@ func (c Config) Validate() error {
 // checkSettings finds what is wrong whatever a variable or flag may add.
 func (c Config) checkSettings() fieldErrors {
 	var f fieldErrors
-	f.address("grpc", c.GRPC)
-	f.address("http", c.HTTP)
+	f.listenAddress("grpc", c.GRPC)
+	f.listenAddress("http", c.HTTP)
 	f.keyPair("tls", c.TLS.CertFile, c.TLS.KeyFile)
 	f.when(c.TLS.ClientCAFile != "" && c.TLS.CertFile == "", "tls.clientCaFile", "needs certFile and keyFile")
 	for i, origin := range c.AllowedOrigins {
@@ -107,6 +109,8 @@ func (c Config) checkCombined() fieldErrors {
 	full := c.WithDefaults()
 	f.when(full.GRPC == full.HTTP && !strings.HasSuffix(full.GRPC, ":0"), "grpc", "and http must be different addresses")
 	f.when(c.Cluster.Advertise != "" && len(c.Cluster.Keys) == 0, "cluster.advertise", "needs cluster.keys (MCP_GRPC_CLUSTER_KEY)")
+	f.when(c.Cluster.Advertise == "" && len(c.Cluster.Keys) > 0 && socket.IsAddress(c.GRPC), "cluster.advertise",
+		"(MCP_GRPC_ADVERTISE) must be set, since other replicas cannot reach a Unix socket; or give grpc a host and port")
 	if host, _, err := net.SplitHostPort(cmp.Or(c.Cluster.Advertise, full.GRPC)); err == nil && len(c.Cluster.Keys) > 0 {
 		f.when(host == "" || net.ParseIP(host).IsUnspecified(), "cluster.advertise",
 			"(MCP_GRPC_ADVERTISE) must be an address at which other replicas reach this one, not a wildcard such as 0.0.0.0")

@@ -102,8 +102,8 @@ func (s Server) checkRemote(f *fieldErrors) {
 	f.when(s.Cwd != "", "cwd", localOnly)
 
 	var scheme string
-	if socket, isSocket := strings.CutPrefix(strings.ToLower(s.URL), "unix:"); isSocket {
-		f.when(!strings.HasPrefix(socket, "///"), "url", "must be unix:///PATH, with three slashes")
+	if strings.HasPrefix(strings.ToLower(s.URL), "unix:") {
+		f.socket("url", s.URL)
 		f.when(s.TLS != ClientTLS{} && !s.OAuth.isSet(), "tls", "has no effect, since unix:// is plain text")
 	} else {
 		scheme = f.url("url", s.URL, "http", "https", "grpc", "grpcs").Scheme

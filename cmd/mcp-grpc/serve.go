@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"os"
 	"os/signal"
 	"strings"
@@ -29,8 +30,8 @@ func serveCommand() *cobra.Command {
 	}
 	var set bridge.Config
 	flags := cmd.Flags()
-	flags.StringVar(&set.GRPC, "grpc", "", "listen for gRPC at `ADDR` (default 127.0.0.1:50051)")
-	flags.StringVar(&set.HTTP, "http", "", "listen for REST, MCP and the docs at `ADDR` (default 127.0.0.1:8080)")
+	flags.StringVar(&set.GRPC, "grpc", "", "listen for gRPC at `ADDR`: HOST:PORT or unix:///PATH (default 127.0.0.1:50051)")
+	flags.StringVar(&set.HTTP, "http", "", "listen for REST, MCP and the docs at `ADDR`: HOST:PORT or unix:///PATH (default 127.0.0.1:8080)")
 	flags.BoolVar(&set.Auth.AllowAnonymous, "allow-anonymous", false, "admit callers with no credentials, even beyond loopback")
 	flags.StringVar(&set.Cluster.Advertise, "advertise", "", "tell other replicas to reach this one at `ADDR` (default: the gRPC address)")
 	src := addSource(cmd)
@@ -51,6 +52,13 @@ func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), ou
 	// A reader of the log that has gone must cost its lines, and not end the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	var grpcListener, httpListener net.Listener
+	defer func() { // so that a start that fails leaves no socket's file
+		for _, listener := range []net.Listener{grpcListener, httpListener} {
+			if listener != nil {
+				_ = listener.Close() // Serve may have closed it
+			}
+		}
+	}()
 	var started bridge.Config
 	adjust := func(cfg *bridge.Config) (err error) {
 		applyFlags(cfg)
@@ -66,7 +74,7 @@ func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), ou
 				return err
 			}
 		}
-		if strings.HasSuffix(cfg.GRPC, ":0") { // other replicas need the port that was picked
+		if strings.HasSuffix(cfg.GRPC, ":0") && !isSocket(grpcListener.Addr()) { // other replicas need the port that was picked
 			cfg.GRPC = grpcListener.Addr().String()
 		}
 		return nil
@@ -84,18 +92,6 @@ func serve(ctx context.Context, src *source, applyFlags func(*bridge.Config), ou
 	// Standard output may be the log's pipe, and full.
 	go printStartup(out, started, src.isDemo(), grpcListener.Addr(), httpListener.Addr())
 	return b.Serve(ctx, grpcListener, httpListener)
-}
-
-func listen(ctx context.Context, cfg bridge.Config, flag, address string) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --%s", err, flag)
-	}
-	if err := bridge.CheckAddress(cfg, listener.Addr()); err != nil {
-		_ = listener.Close() // nothing was accepted on it
-		return nil, err
-	}
-	return listener, nil
 }
 
 // watchConfig reloads the config on SIGHUP, and when its file or the first lock file changes, until ctx ends.
@@ -168,10 +164,20 @@ func forceStopOnSecondSignal(first, running context.Context, b *bridge.Bridge) {
 
 // printStartup prints the addresses, and commands that work as they stand.
 func printStartup(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAddr net.Addr) {
-	rpc, web := dialable(grpcAddr), "http://"+dialable(httpAddr)
+	rpc, host := dialable(grpcAddr), dialable(httpAddr)
 	curl, grpcurl := "curl", "grpcurl -plaintext"
+	socketLine := ""
+	if isSocket(httpAddr) {
+		socketLine = "  HTTP  " + host + "\n"
+		host, curl = "localhost", "curl --unix-socket "+shellWord(httpAddr.String())
+	}
+	web := "http://" + host
 	if cfg.TLS.CertFile != "" {
-		web, grpcurl = "https://"+dialable(httpAddr), "grpcurl"
+		web, grpcurl = "https://"+host, "grpcurl"
+	}
+	target := rpc
+	if isSocket(grpcAddr) {
+		target = shellWord(rpc)
 	}
 	if (len(cfg.Auth.APIKeys) > 0 || cfg.Auth.JWT.Issuer+cfg.Auth.OIDC.Issuer != "" || len(cfg.Auth.JWTList) > 0) && !cfg.Auth.AllowAnonymous {
 		const header = ` -H "Authorization: Bearer $MCP_GRPC_API_KEY"`
@@ -180,17 +186,24 @@ func printStartup(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAdd
 	curl, grpcurl = curl+" "+web+"/v1/servers/-/tools", grpcurl+" "
 	if demo {
 		curl = strings.Replace(curl, "/-/tools", `/demo/tools/echo:call -d '{"arguments": {"message": "hello"}}'`, 1)
-		grpcurl += `-d '{"name": "echo", "arguments": {"message": "hello"}}' ` + rpc + " mcpgrpc.v1.ToolService/CallTool"
+		grpcurl += `-d '{"name": "echo", "arguments": {"message": "hello"}}' ` + target + " mcpgrpc.v1.ToolService/CallTool"
 	} else {
-		grpcurl += rpc + " mcpgrpc.v1.ToolService/ListTools"
+		grpcurl += target + " mcpgrpc.v1.ToolService/ListTools"
 	}
 	// A closed standard output is no reason to stop serving.
-	_, _ = fmt.Fprintf(out, "mcp-grpc %s\n  gRPC  %s\n  REST  %s/v1\n  MCP   %[3]s/mcp\n  docs  %[3]s/docs\n\nTry:\n  %s\n  %s\n\n",
-		bridge.Version(), rpc, web, curl, grpcurl)
+	_, _ = fmt.Fprintf(out, "mcp-grpc %s\n  gRPC  %s\n%s  REST  %s/v1\n  MCP   %[4]s/mcp\n  docs  %[4]s/docs\n\nTry:\n  %s\n  %s\n\n",
+		bridge.Version(), rpc, socketLine, web, curl, grpcurl)
 }
+
+func isSocket(addr net.Addr) bool { return addr.Network() == "unix" }
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // dialable returns an address at which a listener can be reached from this machine.
 func dialable(addr net.Addr) string {
+	if isSocket(addr) {
+		return (&url.URL{Scheme: "unix", Path: addr.String()}).String()
+	}
 	host, port, _ := net.SplitHostPort(addr.String())
 	if net.ParseIP(host).IsUnspecified() {
 		host = ""

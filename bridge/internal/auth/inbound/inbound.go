@@ -20,6 +20,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/principal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/sso"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 )
 
 const (
@@ -184,7 +185,9 @@ func CheckAddress(cfg config.Config, addr net.Addr) error {
 		"set MCP_GRPC_API_KEY, configure auth, or pass --allow-anonymous", addr)
 }
 
-func beyondLoopback(address string) bool { return !outbound.IsLoopback(hostname(address)) }
+func beyondLoopback(address string) bool {
+	return !socket.IsAddress(address) && !outbound.IsLoopback(hostname(address))
+}
 
 // hostname returns the host of HOST or HOST:PORT, in lower case and without brackets.
 func hostname(address string) string {

@@ -80,9 +80,16 @@ func (s site) address(r *http.Request) string {
 	return "http://" + r.Host
 }
 
+// onLoopback reports whether r came from this machine. A browser cannot reach a Unix socket, but it
+// can reach a port that is forwarded to one.
 func onLoopback(r *http.Request) bool {
-	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return ok && local.IP.IsLoopback()
+	switch local := r.Context().Value(http.LocalAddrContextKey).(type) {
+	case *net.TCPAddr:
+		return local.IP.IsLoopback()
+	case *net.UnixAddr:
+		return true
+	}
+	return false
 }
 
 // checkOrigin reports whether r goes on; if not, it has been answered.

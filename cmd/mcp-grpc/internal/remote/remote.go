@@ -66,7 +66,7 @@ func (r *Bridge) Servers(ctx context.Context) (names []string, token string, err
 func addFlags(cmd *cobra.Command) *Bridge {
 	r, f := new(Bridge), cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&r.addr, "addr", "", "use the bridge at `ADDR`; grpcs://ADDR for TLS (default $MCP_GRPC_ADDR, or 127.0.0.1:50051)")
+	f.StringVar(&r.addr, "addr", "", "use the bridge at `ADDR`; grpcs://ADDR for TLS, or unix:///PATH (default $MCP_GRPC_ADDR, or 127.0.0.1:50051)")
 	f.StringVarP(&r.server, "server", "s", "", "use only the server with this `NAME`")
 	f.BoolVar(&r.json, "json", false, "print JSON")
 	f.DurationVar(&r.timeout, "timeout", 0, "give up after this `TIME`, such as 30s")
