@@ -23,6 +23,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/sso"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend/inprocess"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/front/mcpserver"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/version"
@@ -146,7 +147,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	b.router = router.New()
 	b.startMounted(cfg.Limits.MaxMessageBytes)
 	b.lock.Set(locked, b.log)
-	b.servers = upstream.New(cfg, &b.lock, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess, Secrets: func() []string { return *b.secrets.Load() }, Tokens: b.tokens, Site: b.signIn}, inForce, b.limits.Budget(), b.limits.Table(), b.router.Set, sealer, b.log)
+	b.servers = upstream.New(cfg, &b.lock, upstream.Program{Interceptor: joinInterceptors(b.interceptors), Servers: b.inProcess, Secrets: func() []string { return *b.secrets.Load() }, Tokens: b.tokens, Site: b.signIn}, inForce, b.limits.Budget(), b.limits.Table(), b.setServers, sealer, b.log)
 	b.sessions = sessions.New(sessions.Options{
 		Sealer: sealer, Limits: inForce, KeepsState: b.servers.KeepsState, Log: b.log,
 		Store: b.tokens.Shared(), SharedStore: b.cluster != nil && cfg.Cluster.Redis != "",
@@ -165,6 +166,11 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	})
 	b.buildFronts(cfg)
 	return b, nil
+}
+
+func (b *Bridge) setServers(servers []core.Server, sees func(*core.Caller, string) bool) {
+	b.telemetry.SetServers(servers)
+	b.router.Set(servers, sees)
 }
 
 // adopt makes a config the one in force, and returns it with its defaults.

@@ -1,6 +1,10 @@
 package core
 
-import "github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
+import (
+	"context"
+
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
+)
 
 // Server is one configured server, as the router knows it.
 type Server struct {
@@ -10,6 +14,17 @@ type Server struct {
 	Describe func() rawjson.Value
 	// View, if set, says how a subscription's caller sees the server.
 	View func(*Request) View
+	ToolNames
+}
+
+// ToolNames is what the metrics need to know of a server's tools.
+type ToolNames interface {
+	// HasListed reports whether the server has listed a tool, to anyone. It never waits.
+	HasListed(tool string) bool
+	// ReadTools has the server list its tools, unless a fresh list is at hand.
+	ReadTools(context.Context)
+	// ShowsTools reports whether a caller may know the names of the tools that others call.
+	ShowsTools(*Caller) bool
 }
 
 // View is how one caller sees a server's lists.

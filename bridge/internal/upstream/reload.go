@@ -41,7 +41,7 @@ func (set *Servers) Apply(cfg config.Config) {
 		}
 		s := set.servers[name]
 		s.chain = set.buildChains(s, cfg)
-		routes = append(routes, core.Server{Name: name, Handler: s.chain, Describe: s.describe, View: set.view(s.processes)})
+		routes = append(routes, core.Server{Name: name, Handler: s.chain, Describe: s.describe, View: set.view(s.processes), ToolNames: set.toolNames(s, cfg)})
 	}
 	rules := policy.New(cfg, routes, set.log)
 	set.rules.Store(rules)

@@ -2,14 +2,12 @@ package telemetry
 
 import (
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
@@ -93,11 +91,6 @@ func (t *Telemetry) WatchLog(output *Batcher) {
 	t.metrics.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 		Name: "mcp_grpc_log_lines_dropped_total", Help: "Log lines that standard error did not take.",
 	}, func() float64 { return float64(output.Dropped()) }))
-}
-
-// Handler serves the metrics in Prometheus's formats.
-func (t *Telemetry) Handler() http.Handler {
-	return promhttp.HandlerFor(t.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }
 
 func (m *metrics) count(e *ended) {

@@ -20,6 +20,7 @@ import (
 // Telemetry observes requests. It is safe for concurrent use.
 type Telemetry struct {
 	metrics  *metrics
+	tools    *toolMetrics
 	warnings *slog.Logger
 	log      *slog.Logger
 	causes   causes
@@ -29,7 +30,7 @@ type Telemetry struct {
 
 // New returns the telemetry that cfg describes. The trace collector need not be up.
 func New(cfg config.Config, log *slog.Logger) *Telemetry {
-	t := &Telemetry{metrics: newMetrics(cfg), tracing: newTracing(cfg.Tracing, log), warnings: ratelog.Warnings(log, time.Minute)}
+	t := &Telemetry{metrics: newMetrics(cfg), tools: newToolMetrics(), tracing: newTracing(cfg.Tracing, log), warnings: ratelog.Warnings(log, time.Minute)}
 	t.log, t.causes = log, causes{arguments: cfg.Log.Audit == "arguments", toolErrors: cfg.Log.ToolErrors, secrets: cfg.Secrets}
 	if cfg.Log.Audit != "off" {
 		t.audit = &audit{handler: log.Handler(), arguments: cfg.Log.Audit == "arguments"}
@@ -39,6 +40,7 @@ func New(cfg config.Config, log *slog.Logger) *Telemetry {
 
 // Shutdown sends the spans that are still waiting, for as long as ctx allows.
 func (t *Telemetry) Shutdown(ctx context.Context) error {
+	t.tools.close()
 	if t.tracing == nil {
 		return nil
 	}
@@ -83,6 +85,9 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 		e.req, e.took, e.outcome = req, time.Since(e.start), outcomeOf(result, e.err)
 
 		t.metrics.count(&e)
+		if e.method == mcp.CallTool {
+			t.tools.count(&e)
+		}
 		t.warnOfBounds(result, e.err)
 		if t.audit != nil && isAudited(&e) {
 			e.cause = t.causes.of(&e, result)

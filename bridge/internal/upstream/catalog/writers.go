@@ -21,10 +21,15 @@ func (c *Catalog) WritesLocally(ctx context.Context, call *core.Request) bool {
 	return t != nil && t.writesLocally
 }
 
-func (c *Catalog) noteWriters(l *list) {
-	if c.Server.Command == "" {
-		return
+// HasListed reports whether any list has had a tool.
+func (c *Catalog) HasListed(tool string) (listed bool) {
+	if known := c.writers.Load(); known != nil {
+		_, listed = (*known)[tool]
 	}
+	return listed
+}
+
+func (c *Catalog) noteWriters(l *list) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var known map[string]bool
