@@ -32,13 +32,19 @@ func TestToolMetricsHideWhatRulesHide(t *testing.T) {
 	server := harness.Server(harness.Modern)
 	server.ToolOverrides = map[string]config.ToolOverride{"echo": {Name: "repeat"}}
 	cfg := harness.One(server)
-	cfg.Auth.APIKeys = map[string]string{"guest": "the-key-of-the-guest", "monitor": "the-key-of-the-monitor"}
+	cfg.Auth.APIKeys = map[string]string{"app": "the-key-of-the-app", "guest": "the-key-of-the-guest", "monitor": "the-key-of-the-monitor"}
+	every := []string{"*"}
 	cfg.Rules = []config.Rule{
 		{Principals: []string{"key:guest"}, Tools: []string{"info"}},
 		{Principals: []string{"key:monitor"}, Admin: true},
+		{Principals: []string{"key:monitor"}, Deny: true, Tools: every, Prompts: every, Resources: every},
+		{Principals: []string{"key:app"}},
 	}
 	b := harness.Start(t, cfg)
-	b.Fetch(t, "POST", "/v1/servers/s/tools/repeat:call", "{}", "Authorization", "Bearer the-key-of-the-monitor")
+	for key, want := range map[string]int{"app": 200, "monitor": 404} {
+		status, _ := b.Fetch(t, "POST", "/v1/servers/s/tools/repeat:call", "{}", "Authorization", "Bearer the-key-of-the-"+key)
+		equal(t, status, want)
+	}
 	_, page := b.Fetch(t, "GET", "/metrics", "", "Authorization", "Bearer the-key-of-the-monitor")
 	contains(t, page, `mcp_grpc_tool_calls_total{outcome="ok",server="s",tool="repeat"} 1`)
 	_, page = b.Fetch(t, "GET", "/metrics", "", "Authorization", "Bearer the-key-of-the-guest")
