@@ -26,9 +26,12 @@ type container struct {
 	Files map[string]string
 	Hosts []string
 	// Valkey is the command of its Valkey, if it is a replica.
-	Valkey      []string
-	HTTPPort    int
-	Ready, Live string
+	Valkey         []string
+	ValkeyPassword string
+	HTTPPort       int
+	Ready, Live    string
+	// Metrics is the path that is scraped, if any, with MetricsKey.
+	Metrics, MetricsKey string
 	// Lingers says that it goes on serving for a while after SIGTERM.
 	Lingers bool
 }
@@ -97,6 +100,15 @@ func TestInsideAContainer(t *testing.T) {
 	key := []string{"Authorization", "Bearer " + apiKey}
 	expect(pod, 401, "POST", echo, hello)
 	expect(pod, 200, "POST", echo, hello, key...)
+	if c.Metrics != "" {
+		expect(pod, 200, "GET", c.Metrics, "", "Authorization", "Bearer "+c.MetricsKey)
+	}
+	if c.ValkeyPassword != "" {
+		if reply := output(t, exec.Command("valkey-cli", "-h", "127.0.0.1", "ping")); !strings.Contains(string(reply), "NOAUTH") {
+			t.Errorf("Valkey asks for no password: %s", reply)
+		}
+		t.Setenv("REDISCLI_AUTH", c.ValkeyPassword)
+	}
 	if c.Valkey != nil {
 		if counters := output(t, exec.Command("valkey-cli", "-h", "127.0.0.1", "info", "commandstats")); !strings.Contains(string(counters), "cmdstat_eval") {
 			t.Errorf("the rate limit did not reach Valkey: %s", counters)

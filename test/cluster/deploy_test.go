@@ -5,12 +5,9 @@ package cluster_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -121,112 +118,4 @@ func TestTheComposeFile(t *testing.T) {
 		}
 		c.try(t)
 	}
-}
-
-// manifest has the fields that matter here, of every kind.
-type manifest struct {
-	Kind     string
-	Metadata struct{ Name string }
-	Data     map[string]string
-	Spec     struct {
-		Selector       object
-		ScaleTargetRef struct{ Name string }
-		Ports          []struct{ TargetPort string }
-		Template       struct {
-			Metadata struct{ Labels object }
-			Spec     struct {
-				TerminationGracePeriodSeconds int
-				Volumes                       []struct {
-					Name      string
-					ConfigMap struct{ Name string }
-				}
-				Containers []struct {
-					Image string
-					Args  []string
-					Env   []struct {
-						Name, Value string
-						ValueFrom   struct {
-							FieldRef     struct{ FieldPath string }
-							SecretKeyRef struct{ Key string }
-						}
-					}
-					Ports []struct {
-						Name          string
-						ContainerPort int
-					}
-					ReadinessProbe, LivenessProbe struct{ HTTPGet struct{ Path, Port string } }
-					VolumeMounts                  []struct{ Name, MountPath string }
-				}
-			}
-		}
-	}
-}
-
-func kustomize(t *testing.T) map[string]manifest {
-	all := map[string]manifest{}
-	for documents := yaml.NewDecoder(bytes.NewReader(output(t, exec.Command("kubectl", "kustomize", deployFile("kubernetes"))))); ; {
-		var document object
-		err := documents.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return all
-		}
-		var m manifest
-		check(t, errors.Join(err, json.Unmarshal(must(json.Marshal(document)), &m)))
-		all[m.Kind+"/"+m.Metadata.Name] = m
-	}
-}
-
-func TestTheKubernetesManifests(t *testing.T) {
-	t.Parallel()
-	all := kustomize(t)
-	template := all["Deployment/mcp-grpc"].Spec.Template
-	pod, bridge := template.Spec, template.Spec.Containers[0]
-	for name, selector := range map[string]any{
-		"Deployment": all["Deployment/mcp-grpc"].Spec.Selector["matchLabels"], "Service": all["Service/mcp-grpc"].Spec.Selector,
-		"PodDisruptionBudget": all["PodDisruptionBudget/mcp-grpc"].Spec.Selector["matchLabels"],
-	} {
-		if !reflect.DeepEqual(selector, template.Metadata.Labels) {
-			t.Errorf("the %s selects %v", name, selector)
-		}
-	}
-	if target := all["HorizontalPodAutoscaler/mcp-grpc"].Spec.ScaleTargetRef.Name; target != "mcp-grpc" {
-		t.Errorf("the autoscaler scales %q", target)
-	}
-	ports := map[string]int{}
-	for _, port := range bridge.Ports {
-		ports[port.Name] = port.ContainerPort
-	}
-	for _, port := range all["Service/mcp-grpc"].Spec.Ports {
-		if ports[port.TargetPort] == 0 {
-			t.Errorf("the pod has no port %q", port.TargetPort)
-		}
-	}
-
-	_, tag, _ := strings.Cut(bridge.Image, ":")
-	c := image(t, tag)
-	c.Args, c.Valkey = bridge.Args, all["Deployment/mcp-grpc-valkey"].Spec.Template.Spec.Containers[0].Args
-	c.Hosts = []string{all["Service/mcp-grpc-valkey"].Metadata.Name}
-	c.HTTPPort, c.Ready, c.Live = ports[bridge.ReadinessProbe.HTTPGet.Port], bridge.ReadinessProbe.HTTPGet.Path, bridge.LivenessProbe.HTTPGet.Path
-	provided := map[string]string{"status.podIP": "127.0.0.9", "api-key": apiKey, "cluster-key": clusterKey}
-	for _, v := range bridge.Env {
-		value := v.Value + provided[v.ValueFrom.FieldRef.FieldPath+v.ValueFrom.SecretKeyRef.Key]
-		c.Env = append(c.Env, v.Name+"="+value)
-		for i := range c.Args {
-			c.Args[i] = strings.ReplaceAll(c.Args[i], "$("+v.Name+")", value)
-		}
-	}
-	for _, mount := range bridge.VolumeMounts {
-		for _, volume := range pod.Volumes {
-			for name, text := range all["ConfigMap/"+volume.ConfigMap.Name].Data {
-				if volume.Name == mount.Name {
-					c.Files[filepath.Join(mount.MountPath, name)] = text
-					c.Lingers = leavesTimeToDrain(t, time.Duration(pod.TerminationGracePeriodSeconds)*time.Second, text) > 0
-				}
-			}
-		}
-	}
-	if !c.Lingers {
-		t.Error("the config has no drain.delay")
-	}
-	c.try(t)
 }
