@@ -72,6 +72,8 @@ type Options struct {
 	Internal bool
 	// AllowStale lets a cached tool list answer for longer than its lifetime.
 	AllowStale bool
+	// Unpaged asks for one server's tools in one page, which costs no copy. Another replica still gives pages.
+	Unpaged bool
 	// Passive makes a listen last for one connection, and not keep that open.
 	Passive bool
 	// Exclusive keeps other calls from running on its connection meanwhile. The pool sets it.

@@ -165,6 +165,9 @@ const (
 // No server gets it.
 const ParamFields = ownPrefix + "fields"
 
+// ParamNamesOnly, if true, has [ListServers] give items with no JSON.
+const ParamNamesOnly = ownPrefix + "namesOnly"
+
 // IsOwn reports whether method is one of the bridge's own.
 func IsOwn(method string) bool { return strings.HasPrefix(method, ownPrefix) }
 

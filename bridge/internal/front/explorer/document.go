@@ -2,11 +2,13 @@ package explorer
 
 import (
 	_ "embed"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
@@ -23,25 +25,59 @@ const schemas = "#/components/schemas/"
 type document struct {
 	info, tags     rawjson.Value
 	paths, schemas rawjson.Object
+	// parts have more paths and schemas.
+	parts []part
 	// unprocessable is the response with status 422, if that is not only an error.
 	unprocessable rawjson.Value
 }
 
-func (d document) JSON() rawjson.Value {
+// part is the text of some members of a document's paths and schemas.
+type part struct{ paths, schemas []byte }
+
+func newPart(paths, schemas rawjson.Object) part { return part{members(paths), members(schemas)} }
+
+// members returns an object's text without its braces.
+func members(o rawjson.Object) []byte {
+	text := o.JSON()
+	return text[1 : len(text)-1]
+}
+
+// pieces returns the document's text in pieces, so that no part is copied.
+func (d document) pieces() [][]byte {
 	shared := rawjson.Canonical(sharedComponents).Object()
 	all := slices.Concat(shared.Get("schemas").Object(), rawjson.Object{rawjson.M("Reason", reasonSchema())}, d.schemas)
 	responses := errorResponses()
 	if d.unprocessable != nil {
 		responses = responses.With(responseName(http.StatusUnprocessableEntity), d.unprocessable)
 	}
-	return rawjson.Obj(
+	head := rawjson.Object{
 		text("openapi", "3.1.0"),
 		rawjson.M("info", d.info),
 		rawjson.M("servers", rawjson.Array(rawjson.Obj(text("url", ".")))),
 		rawjson.M("security", rawjson.Value(`[{},{"bearer":[]}]`)),
 		rawjson.M("tags", d.tags),
-		rawjson.M("paths", d.paths.JSON()),
-		rawjson.M("components", shared.With("responses", responses.JSON()).With("schemas", all.JSON()).JSON()))
+	}
+	components := shared.With("responses", responses.JSON()).Without("schemas")
+	var paths, definitions [][]byte
+	for _, p := range slices.Concat([]part{newPart(d.paths, all)}, d.parts) {
+		paths, definitions = appendMembers(paths, p.paths), appendMembers(definitions, p.schemas)
+	}
+	return slices.Concat(
+		[][]byte{fmt.Appendf(nil, `{%s,"paths":{`, members(head))},
+		paths,
+		[][]byte{fmt.Appendf(nil, `},"components":{%s,"schemas":{`, members(components))},
+		definitions,
+		[][]byte{[]byte(`}}}`)})
+}
+
+func appendMembers(pieces [][]byte, text []byte) [][]byte {
+	switch {
+	case len(text) == 0:
+		return pieces
+	case len(pieces) == 0:
+		return [][]byte{text}
+	}
+	return append(pieces, []byte(","), text)
 }
 
 func text(name, value string) rawjson.Member { return rawjson.M(name, rawjson.String(value)) }
@@ -105,13 +141,17 @@ func reasonsOf(status int) string {
 	return "Reasons: " + strings.Join(reasonsByStatus[status], ", ") + "."
 }
 
-// responses returns an operation's responses: its own, and every error.
-func responses(ok rawjson.Value) rawjson.Member {
-	all := rawjson.Object{rawjson.M("200", ok)}
+// errorReferences are the responses that every operation has besides its own.
+var errorReferences = sync.OnceValue(func() (all rawjson.Object) {
 	for _, status := range errorStatuses {
 		all = append(all, rawjson.M(strconv.Itoa(status), reference("#/components/responses/"+responseName(status))))
 	}
-	return rawjson.M("responses", all.JSON())
+	return all
+})
+
+// responses returns an operation's responses: its own, and every error.
+func responses(ok rawjson.Value) rawjson.Member {
+	return rawjson.M("responses", slices.Concat(rawjson.Object{rawjson.M("200", ok)}, errorReferences()).JSON())
 }
 
 func errorResponses() (all rawjson.Object) {

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"net/http"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,10 +14,14 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/toolset"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/httpio"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/memo"
 )
 
 // listTimeout is how long the document waits for a server's tools.
 const listTimeout = 5 * time.Second
+
+// maxPartBytes bounds the parts of documents that are kept.
+const maxPartBytes = 128 << 20
 
 // contentSecurityPolicy lets the page load only its own files and call only its own origin.
 // With trusted types required and none allowed, no text can be parsed as markup.
@@ -44,11 +49,15 @@ func staticFile(urlPath string) (content []byte, contentType string) {
 }
 
 // New returns the handler for /openapi.json, /v1/openapi.json, /docs and /docs/.
-func New(h core.Handler, admit core.Admit) http.Handler { return &front{h, admit} }
+func New(h core.Handler, admit core.Admit) http.Handler {
+	return &front{h, admit, memo.New[partKey, part](maxPartBytes)}
+}
 
 type front struct {
 	handler core.Handler
 	admit   core.Admit
+	// parts are kept by the content of a list. A caller gets one only after it has been given that list.
+	parts *memo.Cache[partKey, part]
 }
 
 func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -75,12 +84,27 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			rpcerr.WriteHTTP(w, err)
 			return
 		}
-		w.Header().Set("Cache-Control", "private, no-cache")
-		httpio.WriteJSON(w, http.StatusOK, document)
+		writeDocument(w, document)
 	}
 }
 
-func (f *front) document(r *http.Request) ([]byte, error) {
+func writeDocument(w http.ResponseWriter, pieces [][]byte) {
+	size := 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "private, no-cache")
+	for _, piece := range pieces {
+		if _, err := (httpio.Writer{ResponseWriter: w}).Write(piece); err != nil {
+			return // the caller has left
+		}
+	}
+}
+
+func (f *front) document(r *http.Request) (pieces [][]byte, _ error) {
 	caller, err := f.admit(r.Context())
 	if err != nil {
 		return nil, err
@@ -92,5 +116,5 @@ func (f *front) document(r *http.Request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return toolsDocument(listings), nil
+	return f.toolsDocument(listings), nil
 }

@@ -18,7 +18,7 @@ var generated = sync.OnceValue(func() rawjson.Value {
 	return rawjson.Canonical(rawjson.Value(strings.ReplaceAll(openapi.V2, `"#/definitions/`, `"`+schemas)))
 })
 
-var gatewayDocument = sync.OnceValue(func() rawjson.Value {
+var gatewayDocument = sync.OnceValue(func() [][]byte {
 	paths := generated().Get("paths").Object()
 	for i, path := range paths {
 		methods := path.Value.Object()
@@ -31,7 +31,7 @@ var gatewayDocument = sync.OnceValue(func() rawjson.Value {
 	tags := slices.DeleteFunc(slices.Collect(generated().Get("tags").Elements()), func(tag rawjson.Value) bool {
 		return !bytes.Contains(routes, rawjson.Array(tag.Get("name"))) // a service with no route
 	})
-	return document{info: generated().Get("info"), tags: rawjson.Array(tags...), paths: paths, schemas: contractSchemas(routes)}.JSON()
+	return document{info: generated().Get("info"), tags: rawjson.Array(tags...), paths: paths, schemas: contractSchemas(routes)}.pieces()
 })
 
 var schemaReference = regexp.MustCompile(`"` + schemas + `(\w+)"`)

@@ -25,7 +25,7 @@ const toolFailure = `{"type": "object", "description": "The tool ran and failed.
 var errorSchemas = sync.OnceValue(func() rawjson.Object { return contractSchemas(nil) })
 
 // toolsDocument returns the OpenAPI 3.1 document of POST /tools/{server}/{name}.
-func toolsDocument(listings []toolset.Listing) rawjson.Value {
+func (f *front) toolsDocument(listings []toolset.Listing) (pieces [][]byte) {
 	either := object("oneOf", rawjson.Array(reference(schemas+"ToolFailure"), reference(schemas+"Status")))
 	d := document{
 		info:          rawjson.Canonical(rawjson.Value(toolsInfo)),
@@ -39,16 +39,27 @@ func toolsDocument(listings []toolset.Listing) rawjson.Value {
 			tag = append(tag, text("description", "Its tools are missing: "+listing.Err.Error()))
 		}
 		tags = append(tags, tag.JSON())
-		tools := toolproto.Distinct(listing.Tools)
-		for i, method := range toolproto.Identifiers(toolproto.Names(tools), toolproto.MethodName) {
-			post, more := operation(listing.ID+"_"+method, listing.Server, tools[i])
-			path := "/tools/" + url.PathEscape(listing.Server) + "/" + url.PathEscape(tools[i].Name)
-			d.paths = append(d.paths, rawjson.M(path, object("post", post)))
-			d.schemas = append(d.schemas, more...)
-		}
+		key := partKey{listing.Server, listing.ID, listing.Revision}
+		d.parts = append(d.parts, f.parts.Get(key, func() (part, int) { return toolsPart(listing) }))
 	}
 	d.tags = rawjson.Array(tags...)
-	return d.JSON()
+	return d.pieces()
+}
+
+type partKey struct{ server, id, revision string }
+
+// toolsPart returns one server's part of the document, and its bytes.
+func toolsPart(listing toolset.Listing) (part, int) {
+	var paths, components rawjson.Object
+	tools := toolproto.Distinct(listing.Tools)
+	for i, method := range toolproto.Identifiers(toolproto.Names(tools), toolproto.MethodName) {
+		post, more := operation(listing.ID+"_"+method, listing.Server, tools[i])
+		path := "/tools/" + url.PathEscape(listing.Server) + "/" + url.PathEscape(tools[i].Name)
+		paths = append(paths, rawjson.M(path, object("post", post)))
+		components = append(components, more...)
+	}
+	p := newPart(paths, components)
+	return p, len(p.paths) + len(p.schemas)
 }
 
 // operation returns a tool's operation, and the schemas that it refers to.

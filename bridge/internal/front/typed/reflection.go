@@ -1,12 +1,15 @@
 package typed
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/reflection"
 	reflectionv1 "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	reflectionv1alpha "google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
@@ -42,17 +45,12 @@ type (
 )
 
 func (s serverV1) ServerReflectionInfo(stream reflectionv1.ServerReflection_ServerReflectionInfoServer) error {
-	return s.serve(stream, func(options reflection.ServerOptions, stream grpc.ServerStream) error {
-		return reflection.NewServerV1(options).ServerReflectionInfo(
-			&grpc.GenericServerStream[reflectionv1.ServerReflectionRequest, reflectionv1.ServerReflectionResponse]{ServerStream: stream})
-	})
+	return s.serve(stream)
 }
 
+// ServerReflectionInfo uses the messages of v1, which have the same form.
 func (s serverV1Alpha) ServerReflectionInfo(stream reflectionv1alpha.ServerReflection_ServerReflectionInfoServer) error {
-	return s.serve(stream, func(options reflection.ServerOptions, stream grpc.ServerStream) error {
-		return reflection.NewServer(options).ServerReflectionInfo(
-			&grpc.GenericServerStream[reflectionv1alpha.ServerReflectionRequest, reflectionv1alpha.ServerReflectionResponse]{ServerStream: stream}) //nolint:staticcheck // clients still use it
-	})
+	return s.serve(&grpc.GenericServerStream[reflectionv1.ServerReflectionRequest, reflectionv1.ServerReflectionResponse]{ServerStream: stream})
 }
 
 type reflectionServer struct {
@@ -60,34 +58,90 @@ type reflectionServer struct {
 	static func() map[string]grpc.ServiceInfo
 }
 
-func (s reflectionServer) serve(stream grpc.ServerStream, version func(reflection.ServerOptions, grpc.ServerStream) error) error {
+func (s reflectionServer) serve(stream reflectionv1.ServerReflection_ServerReflectionInfoServer) error {
 	caller, err := s.front.admit(stream.Context())
 	if err != nil {
 		return rpcerr.ToStatus(err)
 	}
-	r := &resolver{ctx: budget.Detach(stream.Context()), front: s.front, caller: caller, static: s.static}
-	return version(reflection.ServerOptions{Services: r, DescriptorResolver: r}, recheckedStream{stream, caller})
+	r := &resolver{reflectionStream: stream, reflectionServer: s, ctx: budget.Detach(stream.Context()), caller: caller, sent: map[string]bool{}}
+	return reflection.NewServerV1(reflection.ServerOptions{Services: r, DescriptorResolver: r}).ServerReflectionInfo(r)
 }
 
-// recheckedStream checks its caller's credentials at each request.
-type recheckedStream struct {
-	grpc.ServerStream
+type reflectionStream = reflectionv1.ServerReflection_ServerReflectionInfoServer
+
+// resolver is one reflection stream, as gRPC's own server of reflection sees it. It answers the requests about
+// typed packages itself, each from the current tool list, since that server sends all imports in one message.
+type resolver struct {
+	reflectionStream
+	reflectionServer
+	ctx    context.Context // the stream's: the interfaces below pass none
 	caller *core.Caller
+	// sent has the paths of the files that the stream has had with typed ones.
+	sent map[string]bool
 }
 
-func (s recheckedStream) RecvMsg(m any) error {
-	if err := s.ServerStream.RecvMsg(m); err != nil {
+// Recv returns the next request that is not about a typed package. It checks the caller's credentials at each.
+func (r *resolver) Recv() (*reflectionv1.ServerReflectionRequest, error) {
+	for {
+		request, err := r.reflectionStream.Recv()
+		if err != nil {
+			return nil, err
+		}
+		if err := r.caller.Recheck(r.Context()); err != nil {
+			return nil, rpcerr.ToStatus(err)
+		}
+		response := &reflectionv1.ServerReflectionResponse{ValidHost: request.GetHost(), OriginalRequest: request}
+		if err := r.answer(request, response); errors.Is(err, errNotTyped) {
+			return request, nil
+		} else if err != nil {
+			failure := &reflectionv1.ErrorResponse{ErrorCode: int32(codes.NotFound), ErrorMessage: err.Error()}
+			response.MessageResponse = &reflectionv1.ServerReflectionResponse_ErrorResponse{ErrorResponse: failure}
+		}
+		if err := r.Send(response); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *resolver) answer(request *reflectionv1.ServerReflectionRequest, response *reflectionv1.ServerReflectionResponse) error {
+	extended := request.GetAllExtensionNumbersOfType()
+	s, f, err := r.find(request.GetFileByFilename(), cmp.Or(extended, request.GetFileContainingSymbol()))
+	if err != nil {
 		return err
 	}
-	return rpcerr.ToStatus(s.caller.Recheck(s.Context()))
+	if extended != "" {
+		none := &reflectionv1.ExtensionNumberResponse{BaseTypeName: extended}
+		response.MessageResponse = &reflectionv1.ServerReflectionResponse_AllExtensionNumbersResponse{AllExtensionNumbersResponse: none}
+		return nil
+	}
+	found := new(reflectionv1.FileDescriptorResponse)
+	found.FileDescriptorProto, err = s.answer(f, r.sent)
+	response.MessageResponse = &reflectionv1.ServerReflectionResponse_FileDescriptorResponse{FileDescriptorResponse: found}
+	return err
 }
 
-// resolver answers the requests of one reflection stream, each from the current tool list.
-type resolver struct {
-	ctx    context.Context // the stream's: the interfaces below pass none
-	front  *Front
-	caller *core.Caller
-	static func() map[string]grpc.ServiceInfo
+// find returns the typed file that has a path, or else the one that declares a symbol.
+func (r *resolver) find(path, symbol string) (*schema, *file, error) {
+	id, byPath := toolproto.SplitPath(path)
+	if !byPath {
+		var typed bool
+		if id, _, typed = toolproto.SplitSymbol(symbol); !typed {
+			return nil, nil, errNotTyped
+		}
+	}
+	// Like the later pages of a list, the imports of a file come from the list that the file did.
+	s, err := r.schema(id, byPath && toolproto.IsPart(path))
+	if err != nil {
+		return nil, nil, err
+	}
+	f := s.files[path]
+	if !byPath {
+		f = s.declaring(symbol)
+	}
+	if f == nil {
+		return nil, nil, protoregistry.NotFound
+	}
+	return s, f, nil
 }
 
 // GetServiceInfo leaves out a server that is slow or has failed, since clients go on
@@ -114,9 +168,6 @@ func (r *resolver) FindFileByPath(path string) (protoreflect.FileDescriptor, err
 	if isInternal(path) {
 		return nil, protoregistry.NotFound
 	}
-	if id, ok := toolproto.SplitPath(path); ok {
-		return r.file(id)
-	}
 	return protoregistry.GlobalFiles.FindFileByPath(path)
 }
 
@@ -124,44 +175,25 @@ func (r *resolver) FindDescriptorByName(name protoreflect.FullName) (protoreflec
 	if isInternal(string(name)) {
 		return nil, protoregistry.NotFound
 	}
-	id, _, ok := toolproto.SplitSymbol(string(name))
-	if !ok {
-		return protoregistry.GlobalFiles.FindDescriptorByName(name)
-	}
-	file, err := r.file(id)
-	if err != nil {
-		return nil, err
-	}
-	var only protoregistry.Files
-	if err := only.RegisterFile(file); err != nil {
-		return nil, err
-	}
-	return only.FindDescriptorByName(name)
+	return protoregistry.GlobalFiles.FindDescriptorByName(name)
 }
 
-type fileKey struct{ id, revision string }
+// schemaKey has the revisions of a server's tools, for a caller with no capabilities and for one with all.
+type schemaKey struct{ id, tools, more string }
 
-func (r *resolver) file(id string) (protoreflect.FileDescriptor, error) {
-	view := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: lookupTimeout}
-	server, err := findServer(r.ctx, view, id)
+func (r *resolver) schema(id string, allowStale bool) (*schema, error) {
+	server, err := r.front.findServer(r.ctx, r.caller, id)
 	if err != nil {
 		return nil, err
 	}
-	tools, err := view.Tools(r.ctx, server)
+	view := toolset.View{Handler: r.front.handler, Caller: r.caller, Timeout: lookupTimeout, AllowStale: allowStale}
+	tools, revision, err := view.Tools(r.ctx, server)
 	if err != nil {
 		return nil, err
 	}
-	more, _ := view.Capable().Tools(r.ctx, server) // the other tools are there regardless
-	key := fileKey{id, core.Revision(tools) + core.Revision(more)}
-	if file, known := r.front.files.Get(key); known {
-		return file, nil
-	}
-	descriptor, _ := toolproto.File(id, tools, more...) // the warnings are in the service's comment
-	file, err := protodesc.NewFile(descriptor, protoregistry.GlobalFiles)
-	if err == nil {
-		r.front.files.Add(key, file)
-	}
-	return file, err
+	more, moreRevision, _ := view.Capable().Tools(r.ctx, server) // the other tools are there regardless
+	s := r.front.schemas.Get(schemaKey{id, revision, moreRevision}, func() (*schema, int) { return newSchema(id, tools, more) })
+	return s, s.err
 }
 
 // Describe returns the descriptor of a typed method. Its messages are as reflection has them.

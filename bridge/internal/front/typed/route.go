@@ -57,19 +57,19 @@ func (f *Front) find(ctx context.Context, caller *core.Caller, declared mcp.Capa
 	if !ok || service != toolproto.Service(id) && service != toolproto.StreamingService(id) {
 		return route{}, core.Item{}, errNotTyped
 	}
-	server, err := findServer(ctx, view, id)
+	server, err := f.findServer(ctx, caller, id)
 	if err != nil {
 		return route{}, core.Item{}, err
 	}
-	tools, err := view.Tools(ctx, server)
+	tools, err := f.index(ctx, view, server)
 	if err != nil {
 		return route{server: server}, core.Item{}, err
 	}
-	name, err := resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, core.ToolNotFound, "tool")
+	name, err := resolve(method, tools, toolproto.MethodName, core.ToolNotFound, "tool")
 	capable := core.Is(err, core.ToolNotFound) && (declared.Key != "" || declared.Tasks)
 	if capable {
-		if tools, err = viewOf(true).Tools(ctx, server); err == nil {
-			name, err = resolve(method, toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName, core.ToolNotFound, "tool")
+		if tools, err = f.index(ctx, viewOf(true), server); err == nil {
+			name, err = resolve(method, tools, toolproto.MethodName, core.ToolNotFound, "tool")
 		}
 	} else if core.Is(err, core.ToolNotFound) && len(core.AsError(err).Suggestions) == 0 {
 		err = core.Errorf(core.ToolNotFound, "%s; some tools are there only for a call with capabilities in call_options.context", core.AsError(err).Message)
@@ -85,28 +85,46 @@ func (f *Front) find(ctx context.Context, caller *core.Caller, declared mcp.Capa
 	return to, tool, err
 }
 
-func findServer(ctx context.Context, view toolset.View, id string) (string, error) {
-	servers, err := view.Servers(ctx)
+// indexKey names a list of one server's tools by its revision or, with no server, a list of servers by their names.
+type indexKey struct{ server, content string }
+
+// index returns the names of the tools that a view has now.
+func (f *Front) index(ctx context.Context, view toolset.View, server string) (*toolproto.Index, error) {
+	tools, revision, err := view.Tools(ctx, server)
+	if err != nil {
+		return nil, err
+	}
+	return f.indexes.Get(indexKey{server, revision}, func() (*toolproto.Index, int) {
+		return toolproto.NewIndex(toolproto.Names(toolproto.Distinct(tools)), toolproto.MethodName)
+	}), nil
+}
+
+func (f *Front) findServer(ctx context.Context, caller *core.Caller, id string) (string, error) {
+	names, err := toolset.View{Handler: f.handler, Caller: caller, Internal: true}.Servers(ctx)
 	if err != nil {
 		return "", err
 	}
+	servers := f.indexes.Get(indexKey{content: string(rawjson.Strings(names))}, func() (*toolproto.Index, int) {
+		return toolproto.NewIndex(names, toolproto.PackageName)
+	})
 	return resolve(id, servers, toolproto.PackageName, core.ServerNotFound, "server")
 }
 
 // resolve returns the one name that an identifier stands for.
-func resolve(id string, names []string, naming func(string) toolproto.Name, missing core.Reason, noun string) (string, error) {
-	switch matches := toolproto.Match(id, names, naming); len(matches) {
+func resolve(id string, names *toolproto.Index, naming func(string) toolproto.Name, missing core.Reason, noun string) (string, error) {
+	switch matches := names.Match(id); len(matches) {
 	case 1:
 		return matches[0], nil
 	case 0:
-		near := suggest.Near(id, toolproto.Identifiers(names, naming))
+		near := names.Near(id)
 		err := core.Errorf(missing, "no %s has the typed name %.200q%s", noun, id, suggest.Hint(near))
 		err.Suggestions = near
 		return "", err
 	default:
+		choices := make([]string, len(matches))
 		for i, name := range matches {
-			matches[i] = fmt.Sprintf("%q (now %s)", name, naming(name).Unique)
+			choices[i] = fmt.Sprintf("%q (now %s)", name, naming(name).Unique)
 		}
-		return "", core.Errorf(core.SchemaMismatch, "%s could be the %s %s; generate the client again", id, noun, strings.Join(matches, " or "))
+		return "", core.Errorf(core.SchemaMismatch, "%s could be the %s %s; generate the client again", id, noun, strings.Join(choices, " or "))
 	}
 }

@@ -18,13 +18,15 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/toolproto"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/memo"
 )
 
 // How much is remembered. The least recently used goes first.
 const (
-	maxRoutes = 8192
-	maxPlans  = 2048
-	maxFiles  = 64
+	maxRoutes      = 8192
+	maxPlans       = 2048
+	maxIndexBytes  = 64 << 20
+	maxSchemaBytes = 128 << 20
 )
 
 // Refuse has a call that goes no further limited, counted and audited like any other. It returns
@@ -39,7 +41,9 @@ type Front struct {
 
 	routes *lru.Cache[routeKey, route]
 	plans  *lru.Cache[[2]uint64, plan]
-	files  *lru.Cache[fileKey, protoreflect.FileDescriptor]
+	// indexes and schemas are kept by the content of a list. A caller gets one only after it has been given that list.
+	indexes *memo.Cache[indexKey, *toolproto.Index]
+	schemas *memo.Cache[schemaKey, *schema]
 	// described has a file for one tool alone.
 	described *lru.Cache[[2]uint64, protoreflect.FileDescriptor]
 }
@@ -50,7 +54,8 @@ func New(h core.Handler, admit core.Admit, refuse Refuse) *Front {
 		handler: h, admit: admit, refuse: refuse,
 		routes:    newCache[routeKey, route](maxRoutes),
 		plans:     newCache[[2]uint64, plan](maxPlans),
-		files:     newCache[fileKey, protoreflect.FileDescriptor](maxFiles),
+		indexes:   memo.New[indexKey, *toolproto.Index](maxIndexBytes),
+		schemas:   memo.New[schemaKey, *schema](maxSchemaBytes),
 		described: newCache[[2]uint64, protoreflect.FileDescriptor](maxPlans),
 	}
 }

@@ -20,7 +20,7 @@ var defuser = strings.NewReplacer(`\`, "＼", `"""`, `'''`, "@@", "@ @ ", "+buil
 func comment(text string) string {
 	text = strings.Map(func(r rune) rune {
 		switch {
-		case r == '\n':
+		case r == '\n', r >= ' ' && r <= '~':
 			return r
 		case unicode.IsSpace(r):
 			return ' '
@@ -29,10 +29,17 @@ func comment(text string) string {
 		}
 		return unicode.ReplacementChar
 	}, strings.TrimSpace(text))
-	text = defuser.Replace(text)
+	if strings.ContainsAny(text, `\"@+:`) { // each sequence has one of these
+		text = defuser.Replace(text)
+	}
 	var b strings.Builder
+	b.Grow(len(text) + 2)
 	for line := range strings.Lines(text) {
-		b.WriteString(strings.TrimRight(" "+line, " \n") + "\n")
+		if line = strings.TrimRight(line, " \n"); line != "" {
+			b.WriteByte(' ')
+			b.WriteString(line)
+		}
+		b.WriteByte('\n')
 	}
 	return b.String()
 }

@@ -136,12 +136,10 @@ func Identifiers(names []string, spell func(string) Name) []string {
 	return ids
 }
 
-// Match returns the names that an identifier may stand for.
+// Match returns the names that an identifier may stand for. An [Index] is for more than one question.
 func Match(id string, names []string, spell func(string) Name) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		spelt := spell(name)
-		return id != spelt.Plain && id != spelt.Unique
-	})
+	x, _ := NewIndex(names, spell)
+	return x.Match(id)
 }
 
 // PackagePrefix starts the name of every typed package.
@@ -152,7 +150,8 @@ const (
 	serviceName   = "Tools"
 	streamingName = "StreamingTools"
 	pathPrefix    = "mcpgrpc/tools/"
-	pathSuffix    = "/v1/tools.proto"
+	pathVersion   = "/v1/"
+	fileName      = "tools.proto"
 	javaPrefix    = "io.github.mcpgrpc.tools."
 )
 
@@ -176,7 +175,7 @@ func MethodNames(tools, more []string) []string {
 }
 
 // Path returns the name of the file that declares [Service].
-func Path(id string) string { return pathPrefix + id + pathSuffix }
+func Path(id string) string { return pathPrefix + id + pathVersion + fileName }
 
 // SplitSymbol returns the server's identifier and the rest of a full name in a
 // typed package, such as "Tools.Echo".
@@ -186,12 +185,15 @@ func SplitSymbol(symbol string) (id, rest string, ok bool) {
 	return id, rest, ours && ok
 }
 
-// SplitPath is the inverse of [Path].
+// SplitPath returns the server's identifier in the path of a file of a typed package.
 func SplitPath(path string) (id string, ok bool) {
 	path, ours := strings.CutPrefix(path, pathPrefix)
-	id, ok = strings.CutSuffix(path, pathSuffix)
+	id, _, ok = strings.Cut(path, pathVersion)
 	return id, ours && ok
 }
+
+// IsPart reports whether the path of a file of a typed package is one that only [Split] gives.
+func IsPart(path string) bool { return !strings.HasSuffix(path, pathVersion+fileName) }
 
 // messageName names a nested message after its path, and marks the name as taken.
 func messageName(path string, taken map[string]bool) string {

@@ -5,6 +5,7 @@ package toolset
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,6 +30,8 @@ type View struct {
 	Capabilities mcp.Capabilities
 	// Internal says that the lookups only serve a call.
 	Internal bool
+	// AllowStale lets a list answer for longer than its lifetime, as an internal one always may.
+	AllowStale bool
 	// Timeout is how long to wait for a server's list; 0 for as long as the context lasts.
 	Timeout time.Duration
 }
@@ -36,32 +39,47 @@ type View struct {
 func (v View) request(server, method string, params ...rawjson.Member) *core.Request {
 	return &core.Request{
 		Caller: v.Caller, Server: server, Method: method, Params: params, Capabilities: v.Capabilities,
-		Options: core.Options{Internal: v.Internal, AllowStale: v.Internal},
+		Options: core.Options{Internal: v.Internal, AllowStale: v.Internal || v.AllowStale, Unpaged: method == mcp.ListTools},
 	}
-}
-
-func (v View) list(ctx context.Context, server, method string) ([]core.Item, error) {
-	return core.Items(ctx, v.Handler, v.request(server, method), core.MaxPages)
 }
 
 // Servers returns the names of the servers. It starts none.
 func (v View) Servers(ctx context.Context) ([]string, error) {
-	items, err := v.list(ctx, "", mcp.ListServers)
+	list := v.request("", mcp.ListServers, rawjson.M(mcp.ParamNamesOnly, rawjson.True))
+	items, err := core.Items(ctx, v.Handler, list, core.MaxPages)
 	return core.Names(items), err
 }
 
-// Tools returns all the tools of one server.
-func (v View) Tools(ctx context.Context, server string) ([]core.Item, error) {
+// Tools returns all the tools of one server, and their [core.Revision]. The caller must not change them.
+func (v View) Tools(ctx context.Context, server string) (tools []core.Item, revision string, err error) {
 	if v.Timeout == 0 {
-		return v.list(ctx, server, mcp.ListTools)
+		return v.tools(ctx, server)
 	}
 	bounded, cancel := context.WithTimeout(ctx, v.Timeout)
 	defer cancel()
-	items, err := v.list(bounded, server, mcp.ListTools)
+	tools, revision, err = v.tools(bounded, server)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		err = core.Errorf(core.ServerUnavailable, "server %q did not list its tools within %v; it may still be starting", server, v.Timeout)
 	}
-	return items, err
+	return tools, revision, err
+}
+
+func (v View) tools(ctx context.Context, server string) (tools []core.Item, revision string, _ error) {
+	for page, err := range core.Pages(ctx, v.Handler, v.request(server, mcp.ListTools)) {
+		switch {
+		case err != nil:
+			return nil, "", err
+		case page.List == nil:
+		case tools == nil:
+			tools, revision = slices.Clip(page.List.Items), page.List.Revision
+		default: // the list may have changed since the first page
+			tools, revision = append(tools, page.List.Items...), ""
+		}
+	}
+	if revision == "" {
+		revision = core.Revision(tools)
+	}
+	return tools, revision, nil
 }
 
 // Capable returns v for a caller that can answer anything.
@@ -74,9 +92,11 @@ func (v View) Capable() View {
 type Listing struct {
 	Server string
 	// ID is the server's identifier in typed packages and OpenAPI operations.
-	ID    string
-	Tools []core.Item
-	Err   error
+	ID string
+	// Tools are shared, and must not be changed.
+	Tools    []core.Item
+	Revision string
+	Err      error
 }
 
 // All lists every server, side by side.
@@ -90,8 +110,8 @@ func (v View) All(ctx context.Context) ([]Listing, error) {
 	group.SetLimit(maxAtOnce)
 	for i, id := range toolproto.Identifiers(servers, toolproto.PackageName) {
 		group.Go(func() error {
-			tools, err := v.Tools(ctx, servers[i])
-			listings[i] = Listing{servers[i], id, tools, err}
+			tools, revision, err := v.Tools(ctx, servers[i])
+			listings[i] = Listing{servers[i], id, tools, revision, err}
 			return nil
 		})
 	}

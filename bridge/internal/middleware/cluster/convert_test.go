@@ -20,7 +20,7 @@ import (
 // the test until proto/ and convert.go have it.
 var local = map[string]bool{
 	"Options.Session": true, "Options.Notify": true, "Options.Ask": true, "Options.ReplicaLocal": true,
-	"Options.Exclusive": true, "Options.AwaitTurn": true, "Options.Whole": true, "Item.SignIn": true,
+	"Options.Exclusive": true, "Options.AwaitTurn": true, "Options.Whole": true, "Options.Unpaged": true, "Item.SignIn": true,
 	"Caller.Forwarded": true, "Caller.Operator": true, "Result.Session": true, "Notification.Decisions": true, "Request.RPCID": true,
 	"Error.RequestID": true, "Error.ToolResult": true, "Error.Cursor": true, "Options.Backlog": true, "Options.PushOnly": true, "Caller.Credential": true,
 }

@@ -50,7 +50,7 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 	if err != nil {
 		return core.Result{}, err
 	}
-	if sole && req.Method != mcp.ListTools {
+	if sole && (req.Method != mcp.ListTools || req.Unpaged) {
 		return servers[0].serve(ctx, req) // with the server's own pages
 	}
 	at, err := parsePosition(req.Params.Get("cursor").Text())

@@ -104,7 +104,11 @@ func (r *Router) Handle(ctx context.Context, req *core.Request) (core.Result, er
 	case mcp.ListServers:
 		list := new(core.List)
 		for _, s := range t.visible(req) {
-			list.Items = append(list.Items, core.Item{Server: s.Name, Name: s.Name, JSON: s.Describe()})
+			item := core.Item{Server: s.Name, Name: s.Name}
+			if !req.Params.Get(mcp.ParamNamesOnly).IsTrue() {
+				item.JSON = s.Describe()
+			}
+			list.Items = append(list.Items, item)
 		}
 		return core.Result{List: list}, nil
 	case mcp.Listen, mcp.WatchSession:

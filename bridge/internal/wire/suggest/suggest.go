@@ -4,6 +4,7 @@ package suggest
 import (
 	"cmp"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -19,33 +20,79 @@ var separators = strings.NewReplacer("_", "", "-", "", ".", "", " ", "", "/", ""
 
 // Near returns up to three of the candidates that are close to name, closest
 // first. Case and separators do not count.
-func Near(name string, candidates []string) []string {
-	type match struct {
-		name     string
-		distance int
+func Near(name string, candidates []string) []string { return NewIndex(candidates).Near(name) }
+
+// Index is candidates that are ready to be compared with many names.
+type Index []word
+
+type word struct {
+	name, folded string
+	runes        int
+	// letters has a bit for each of its runes. Different runes may share one.
+	letters uint64
+}
+
+func newWord(name string) word {
+	w := word{name: name, folded: separators.Replace(strings.ToLower(name))}
+	for _, r := range w.folded {
+		w.runes++
+		w.letters |= 1 << (r % 38) // which keeps the digits and the ASCII letters apart
 	}
-	want := separators.Replace(strings.ToLower(name))
-	if want == "" || len(want) > maxLength {
+	return w
+}
+
+// leastDistance is a quick lower bound on the edits between two words.
+func leastDistance(a, b word) int {
+	return max(a.runes-b.runes, b.runes-a.runes, bits.OnesCount64(a.letters&^b.letters), bits.OnesCount64(b.letters&^a.letters))
+}
+
+// NewIndex returns the index of some candidates.
+func NewIndex(candidates []string) Index {
+	x := make(Index, 0, len(candidates))
+	for _, candidate := range candidates {
+		if w := newWord(candidate); len(w.folded) <= maxLength {
+			x = append(x, w)
+		}
+	}
+	return x
+}
+
+type match struct {
+	name     string
+	distance int
+}
+
+func (m match) compare(other match) int {
+	return cmp.Or(cmp.Compare(m.distance, other.distance), cmp.Compare(m.name, other.name))
+}
+
+// Near is [Near] for the index's candidates.
+func (x Index) Near(name string) []string {
+	want := newWord(name)
+	if want.folded == "" || len(want.folded) > maxLength {
 		return nil
 	}
-	limit := max(2, len(want)/3)
-	var matches []match
-	for _, candidate := range candidates {
-		have := separators.Replace(strings.ToLower(candidate))
-		if len(have) > maxLength {
+	limit := min(max(2, len(want.folded)/3), len(want.folded)-1)
+	var best []match
+	for _, have := range x {
+		m := match{have.name, leastDistance(want, have)}
+		if len(best) == maxSuggestions && m.compare(best[maxSuggestions-1]) >= 0 {
 			continue
 		}
-		distance := levenshtein.ComputeDistance(want, have)
-		contained := min(len(want), len(have)) >= 3 && (strings.Contains(have, want) || strings.Contains(want, have))
-		if contained || distance <= limit && distance < len(want) {
-			matches = append(matches, match{candidate, distance})
+		contained := min(len(want.folded), len(have.folded)) >= 3 &&
+			(strings.Contains(have.folded, want.folded) || strings.Contains(want.folded, have.folded))
+		if !contained && m.distance > limit {
+			continue
+		}
+		m.distance = levenshtein.ComputeDistance(want.folded, have.folded)
+		if contained || m.distance <= limit {
+			at, _ := slices.BinarySearchFunc(best, m, match.compare)
+			best = slices.Insert(best, at, m)
+			best = best[:min(len(best), maxSuggestions)]
 		}
 	}
-	slices.SortFunc(matches, func(a, b match) int {
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.name, b.name))
-	})
 	var names []string
-	for _, m := range matches[:min(len(matches), maxSuggestions)] {
+	for _, m := range best {
 		names = append(names, m.name)
 	}
 	return names
