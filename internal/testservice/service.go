@@ -41,14 +41,14 @@ type Service struct {
 }
 
 // Start serves until the test ends, with reflection of the given version: v1, v1alpha or "" for none.
-func Start(t testing.TB, version string) *Service {
+func Start(t testing.TB, version string, opts ...grpc.ServerOption) *Service {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &Service{URL: "grpc://" + listener.Addr().String(), metadata: map[string]metadata.MD{}, operations: map[string]*job{}}
 	s.Deploy(t, func(source string) string { return source })
-	server := grpc.NewServer(grpc.UnknownServiceHandler(s.serve), grpc.WaitForHandlers(true))
+	server := grpc.NewServer(append(opts, grpc.UnknownServiceHandler(s.serve), grpc.WaitForHandlers(true))...)
 	switch options := (reflection.ServerOptions{Services: s, DescriptorResolver: s}); version {
 	case "v1":
 		v1.RegisterServerReflectionServer(server, reflection.NewServerV1(options))

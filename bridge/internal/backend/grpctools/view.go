@@ -20,6 +20,8 @@ import (
 const (
 	// lookupTimeout bounds the reflection that a call waits for.
 	lookupTimeout = 2 * time.Second
+	// listTimeout bounds the reflection that a list waits for, once the methods are known.
+	listTimeout = time.Second
 	// maxLookups bounds the types that one call looks for.
 	maxLookups = 16
 )
@@ -43,11 +45,29 @@ type reading struct {
 }
 
 func (c *conn) list(ctx context.Context, req *core.Request) (rawjson.Object, error) {
-	r, err := c.refresh(ctx, req)
+	r, err := c.refreshOrLast(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	return complete(rawjson.M("tools", r.list), rawjson.M("ttlMs", rawjson.Int(c.config.PollInterval.Milliseconds()))), r.err
+}
+
+// refreshOrLast returns the last reading if reflection has to wait, as it does while calls take all of the
+// service's streams or threads. A listen then announces any change.
+func (c *conn) refreshOrLast(ctx context.Context, req *core.Request) (*reading, error) {
+	if c.view.last.Load() == nil || len(c.config.Descriptors) > 0 {
+		return c.refresh(ctx, req)
+	}
+	bounded, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	deadline, _ := bounded.Deadline()
+	r, err := c.refresh(bounded, req)
+	if err == nil || ctx.Err() != nil || time.Now().Before(deadline) {
+		return r, err
+	}
+	last := c.view.last.Load()
+	c.view.tried.Store(&last.began) // so that a listen, which waits longer, does not skip its own try
+	return last, nil
 }
 
 // refresh reads the descriptors again. Those who ask during one reading share the next.
