@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
@@ -35,6 +36,17 @@ func TestANullThatTheSchemaDoesNotTakeGetsTheDefault(t *testing.T) {
 	defaults := values{"item": []byte(`"tea"`), "shipping": []byte(`{"speed":"FAST"}`)}
 	r := start(t, harness.One(shop(t, overrides{"place": {Defaults: defaults}})))
 	sameJSON(t, r.say("place", `{"tenantId":"a","item":null,"shipping":null}`), `["place",{"tenantId":"a","item":"tea","shipping":null}]`)
+}
+
+func TestWhatFixedValuesAddToACallIsBounded(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("x", 10_000)
+	r := start(t, harness.One(shop(t, overrides{"place": {Fixed: values{"lines.currency": []byte(encode(long))}}})))
+	lines := func(count int) string {
+		return `{"tenantId":"a","item":"b","lines":[{}` + strings.Repeat(",{}", count-1) + `]}`
+	}
+	equal(t, strings.Count(r.say("place", lines(100)), long), 100)
+	equal(t, r.fail("place", lines(500), "REQUEST_TOO_LARGE").GetMayHaveRun(), false)
 }
 
 func TestListsAroundAnOverriddenFieldAreBounded(t *testing.T) {

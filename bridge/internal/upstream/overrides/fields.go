@@ -15,6 +15,8 @@ const (
 	maxViolations = 10
 	// maxLists bounds the lists directly within each other, since each level reads all that is in it.
 	maxLists = 4
+	// maxFilledBytes bounds what one call gains beyond its own size, since each item of a list gets its own values.
+	maxFilledBytes = 4 << 20
 )
 
 // fields are the overridden fields of one object.
@@ -79,16 +81,18 @@ func (f *field) yields(members rawjson.Object) bool {
 
 // fill returns an object, or each object in a list, with its fixed values and defaults. It writes each
 // overridden name once and as the schema does, so that the server reads what was checked. Lists
-// counts those directly around the value.
-func (fs fields) fill(value rawjson.Value, at string, lists int) (_ rawjson.Value, violations []core.Violation) {
+// counts those directly around the value. What it adds is taken from room; once that is negative, its result is not whole.
+func (fs fields) fill(value rawjson.Value, at string, lists int, room *int) (_ rawjson.Value, violations []core.Violation) {
 	refuse := func(more ...core.Violation) {
 		violations = append(violations, more[:min(len(more), maxViolations-len(violations))]...)
 	}
 	switch {
+	case *room < 0:
+		return value, nil
 	case value.IsArray() && lists < maxLists:
 		i := 0
 		return value.Map(func(item rawjson.Value) rawjson.Value {
-			item, wrong := fs.fill(item, fmt.Sprintf("%s[%d]", at, i), lists+1)
+			item, wrong := fs.fill(item, fmt.Sprintf("%s[%d]", at, i), lists+1, room)
 			refuse(wrong...)
 			i++
 			return item
@@ -120,11 +124,15 @@ func (fs fields) fill(value rawjson.Value, at string, lists int) (_ rawjson.Valu
 		}
 		if f.value != nil && (inner == nil || f.notNull && !inner.Stated()) {
 			inner = f.value
+			*room -= len(f.value)
 		}
 		if f.inner != nil && (inner.Stated() || f.hasValue()) {
 			var wrong []core.Violation
-			inner, wrong = f.inner.fill(inner, join(at, f.name), 0)
+			inner, wrong = f.inner.fill(inner, join(at, f.name), 0, room)
 			refuse(wrong...)
+		}
+		if inner != nil && sent[f] == nil {
+			*room -= len(f.name) + len(`"":,`)
 		}
 		if inner != nil {
 			filled = append(filled, rawjson.M(f.name, inner))

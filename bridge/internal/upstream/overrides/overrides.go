@@ -194,14 +194,21 @@ func (o *Overrides) fill(ctx context.Context, next core.Handler, req *core.Reque
 	if !sent.Stated() {
 		sent = rawjson.EmptyObject
 	}
-	filled, violations := t.fields.fill(sent, "", 0)
-	if violations == nil && o.scope.Service && t.fields.forbids() {
+	room := len(sent) + maxFilledBytes
+	filled, violations := t.fields.fill(sent, "", 0, &room)
+	if violations == nil && room >= 0 && o.scope.Service && t.fields.forbids() {
 		// With json_name, a field of a gRPC method has two names that need not be alike.
 		normal, err := next.Handle(ctx, req.Lookup(mcp.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", sent)))
 		if err != nil || normal.Body.Get("arguments") == nil {
 			return normal, err
 		}
-		_, violations = t.fields.fill(normal.Body.Get("arguments"), "", 0)
+		arguments := normal.Body.Get("arguments")
+		room = len(arguments) + maxFilledBytes
+		_, violations = t.fields.fill(arguments, "", 0, &room)
+	}
+	if room < 0 {
+		return core.Result{}, core.Errorf(core.RequestTooLarge,
+			"the fixed values and defaults of tool %q would add more than %d MiB to this call; send fewer items at a time", t.item.Name, maxFilledBytes>>20)
 	}
 	if violations != nil {
 		return core.Result{}, core.Violated(core.InvalidArguments, "the arguments do not fit tool "+string(rawjson.String(t.item.Name)), violations)
