@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"weak"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -35,12 +36,24 @@ type wish struct {
 	argument string
 }
 
-// taskKey has the principal, since each caller's process of a server may give the same ids.
-type taskKey struct{ principal, id string }
-
-func keyOf(req *core.Request, task rawjson.Object) taskKey {
-	return taskKey{req.Caller.Principal, task.Get("taskId").Text()}
+// taskKey has the principal and the session, since each one's process of a server may give the same ids.
+type taskKey struct {
+	principal, id string
+	session       weak.Pointer[core.Session]
+	// anySession marks the principal's last task with the id, which a shared server also shows to its other sessions.
+	anySession bool
 }
+
+// keysOf returns a task's keys, the more exact first.
+func keysOf(req *core.Request, task rawjson.Object) [keysPerTask]taskKey {
+	principal, id := req.Caller.Principal, task.Get("taskId").Text()
+	return [...]taskKey{
+		{principal: principal, id: id, session: weak.Make(req.Session)},
+		{principal: principal, id: id, anySession: true},
+	}
+}
+
+const keysPerTask = 2
 
 // Results trims one server's results.
 type Results struct {
@@ -56,7 +69,7 @@ func New(server config.Server, searched bool) *Results {
 	if !searched && !r.service && r.maxBytes == 0 {
 		return nil
 	}
-	r.tasks, _ = lru.New[taskKey, wish](maxTasks) // it fails only for a size below 1
+	r.tasks, _ = lru.New[taskKey, wish](keysPerTask * maxTasks) // it fails only for a size below 1
 	return r
 }
 
@@ -89,7 +102,9 @@ func (l *layer) call(ctx context.Context, req *core.Request) (core.Result, error
 	case result.Type() == core.Complete:
 		result.Body = w.apply(result.Body)
 	case result.Type() == core.TaskCreated:
-		l.tasks.Add(keyOf(req, result.Body), w)
+		for _, key := range keysOf(req, result.Body) {
+			l.tasks.Add(key, w)
+		}
 		result.Body = l.inTask(req, result.Body)
 	}
 	return result, err
@@ -158,9 +173,12 @@ func (r *Results) inTask(req *core.Request, task rawjson.Object) rawjson.Object 
 	if !result.IsObject() {
 		return task
 	}
-	w, known := r.tasks.Get(keyOf(req, task))
-	if !known {
-		w.maxBytes = r.maxBytes
+	w := wish{maxBytes: r.maxBytes}
+	for _, key := range keysOf(req, task) {
+		if kept, known := r.tasks.Get(key); known {
+			w = kept
+			break
+		}
 	}
 	return task.With("result", w.apply(result.Object()).JSON())
 }

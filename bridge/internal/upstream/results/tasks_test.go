@@ -20,8 +20,11 @@ func TestTasksOfOneIDKeepTheirOwnFields(t *testing.T) {
 		return core.Result{Body: task.With("result", structured(`{"a":1,"b":2}`).JSON())}, nil
 	})
 	layer := New(config.Server{}, true).Wrap(server)
+	var session *core.Session
 	send := func(principal, method string, params ...rawjson.Member) rawjson.Object {
-		result, err := layer.Handle(t.Context(), &core.Request{Caller: &core.Caller{Principal: principal}, Method: method, Params: params})
+		req := &core.Request{Caller: &core.Caller{Principal: principal}, Method: method, Params: params}
+		req.Session = session
+		result, err := layer.Handle(t.Context(), req)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -39,4 +42,14 @@ func TestTasksOfOneIDKeepTheirOwnFields(t *testing.T) {
 	expect("bob", `{"b":2}`)
 	send("ann", mcp.CallTool) // after her process has restarted
 	expect("ann", `{"a":1,"b":2}`)
+
+	sessions := map[string]*core.Session{"a": {}, "b": {}}
+	for _, field := range []string{"a", "b"} {
+		session = sessions[field]
+		send("ann", mcp.CallTool, rawjson.M(mcp.ParamFields, rawjson.String(field)))
+	}
+	for from, want := range map[*core.Session]string{sessions["a"]: `{"a":1}`, sessions["b"]: `{"b":2}`, nil: `{"a":1,"b":2}`, {}: `{"b":2}`} {
+		session = from
+		expect("ann", want)
+	}
 }
