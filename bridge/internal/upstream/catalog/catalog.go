@@ -17,6 +17,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
@@ -55,6 +56,8 @@ type Catalog struct {
 
 	mu    sync.Mutex
 	feeds map[feedKey]*feed
+	// kept counts each feed for the principal that began it, and followed for the one that first followed it.
+	kept, followed fair.Shares
 }
 
 // New returns an empty Catalog.

@@ -21,7 +21,11 @@ const (
 	maxDebounce = time.Second
 )
 
-var errStopped = core.Errorf(core.ServerUnavailable, "the server has been stopped")
+var (
+	errStopped   = core.Errorf(core.ServerUnavailable, "the server has been stopped")
+	errFeedsBusy = core.Errorf(core.ServerBusy,
+		"all %d tool lists of the server, one for each set of credentials and capabilities, are watched or left for other callers", maxFeeds)
+)
 
 // listChanged is the three states of a server's tools.listChanged.
 type listChanged int
@@ -62,7 +66,9 @@ type feed struct {
 	lastUsed time.Time
 
 	followers map[*core.Request]struct{}
-	noticed   chan struct{}
+	// follower is the principal in whose share it counts while it has followers.
+	follower string
+	noticed  chan struct{}
 }
 
 // feed returns the feed for a request, and starts it if it is new.
@@ -83,7 +89,7 @@ func (c *Catalog) feed(req *core.Request) (*feed, error) {
 			return nil, errStopped
 		}
 		if len(c.feeds) >= maxFeeds && !c.evict() {
-			return nil, core.Errorf(core.ServerBusy, "tool lists are being watched with %d other sets of credentials and capabilities", maxFeeds)
+			return nil, errFeedsBusy
 		}
 		f = &feed{
 			key: key, ask: listRequest(req), ready: make(chan struct{}), private: true, ttl: -1,
@@ -92,17 +98,24 @@ func (c *Catalog) feed(req *core.Request) (*feed, error) {
 		f.life, f.stop = context.WithCancel(c.life)
 		f.markReady = sync.OnceFunc(func() { close(f.ready) })
 		c.feeds[key] = f
+		c.kept.Add(f.ask.Caller.Principal, 1)
 		c.workers.Go(func() { c.run(f) })
 	}
 	f.lastUsed = time.Now()
 	return f, nil
 }
 
+// evict drops the least recently used feed that nobody follows: if it can, one of a principal who has many.
 func (c *Catalog) evict() bool {
 	var oldest *feed
+	var oldestIsHeavy bool
 	for _, f := range c.feeds {
-		if len(f.followers) == 0 && (oldest == nil || f.lastUsed.Before(oldest.lastUsed)) {
-			oldest = f
+		if len(f.followers) > 0 {
+			continue
+		}
+		heavy := c.kept.Heavy(f.ask.Caller.Principal)
+		if oldest == nil || heavy && !oldestIsHeavy || heavy == oldestIsHeavy && f.lastUsed.Before(oldest.lastUsed) {
+			oldest, oldestIsHeavy = f, heavy
 		}
 	}
 	if oldest != nil {
@@ -114,6 +127,7 @@ func (c *Catalog) evict() bool {
 func (c *Catalog) drop(f *feed) {
 	if c.feeds[f.key] == f {
 		delete(c.feeds, f.key)
+		c.kept.Add(f.ask.Caller.Principal, -1)
 	}
 	f.stop()
 }
@@ -206,6 +220,11 @@ func (f *feed) notifyFollowers() {
 func (c *Catalog) follow(ctx context.Context, req *core.Request) error {
 	c.mu.Lock()
 	f, err := c.feed(req)
+	if err == nil && len(f.followers) == 0 {
+		if f.follower = req.Caller.Principal; !c.followed.Take(f.follower, 1, maxFeeds) {
+			err = errFeedsBusy
+		}
+	}
 	if err != nil {
 		c.mu.Unlock()
 		return err
@@ -223,6 +242,7 @@ func (c *Catalog) follow(ctx context.Context, req *core.Request) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if delete(f.followers, req); len(f.followers) == 0 {
+			c.followed.Add(f.follower, -1)
 			c.drop(f)
 		}
 	}()

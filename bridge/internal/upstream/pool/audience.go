@@ -16,10 +16,8 @@ func (p *Pool) Audience(req *core.Request) (_ *core.Session, key, later string) 
 	}
 	r.purpose = listing
 	p.mu.Lock()
-	r.started = p.slotOf(r.holder(), false).running()
+	now, started := p.keys(r, s)
 	p.mu.Unlock()
-	now := place(r, s).key
-	r.started = true
 	switch own := r.principal + "\x00" + r.credentials; {
 	case r.session == nil && now.private:
 		return nil, own, ""
@@ -29,12 +27,20 @@ func (p *Pool) Audience(req *core.Request) (_ *core.Session, key, later string) 
 		return r.session, "", "" // a session is one caller's, whose token may be renewed
 	case now.private:
 		return r.session, r.credentials, ""
-	case !place(r, s).key.private:
+	case !started.private:
 		return nil, r.credentials, ""
 	case r.session.Concurrent:
 		return anyLegacyHost, r.credentials, ""
 	}
 	return anyModernHost, r.credentials, ""
+}
+
+// keys returns where a request runs now, and where it runs once its owner's process has started. The caller holds p.mu.
+func (p *Pool) keys(r request, s server) (now, started key) {
+	r.started = p.slotOf(r.holder(), false).running()
+	now = place(r, s).key
+	r.started = true
+	return now, place(r, s).key
 }
 
 // These sessions never call. They stand for all who list on a shared connection, so that what is read

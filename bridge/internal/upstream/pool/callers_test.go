@@ -118,21 +118,3 @@ func TestACallThatWaitedThroughACrashIsToldOfIt(t *testing.T) {
 		r.runsOn(ada, 2)
 	})
 }
-
-func TestALimitCanShrinkAndGrowWhileItIsHeld(t *testing.T) {
-	l := newLimit()
-	free := func() (n int64) {
-		for n < 10 && l.TryAcquire(1) {
-			n++
-		}
-		l.Release(n)
-		return n
-	}
-	l.TryAcquire(3)
-	for _, step := range []struct{ size, leave, free int64 }{{4, 0, 1}, {1, 0, 0}, {unbounded, 0, 10}, {1, 2, 0}, {2, 0, 1}, {1, 1, 1}} {
-		l.resize(int(step.size))
-		if l.Release(step.leave); free() != step.free {
-			t.Errorf("%+v: %d are free", step, free())
-		}
-	}
-}

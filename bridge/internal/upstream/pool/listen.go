@@ -71,8 +71,11 @@ func (p *Pool) Shares(req *core.Request) bool {
 	s := p.server(p.Info())
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r.started = r.session == nil || p.slotOf(r.holder(), false).running()
-	return !place(r, s).key.private
+	now, started := p.keys(r, s)
+	if r.session == nil {
+		return !started.private
+	}
+	return !now.private
 }
 
 // listen serves a subscription or a session's watch on one connection after another.
@@ -164,13 +167,11 @@ func (p *Pool) placeWatch(ctx context.Context, req *core.Request, watch *sharedW
 	s := p.server(p.Info())
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r.started = p.slotOf(r.holder(), false).running()
-	now := place(r, s)
-	if req.Session != nil && !now.key.private {
-		req = p.sharedListen(req, now.key)
+	now, started := p.keys(r, s)
+	if req.Session != nil && !now.private {
+		req = p.sharedListen(req, now)
 	}
-	r.started = true
-	if place(r, s).key == now.key {
+	if started == now {
 		return ctx, req, func() {}
 	}
 	ctx, stop := context.WithCancelCause(ctx)

@@ -9,11 +9,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
@@ -61,11 +60,10 @@ type Pool struct {
 	advice *slog.Logger
 
 	// turns is the concurrency setting, leases maxLeases and places maxSessions.
-	turns          *limit
-	leases, places fair.Semaphore
-	writes         *semaphore.Weighted
-	anyCaller      mcp.Capabilities
-	forwarding     outbound.Forwarding
+	turns, leases, places fair.Semaphore
+	writes                *fair.Semaphore
+	anyCaller             mcp.Capabilities
+	forwarding            outbound.Forwarding
 	// perCaller says that the server sees different callers with different credentials.
 	perCaller bool
 
@@ -85,7 +83,7 @@ var errClosed = errors.New("the server was stopped")
 func New(cfg config.Server, opts Options) *Pool {
 	p := &Pool{
 		Options: opts, started: make(chan struct{}), advice: ratelog.Warnings(opts.Log, time.Minute),
-		turns: newLimit(), writes: opts.States.writeTurn(opts.Name),
+		turns: fair.Semaphore{NoReserve: true}, writes: opts.States.writeTurn(opts.Name),
 		anyCaller: anyCaller(cfg, opts.Roots), forwarding: outbound.NewForwarding(cfg), perCaller: outbound.PerCaller(cfg),
 		table: map[key][]*slot{}, spare: map[bool]map[*slot]struct{}{false: {}, true: {}},
 		watched: map[key]bool{},
@@ -128,7 +126,7 @@ func (p *Pool) Update(cfg config.Server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settings.Store(&cfg)
-	p.turns.resize(cmp.Or(cfg.Concurrency, unbounded))
+	p.turns.Resize(cmp.Or(cfg.Concurrency, math.MaxInt))
 	p.leases.Resize(cfg.MaxLeases)
 	p.places.Resize(cfg.MaxSessions)
 }
@@ -196,11 +194,11 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 		result, _, err := p.serve(ctx, req, began)
 		return result, err
 	}
-	if p.turns.Acquire(ctx, 1) != nil {
+	if !p.turns.Acquire(ctx, req.Caller.Principal) {
 		return core.Result{}, core.EndedWhile(ctx, "it waited for its turn (concurrency)")
 	}
 	result, abandoned, err := p.serve(ctx, req, began)
-	releaseTurn(p.turns, abandoned)
+	releaseTurn(&p.turns, req.Caller.Principal, abandoned)
 	return result, err
 }
 

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/store"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
 )
 
 const (
@@ -46,7 +46,7 @@ type States struct {
 	sessions map[*core.Session]map[string]*state // by server
 	callers  *simplelru.LRU[stateKey, *state]
 	// writes are the turns of calls that write, by server. A server's old and new processes share them.
-	writes map[string]*semaphore.Weighted
+	writes map[string]*fair.Semaphore
 }
 
 type stateKey struct{ server, principal, credentials string }
@@ -70,14 +70,15 @@ type state struct {
 // NewStates returns an empty record.
 func NewStates(marks *store.Store, log *slog.Logger) *States {
 	callers, _ := simplelru.NewLRU[stateKey, *state](maxCallerStates, nil) // it fails only for a size of 0
-	return &States{marks: marks, log: log, sessions: map[*core.Session]map[string]*state{}, callers: callers, writes: map[string]*semaphore.Weighted{}}
+	return &States{marks: marks, log: log, sessions: map[*core.Session]map[string]*state{}, callers: callers, writes: map[string]*fair.Semaphore{}}
 }
 
-func (t *States) writeTurn(server string) *semaphore.Weighted {
+func (t *States) writeTurn(server string) *fair.Semaphore {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.writes[server] == nil {
-		t.writes[server] = semaphore.NewWeighted(1)
+		t.writes[server] = new(fair.Semaphore)
+		t.writes[server].Resize(1)
 	}
 	return t.writes[server]
 }

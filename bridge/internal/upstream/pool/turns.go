@@ -9,6 +9,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
@@ -19,7 +20,7 @@ func (p *Pool) withWriteTurn(ctx context.Context, req *core.Request) (*core.Requ
 	if cfg.State != config.StateNone || cfg.Concurrency > 0 || cfg.Command == "" || req.Method != mcp.CallTool || !p.WritesLocally(ctx, req) {
 		return req, nil
 	}
-	t, ask := &writeTurn{pool: p, call: ctx}, req.Ask
+	t, ask := &writeTurn{pool: p, call: ctx, principal: req.Caller.Principal}, req.Ask
 	req = req.Clone()
 	req.AwaitTurn = t.take
 	// A call with roots of its own keeps its process to itself, so it cannot wait for another's turn.
@@ -34,8 +35,9 @@ func (p *Pool) withWriteTurn(ctx context.Context, req *core.Request) (*core.Requ
 
 // writeTurn is the turn of a call that writes. The call gives it up while it waits for an answer.
 type writeTurn struct {
-	pool *Pool
-	call context.Context
+	pool      *Pool
+	call      context.Context
+	principal string
 	// taking is held by the one goroutine that waits for the turn.
 	taking sync.Mutex
 
@@ -47,7 +49,7 @@ func (t *writeTurn) leave(ended, abandoned bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.held {
-		releaseTurn(t.pool.writes, abandoned)
+		releaseTurn(t.pool.writes, t.principal, abandoned)
 	}
 	t.held, t.ended = false, t.ended || ended
 }
@@ -61,24 +63,24 @@ func (t *writeTurn) take() error {
 	if needless {
 		return nil
 	}
-	if !t.pool.writes.TryAcquire(1) {
+	if !t.pool.writes.TryAcquire(t.principal) {
 		t.pool.advice.Info("calls to tools that write take turns, since they may share a file; set concurrency only if the server loses no writes that overlap")
-		if t.pool.writes.Acquire(t.call, 1) != nil {
+		if !t.pool.writes.Acquire(t.call, t.principal) {
 			return core.EndedWhile(t.call, "it waited for other calls that write")
 		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.held = !t.ended; t.ended {
-		t.pool.writes.Release(1)
+		t.pool.writes.Release(t.principal)
 	}
 	return nil
 }
 
-func releaseTurn(turns interface{ Release(int64) }, abandoned bool) {
+func releaseTurn(turns *fair.Semaphore, principal string, abandoned bool) {
 	if abandoned {
-		time.AfterFunc(backend.CancelGrace, func() { turns.Release(1) })
+		time.AfterFunc(backend.CancelGrace, func() { turns.Release(principal) })
 		return
 	}
-	turns.Release(1)
+	turns.Release(principal)
 }
