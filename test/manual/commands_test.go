@@ -22,7 +22,7 @@ type command struct {
 var (
 	serve = regexp.MustCompile(`^(?:go run \./cmd/)?mcp-grpc serve\b([^#\n]*)`)
 	// These need a container engine, a cluster or root, or are other steps of CI or their like.
-	unrunnable = regexp.MustCompile(`^(docker|kubectl|helm|prometheus|apt-get|make|cd examples/deploy|go tool pprof)\b`)
+	unrunnable = regexp.MustCompile(`^(docker|kubectl|helm|prometheus|apt-get|make|go install|cd examples/deploy|go tool pprof)\b`)
 )
 
 func parses(script string) bool {
