@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/client"
@@ -17,9 +19,11 @@ import (
 )
 
 // serveDemo stands for `MCP_GRPC_API_KEY=… mcp-grpc serve`.
-func serveDemo() (address string, stop func()) {
+func serveDemo() (address string, stop func()) { return serve("demo", harness.Demo()) }
+
+func serve(name string, s config.Server) (address string, stop func()) {
 	b, err := bridge.New(bridge.Config{
-		Servers:  map[string]config.Server{"demo": harness.Demo()},
+		Servers:  map[string]config.Server{name: s},
 		Auth:     config.Auth{APIKeys: map[string]string{"example": apiKey}},
 		Log:      config.Log{Level: "error"},
 		StateDir: os.Getenv("MCP_GRPC_STATE_DIR"),
@@ -122,4 +126,60 @@ func ExampleErrorOf() {
 	_, err = client.Call(context.Background(), conn, &mcpgrpcv1.CallToolRequest{Name: "ecko"}, client.Callbacks{})
 	fmt.Println(client.ErrorOf(err).GetReason(), client.ErrorOf(err).GetSuggestions())
 	// Output: ERROR_REASON_TOOL_NOT_FOUND [echo]
+}
+
+func ExampleEvents() {
+	address, stop := serve("shop", harness.Server(harness.Modern, "-events", "poll", "-event", "order.placed", "-backlog", "3", "-forgotten", "1"))
+	defer stop()
+	conn, err := client.Dial(address, client.Options{Token: apiKey})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	loadCursor := func() *string { return new("c0") }
+	saveCursor := func(cursor *string) {
+		if fmt.Println("at", *cursor); *cursor == "c3" {
+			cancel()
+		}
+	}
+	ship := func(id string, order *structpb.Struct) error {
+		_, err := fmt.Println("shipping", id, order.AsMap())
+		return err
+	}
+	reloadOpenOrders := func() error {
+		_, err := fmt.Println("reloading")
+		return err
+	}
+	follow := func() error {
+		req := &mcpgrpcv1.StreamEventsRequest{Server: "shop", Name: "order.placed", Cursor: loadCursor()}
+		req.ArgumentsJson = `{"region": "eu"}`
+		for m, err := range client.Events(ctx, conn, req) {
+			if err != nil {
+				return err
+			}
+			switch {
+			case m.GetEvent() != nil:
+				err = ship(m.GetEvent().GetEventId(), m.GetEvent().GetData())
+			case m.GetGap() != nil:
+				err = reloadOpenOrders() // events may have been lost
+			}
+			if err != nil {
+				return err
+			}
+			saveCursor(m.Cursor)
+		}
+		return nil
+	}
+	fmt.Println(status.Code(follow()))
+	// Output:
+	// reloading
+	// at c0
+	// shipping e2 map[n:2]
+	// at c0
+	// shipping e3 map[n:3]
+	// at c3
+	// Canceled
 }

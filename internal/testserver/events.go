@@ -22,8 +22,6 @@ type eventLog struct {
 	changed chan struct{}
 }
 
-var eventNames = []string{"tick", "alarm.raised"}
-
 // emit serves the tool of that name: {count} more events happen, {forget} drops all up to
 // then, and each open stream does as {signal} says: error, terminate, close or heartbeat.
 func (s *server) emit(args object) any {
@@ -79,6 +77,7 @@ func (s *server) serveEvents(r *request) any {
 	if s.delivery == "" {
 		return methodNotFound
 	}
+	eventNames := []string{s.event, "alarm.raised"}
 	modes := strings.Split(s.delivery, ",")
 	if r.Method == "events/list" {
 		var events []any

@@ -40,7 +40,7 @@ type rpcError object
 
 type server struct {
 	revision, discover, listChanged, scope, journal string
-	dieOnce, writer, skills, delivery               string
+	dieOnce, writer, skills, delivery, event        string
 	startDelay                                      time.Duration
 	ttl, pageSize, padding                          int
 	noisy, split, stubborn, ping, rootsAtStart      bool
@@ -91,6 +91,7 @@ func Run(args []string) error {
 	flags.StringVar(&s.writer, "writer", "", "a tool that says it writes, and only to its own world")
 	flags.StringVar(&s.skills, "skills", "", "serve skills, with this label in their files")
 	flags.StringVar(&s.delivery, "events", "", "serve events by these modes, such as push,poll,webhook")
+	flags.StringVar(&s.event, "event", "tick", "the name of its first type of event")
 	flags.IntVar(&s.log.last, "backlog", 0, "how many events have happened at the start")
 	flags.IntVar(&s.log.forgotten, "forgotten", 0, "how many of those can no longer be replayed")
 	if err := flags.Parse(args); err != nil {

@@ -48,7 +48,7 @@ func newLab(o *options) (*lab, error) {
 }
 
 func (l *lab) build() error {
-	own := []string{"./bench/echo", "./bench/baseline", "./bench/service", "./bench/sdkproxy"}
+	own := []string{"./bench/echo", "./bench/ticker", "./bench/baseline", "./bench/service", "./bench/sdkproxy"}
 	if l.profile != "" {
 		own = append(own, "./bench/profiled")
 	}

@@ -26,7 +26,7 @@ type options struct {
 	npm                bool
 }
 
-var allParts = []string{"calls", "idle", "large", "watch", "scale", "editors"}
+var allParts = []string{"calls", "idle", "large", "watch", "scale", "events", "editors"}
 
 func main() {
 	if err := run(); err != nil {
@@ -65,7 +65,7 @@ func run() error {
 	if err := os.MkdirAll(l.work, 0o750); err != nil {
 		return err
 	}
-	parts := map[string]func(*report) error{"calls": l.calls, "idle": l.idle, "large": l.large, "watch": l.watch, "scale": l.scale, "editors": l.editors}
+	parts := map[string]func(*report) error{"calls": l.calls, "idle": l.idle, "large": l.large, "watch": l.watch, "scale": l.scale, "events": l.events, "editors": l.editors}
 	for _, name := range o.parts {
 		if err := parts[name](r); err != nil {
 			return fmt.Errorf("%s: %w (the logs are in %s)", name, err, l.work)

@@ -1072,7 +1072,8 @@ type StreamEventsResponse_Interruption struct {
 }
 
 type StreamEventsResponse_Terminated struct {
-	// The server has ended the subscription for good. The same `error` follows.
+	// The server has ended the subscription for good. The same `error` follows, or under
+	// `push_only` the status OK.
 	Terminated *EventsProblem `protobuf:"bytes,6,opt,name=terminated,proto3,oneof"`
 }
 

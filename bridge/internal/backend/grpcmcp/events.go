@@ -31,7 +31,7 @@ func readEvents(r *reply, req *core.Request) (rawjson.Object, error) {
 		if n.Method != "" {
 			req.Send(n.Method, n.Params)
 		}
-		if n.Method == mcp.NoteEventsTerminated { // in MCP a result follows it, not an error
+		if n.Method == mcp.NoteEventsTerminated { // whatever follows it
 			return rawjson.Object{}, nil
 		}
 	}

@@ -80,9 +80,12 @@ func (c modernCall) serve(ctx context.Context, h core.Handler, out sink) (*jsonr
 	}
 	var result core.Result
 	var err error
-	acknowledged := false
+	acknowledged, stream := false, core.Stream
+	if method == mcp.StreamEvents { // a replay comes faster than a host reads
+		stream, c.req.PushOnly = core.StreamPaced, true
+	}
 	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !mcp.IsKnown(method) {
-		result, err = core.Stream(ctx, h, c.req, func(n core.Notification) error {
+		result, err = stream(ctx, h, c.req, func(n core.Notification) error {
 			if cancelledByClient(ctx) {
 				return nil
 			}

@@ -35,12 +35,12 @@ func New(polls core.Handler) core.Middleware {
 				heartbeat: interval(req.Params.Get("heartbeatMs"), defaultHeartbeat),
 				cursor:    cursorOf(req.Params),
 			}
-			err := f.run(ctx)
-			if err == nil {
-				return core.Result{Server: f.server}, nil
+			e := core.AsError(f.run(ctx))
+			if e == nil {
+				return f.routed, nil
 			}
-			named := *core.AsError(err)
-			named.Server = cmp.Or(named.Server, f.server)
+			named := *e
+			named.Server, named.Name, named.Decisions = f.routed.Server, f.routed.Name, f.routed.Decisions
 			return core.Result{}, &named
 		})
 	}
@@ -55,8 +55,8 @@ type follower struct {
 	// batch is how many events a poll asks for.
 	batch int64
 
-	// server is the one that the router chose.
-	server string
+	// routed has what the layers behind have found out about the request, for the audit line.
+	routed core.Result
 	// cursor is the position after all that has been passed on, or nil.
 	cursor rawjson.Value
 	// begun says that the caller has been told that the stream is in place, and interrupted that
@@ -79,6 +79,8 @@ func (f *follower) run(ctx context.Context) error {
 			return core.Ended(ctx)
 		case errors.Is(err, errPaused):
 			err = f.req.Backlog.AwaitRoom(ctx, f.heartbeat)
+		case f.req.PushOnly && terminated: // in MCP a result follows that, not an error
+			return nil
 		case f.req.PushOnly, terminated:
 			return err
 		case !polling && lacksMode(err), !polling && !f.begun && core.Is(err, core.ServerError):
@@ -141,9 +143,17 @@ func (f *follower) request(method string) *core.Request {
 	return req
 }
 
+// note keeps what the outcome of a request to the server says about it.
+func (f *follower) note(result core.Result, err error) {
+	if e := core.AsError(err); e != nil {
+		result = core.Result{Server: e.Server, Name: e.Name, Decisions: e.Decisions}
+	}
+	f.routed = core.Result{Server: cmp.Or(result.Server, f.routed.Server), Name: cmp.Or(result.Name, f.routed.Name), Decisions: result.Decisions}
+}
+
 func (f *follower) send(method string, params rawjson.Object) {
 	f.lastSent = time.Now()
-	f.req.Notify(core.Notification{Server: f.server, Method: method, Params: params})
+	f.req.Notify(core.Notification{Server: f.routed.Server, Method: method, Params: params})
 }
 
 // activate tells the caller that the stream is in place, or has a gap, unless it knows.

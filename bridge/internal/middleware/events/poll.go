@@ -21,6 +21,7 @@ func (f *follower) poll(ctx context.Context) error {
 		req.LaterRound = true // the rate limit has counted the stream
 		from := f.cursor
 		result, err := f.polls.Handle(ctx, req)
+		f.note(result, err)
 		switch {
 		case core.Is(err, core.ReplyTooLarge) && f.batch > 1:
 			f.batch /= 10
@@ -33,7 +34,7 @@ func (f *follower) poll(ctx context.Context) error {
 		case !result.Body.Get("events").IsArray():
 			return core.Errorf(core.BadServerReply, "the reply to %s has no list of events", mcp.PollEvents).Ran()
 		}
-		f.server, f.failures = result.Server, 0
+		f.failures = 0
 		count, err := f.deliver(ctx, result.Body, open)
 		if err != nil {
 			return err

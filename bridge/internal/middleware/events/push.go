@@ -50,10 +50,11 @@ func (f *follower) push(ctx context.Context) error {
 	defer p.watchdog.Stop()
 	req := f.request(mcp.StreamEvents)
 	req.Notify = p.receive
-	_, err := f.streams.Handle(ctx, req)
+	result, err := f.streams.Handle(ctx, req)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	f.note(result, err)
 	if p.ended != nil {
 		return p.ended
 	}
@@ -73,7 +74,7 @@ func (p *pushed) receive(n core.Notification) {
 	if p.ended != nil {
 		return // it comes again after the cursor
 	}
-	p.server = n.Server
+	p.routed.Server = n.Server
 	switch n.Method {
 	case mcp.NoteEventsActive:
 		p.open = true
