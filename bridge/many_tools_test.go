@@ -141,7 +141,11 @@ func BenchmarkManyTools(b *testing.B) {
 		var running *harness.Bridge
 		var conn *grpc.ClientConn
 		restart := func(b *testing.B) {
-			running = harness.Start(b, harness.ManyTools(b, size.servers, size.tools))
+			cfg := harness.ManyTools(b, size.servers, size.tools)
+			if strings.Contains(b.Name(), "UnderRules") {
+				cfg.Rules = []config.Rule{{Principals: []string{"*"}}, {Deny: true, Tools: []string{"delete_*"}}}
+			}
+			running = harness.Start(b, cfg)
 			conn = running.Dial(b)
 			must(running.Check(b.Context()))(b)
 		}
@@ -168,6 +172,7 @@ func BenchmarkManyTools(b *testing.B) {
 		}{
 			{"KnownMethod", false, func(b *testing.B, _ int) { call(b, 0, "GetRecord", codes.OK) }},
 			{"NewMethod", false, func(b *testing.B, i int) { call(b, i, "GetRecord", codes.OK) }},
+			{"NewMethodUnderRules", false, func(b *testing.B, i int) { call(b, i, "GetRecord", codes.OK) }},
 			{"UnknownMethod", false, func(b *testing.B, i int) { call(b, i, "GetRecrod", codes.NotFound) }},
 			{"FirstReflection", true, reflectAll},
 			{"Reflection", false, reflectAll},
