@@ -25,12 +25,17 @@ const (
 	hello   = `{"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": %q, "capabilities": {"elicitation": {}}, "clientInfo": {"name": "test", "version": "1"}}}`
 )
 
-// bothWays runs a test with the released binary in each of two roles, and this one in the other.
-func bothWays(t *testing.T, role string, test func(t *testing.T, first, second string)) {
+func releasedBinary(t *testing.T) string {
 	released := os.Getenv("MCPGRPC_RELEASED_BINARY")
 	if released == "" {
 		t.Skip("run `make test-compatible`")
 	}
+	return released
+}
+
+// bothWays runs a test with the released binary in each of two roles, and this one in the other.
+func bothWays(t *testing.T, role string, test func(t *testing.T, first, second string)) {
+	released := releasedBinary(t)
 	t.Run("released "+role, func(t *testing.T) { test(t, released, harness.Binary(t)) })
 	t.Run("current "+role, func(t *testing.T) { test(t, harness.Binary(t), released) })
 }

@@ -9,12 +9,17 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/internal/valkeytest"
 )
 
+func startValkey(t *testing.T) (address string) {
+	free := harness.Listen(t)
+	address = free.Addr().String()
+	_ = free.Close()
+	valkeytest.Start(t, filepath.Join(t.TempDir(), "s"), "--bind", "127.0.0.1", "--port", address[len("127.0.0.1:"):])
+	return address
+}
+
 func TestKeysAreSharedWithAReplica(t *testing.T) {
 	bothWays(t, "runner", func(t *testing.T, runnerBinary, otherBinary string) {
-		free := harness.Listen(t)
-		address := free.Addr().String()
-		_ = free.Close()
-		valkeytest.Start(t, filepath.Join(t.TempDir(), "s"), "--bind", "127.0.0.1", "--port", address[len("127.0.0.1:"):])
+		address := startValkey(t)
 		env, journal := []string{"MCP_GRPC_CLUSTER_KEY=the-cluster-key-of-this-test", "MCP_GRPC_REDIS=redis://" + address}, harness.NewJournal(t)
 		servers := eras("-journal", string(journal))
 		runner, other := serve(t, runnerBinary, servers, env...), serve(t, otherBinary, servers, env...)
