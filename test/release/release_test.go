@@ -66,10 +66,13 @@ func TestFromAnArchive(t *testing.T) {
 	run(t, harness.Root(), nil, "make", "dist", "VERSION=v0.0.0-test", "PLATFORMS="+platform)
 	dist, dir, name := filepath.Join(harness.Root(), "dist"), t.TempDir(), "mcp-grpc_v0.0.0-test_"+platform
 	defer os.RemoveAll(dist)
-	want(t, run(t, dist, nil, "shasum", "-a", "256", "-c", "SHA256SUMS"), name+".tar.gz: OK")
+	sums := run(t, dist, nil, "shasum", "-a", "256", "-c", "SHA256SUMS")
+	want(t, sums, name+".tar.gz: OK")
+	want(t, sums, name+".spdx.json: OK")
 	run(t, dir, nil, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"))
 	binary := filepath.Join(dir, name, "mcp-grpc")
 	want(t, run(t, dir, nil, binary, "version"), "mcp-grpc v0.0.0-test\n")
+	checkSBOM(t, filepath.Join(dir, name, name+".spdx.json"), binary)
 	bothDirections(t, binary)
 	walkthrough(t, binary)
 }
