@@ -21,9 +21,10 @@ type Call struct {
 	Claims map[string]any
 	// Server is the server's name in the config.
 	Server string
-	// Method is "tools/call", "resources/read", "prompts/get", "completion/complete", or one that the bridge does not know.
+	// Method is "tools/call", "resources/read", "prompts/get", "completion/complete", one about a single skill,
+	// directory or event, or one that the bridge does not know.
 	Method string
-	// Name is the server's own name for the tool or prompt, or the resource's URI. Other methods have none.
+	// Name is the server's own name for the tool, prompt or event, or the URI of the resource or skill. Other methods have none.
 	Name string
 	// Arguments is a JSON object in which no name is repeated. For a method with no Name it is all the params.
 	Arguments json.RawMessage

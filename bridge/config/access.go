@@ -69,12 +69,14 @@ type Rule struct {
 	Deny bool `json:"deny,omitempty"`
 	// Servers are patterns of server names. Default: all.
 	Servers []string `json:"servers,omitempty"`
-	// Tools are patterns of tool names. A rule that names no tools, prompts or resources covers the whole server.
+	// Tools are patterns of tool names. A rule that names no tools, prompts, resources or events covers the whole server.
 	Tools []string `json:"tools,omitempty"`
 	// Prompts are patterns of prompt names.
 	Prompts []string `json:"prompts,omitempty"`
-	// Resources are patterns of resource URIs.
+	// Resources are patterns of resource URIs. Skills and their files are resources.
 	Resources []string `json:"resources,omitempty"`
+	// Events are patterns of event names. A rule for a whole server grants events only to callers who may use all its tools.
+	Events []string `json:"events,omitempty"`
 	// ReadOnly grants only the tools that state readOnlyHint: true.
 	ReadOnly bool `json:"readOnly,omitempty"`
 	// Admin also lets the callers list and cancel everyone's calls, sessions and tasks on the rule's servers. On all servers, it lets them list and revoke users.

@@ -143,6 +143,7 @@ func (r Rule) check(f *fieldErrors, path string) {
 	f.noneEmpty(path+".tools", r.Tools)
 	f.noneEmpty(path+".prompts", r.Prompts)
 	f.noneEmpty(path+".resources", r.Resources)
+	f.noneEmpty(path+".events", r.Events)
 	f.when(r.Deny && r.ReadOnly, path, "has both deny and readOnly; readOnly only narrows a grant")
 }
 

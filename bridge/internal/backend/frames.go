@@ -4,15 +4,20 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"regexp"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/redact"
 )
 
 // maxLoggedFrame bounds a frame in the log. A longer one is left out whole: a cut could halve a
 // secret, which the log would then not recognise.
 const maxLoggedFrame = 16 << 10
+
+// webhookSecret matches what a caller gives a server to sign deliveries with. No config names it.
+var webhookSecret = regexp.MustCompile(`whsec_([\w+/=-]|\\/|\\u[0-9a-fA-F]{4})*`)
 
 // LogFrames returns open with each message to and from the server logged at level debug.
 func LogFrames(open Opener, log *slog.Logger) Opener {
@@ -47,7 +52,7 @@ func (r loggedReceiver) Receive(m *jsonrpc.Message, related rawjson.Value) {
 
 func logFrame(log *slog.Logger, message string, m *jsonrpc.Message) {
 	if frame := m.JSON(); len(frame) <= maxLoggedFrame {
-		log.Debug(message, "frame", string(frame))
+		log.Debug(message, "frame", webhookSecret.ReplaceAllString(string(frame), redact.Mark))
 	} else {
 		log.Debug(message, "frame", "(over 16 KiB)", "bytes", len(frame))
 	}

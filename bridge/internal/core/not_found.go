@@ -7,7 +7,7 @@ import (
 
 var notFoundReasons = map[mcp.Kind]Reason{
 	mcp.Tool: ToolNotFound, mcp.Prompt: PromptNotFound, mcp.Resource: ResourceNotFound, mcp.Skill: ResourceNotFound,
-	mcp.Event: ServerError, mcp.Task: TaskNotFound,
+	mcp.Event: EventNotFound, mcp.Task: TaskNotFound,
 }
 
 // NotFoundReason returns the reason that says that there is no such thing of a kind, or "".
@@ -15,8 +15,14 @@ func NotFoundReason(kind mcp.Kind) Reason { return notFoundReasons[kind] }
 
 // NotFound returns the error for something that a server does not have, or that a caller may not know of.
 func NotFound(kind mcp.Kind, server, name string) *Error {
-	e := Errorf(NotFoundReason(kind), "the server %q has no %s %.200q", server, kind, name)
+	e := Lacking(kind, name, "the server %q has no %s %.200q", server, kind, name)
 	e.Server = server
+	return e
+}
+
+// Lacking is [NotFound] in other words, and about no one server.
+func Lacking(kind mcp.Kind, name, format string, args ...any) *Error {
+	e := Errorf(NotFoundReason(kind), format, args...)
 	switch {
 	case kind.HasURI():
 		e.MayHaveRun = true // as for a resource that the server itself did not find

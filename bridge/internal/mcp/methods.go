@@ -143,6 +143,7 @@ const (
 	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
 	MetaProgressToken  = "progressToken"
 	ExtensionTasks     = "io.modelcontextprotocol/tasks"
+	ExtensionApps      = "io.modelcontextprotocol/ui"
 	ExtensionSkills    = "io.modelcontextprotocol/skills"
 	ExtensionEvents    = "io.modelcontextprotocol/events"
 	// CapabilityEvents is where servers and hosts from before the extension declare events, beside "tools".

@@ -1,10 +1,5 @@
 package mcp
 
-import (
-	"iter"
-	"maps"
-)
-
 // Kind is what a method is about. It decides how a merged front names the thing, and which
 // patterns of a rule apply to it.
 type Kind uint8
@@ -155,8 +150,15 @@ func Of(method string) *Method {
 	return unknown
 }
 
-// Methods yields each method in the table.
-func Methods() iter.Seq2[string, *Method] { return maps.All(methods) }
+// CallersMethods returns the methods in the table that a caller may send.
+func CallersMethods() (names []string) {
+	for name, m := range methods {
+		if !m.Is(Hidden) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // IsKnown reports whether the bridge knows what method does.
 func IsKnown(method string) bool { return Of(method) != unknown }

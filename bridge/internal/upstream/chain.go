@@ -11,6 +11,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/questions"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/run"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/secrets"
 )
 
 // chains are one server's layers. Each has only those that the config needs.
@@ -20,6 +21,8 @@ type chains struct {
 	calls, lists, streams core.Handler
 	// tasks are the calls that ask to be run as one.
 	tasks core.Handler
+	// events are the streams of events, and webhooks the requests about those that a server delivers itself.
+	events, webhooks core.Handler
 }
 
 // buildChains puts a server's layers in the order that a request takes. The caller holds set.mu.
@@ -39,8 +42,8 @@ func (set *Servers) buildChains(s *server, cfg config.Config) core.Handler {
 		core.If(set.lock.InForce(), set.lock.Wrap),
 		[]core.Middleware{s.overrides.Tools},
 	), s.catalog)
-	calls := core.Chain(core.If(hasHooks || set.program.Interceptor != nil || len(s.config.ConfirmTools) > 0, guards), lists)
-	calls = s.overrides.Arguments(calls)
+	hooked := core.If(hasHooks || set.program.Interceptor != nil || len(s.config.ConfirmTools) > 0, guards)
+	calls := s.overrides.Arguments(core.Chain(hooked, lists))
 	streams := lists
 	if !s.config.OAuth.IsPerUser() { // each host has one open to each server, so its stack is kept shallow
 		streams = core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -52,6 +55,8 @@ func (set *Servers) buildChains(s *server, cfg config.Config) core.Handler {
 		processes: s.processes,
 		calls:     core.Chain(front, calls),
 		tasks:     core.Chain(front, s.runner.AsTask(calls)),
+		events:    set.rules.Recheck(core.Chain(front, calls)),
+		webhooks:  core.Chain(slices.Concat(front, hooked), secrets.OfWebhook(s.access.Webhooks(lists))),
 		lists:     core.Chain(front, lists),
 		streams:   core.Chain(front, streams),
 	}
@@ -62,10 +67,13 @@ func (c *chains) Handle(ctx context.Context, req *core.Request) (_ core.Result, 
 	defer core.Recover(c.log, &err) // for the router's goroutines
 	switch method := req.Method; {
 	case method == mcp.StreamEvents:
-		return c.calls.Handle(ctx, req)
+		return c.events.Handle(ctx, req)
 	case mcp.Of(method).Is(mcp.Content):
 		if own := call.From(ctx); own != nil && !req.Internal {
 			own.Reach(c.detached)
+		}
+		if method == mcp.SubscribeEvents || method == mcp.UnsubscribeEvents {
+			return c.webhooks.Handle(ctx, req)
 		}
 		if req.Meta.Get(mcp.MetaAsTask) != nil {
 			return c.tasks.Handle(ctx, req)

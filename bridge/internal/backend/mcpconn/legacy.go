@@ -206,6 +206,7 @@ func (c *conn) subscribe(ctx context.Context, wanted mcp.Filter) (mcp.Filter, er
 		Tools:     wanted.Tools && announces("tools"),
 		Prompts:   wanted.Prompts && announces("prompts"),
 		Resources: wanted.Resources && announces("resources"),
+		Events:    wanted.Events && (announces(mcp.CapabilityEvents) || s.capabilities.Get("extensions", mcp.ExtensionEvents, "listChanged").IsTrue()),
 	}
 	for _, uri := range wanted.URIs {
 		err := c.countSubscriber(ctx, uri, +1, "resources/subscribe")

@@ -32,7 +32,7 @@ func (l *listener) wants(method string, params rawjson.Object) bool {
 			return ok && (rest == "" || strings.ContainsAny(rest[:1], "/#?") || strings.HasSuffix(subscribed, "/"))
 		})
 	case isChange(method):
-		return slices.Contains(l.filter.Notices(), method)
+		return l.all || slices.Contains(l.filter.Notices(), method)
 	}
 	return l.all
 }

@@ -29,15 +29,16 @@ func (f *Front) checkHeaders(ctx context.Context, header http.Header, req *core.
 	if header.Get(mcpheader.Method) != req.Method {
 		return mismatch(mcpheader.Method)
 	}
-	if mcp.Of(req.Method).Is(mcp.NameHeader) {
+	method := mcp.Of(req.Method)
+	if method.Is(mcp.NameHeader) {
 		if name, err := mcpheader.Decode(header.Get(mcpheader.Name)); err != nil || name != req.Name() {
 			return mismatch(mcpheader.Name)
 		}
 	}
-	if req.Method != mcp.CallTool {
+	if !method.Is(mcp.ArgumentHeaders) {
 		return nil
 	}
-	found, err := f.Handler.Handle(ctx, req.Lookup(mcp.GetTool, rawjson.M("name", req.Params.Get("name"))))
+	found, err := f.Handler.Handle(ctx, req.Lookup(method.About.Get(), rawjson.M("name", req.Params.Get("name"))))
 	if err != nil {
 		return nil //nolint:nilerr // the call itself will say what is wrong, if anything is
 	}

@@ -158,7 +158,7 @@ func (c *legacyClient) serve(ctx context.Context, t target, m *jsonrpc.Message, 
 	delete(c.open, &out)
 	c.mu.Unlock()
 	if err != nil {
-		return &jsonrpc.Message{ID: m.ID, Error: legacyError(err).JSON()}, err
+		return &jsonrpc.Message{ID: m.ID, Error: legacyError(m.Method, err).JSON()}, err
 	}
 	return &jsonrpc.Message{ID: m.ID, Result: result}, nil
 }

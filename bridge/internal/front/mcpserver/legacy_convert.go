@@ -121,11 +121,11 @@ func textBlock(value rawjson.Value) rawjson.Value {
 	return rawjson.Obj(rawjson.M("type", rawjson.String("text")), rawjson.M("text", rawjson.String(string(value))))
 }
 
-// legacyError gives a missing resource its legacy code, unless a legacy server chose another.
-func legacyError(err error) *core.RPCError {
+// legacyError gives a missing resource its legacy code, unless a legacy server chose another. Skills never had that code.
+func legacyError(method string, err error) *core.RPCError {
 	e := core.AsError(err)
 	rpc := *e.RPCError()
-	if e.Reason == core.ResourceNotFound && (rpc.Revision == "" || rpc.Revision >= mcp.Modern) {
+	if e.Reason == core.ResourceNotFound && mcp.Of(method).About != mcp.Skill && (rpc.Revision == "" || rpc.Revision >= mcp.Modern) {
 		rpc.Code = mcp.CodeResourceNotFound
 	}
 	return &rpc

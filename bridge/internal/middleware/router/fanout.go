@@ -67,7 +67,11 @@ type outcome struct {
 }
 
 func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
-	s.withTimeout(ctx, req, func(ctx context.Context) { o.Result, o.err = s.serve(ctx, req) })
+	s.withTimeout(ctx, req, func(ctx context.Context) {
+		if o.err = s.checkDeclared(ctx, req); o.err == nil {
+			o.Result, o.err = s.serve(ctx, req)
+		}
+	})
 	if req.Method == mcp.ListTools && core.Is(o.err, core.ServerUnavailable) && !req.AllowStale {
 		// A slow server's list from a moment ago is better than none.
 		ctx, cancel := context.WithTimeout(ctx, time.Millisecond)

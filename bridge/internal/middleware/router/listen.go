@@ -102,6 +102,7 @@ func (s *subscription) tell() {
 		Tools:     r.lists.Tools && tools != s.tools && !s.relayed,
 		Prompts:   r.lists.Prompts && (s.due.Prompts || r.view != s.view),
 		Resources: r.lists.Resources && (s.due.Resources || r.view != s.view),
+		Events:    s.due.Events || r.lists.Events && r.view != s.view, // a session's watch takes the notice unasked
 	}
 	s.tools, s.view, s.due, s.relayed = tools, r.view, mcp.Filter{}, false
 	changed.Announce(s.req.Send)
@@ -149,6 +150,9 @@ func (r *round) hear(from *part, n core.Notification) {
 	case n.Method == mcp.NoteResourcesChanged:
 		s.due.Resources = true
 		s.tellSoon()
+	case n.Method == mcp.NoteEventsChanged:
+		s.due.Events = true
+		s.tellSoon()
 	case !current: // the rules may no longer allow it
 	case s.acknowledged:
 		s.req.Notify(n)
@@ -168,6 +172,7 @@ func (r *round) acknowledge(n core.Notification) {
 		if r.settled { // nobody has been listening to this connection
 			s.due.Prompts = s.due.Prompts || agreed.Prompts
 			s.due.Resources = s.due.Resources || agreed.Resources
+			s.due.Events = s.due.Events || agreed.Events
 			s.tellSoon()
 		}
 	case r.sole:

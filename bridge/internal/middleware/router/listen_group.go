@@ -16,11 +16,11 @@ type groups struct {
 
 // groupKey is equal for callers who get the same lists from the same servers.
 type groupKey struct {
-	view                      uint64
-	capabilities              string
-	tasks, merges             bool
-	tools, prompts, resources bool
-	inSession, concurrent     bool
+	view                              uint64
+	capabilities                      string
+	tasks, merges                     bool
+	tools, prompts, resources, events bool
+	inSession, concurrent             bool
 }
 
 // group subscribes once to the lists of some servers, for all its members. So idle callers and
@@ -42,7 +42,7 @@ func (gs *groups) join(r *round, servers []*route, view uint64) *group {
 	req := r.sub.req
 	key := groupKey{
 		view: view, capabilities: req.Capabilities.Key, tasks: req.Capabilities.Tasks, merges: r.table.merges(req),
-		tools: r.lists.Tools, prompts: r.lists.Prompts, resources: r.lists.Resources,
+		tools: r.lists.Tools, prompts: r.lists.Prompts, resources: r.lists.Resources, events: r.lists.Events,
 		inSession: req.Session != nil, concurrent: req.Session != nil && req.Session.Concurrent,
 	}
 	gs.mu.Lock()
@@ -110,7 +110,7 @@ func newGroup(key groupKey, first *round, servers []*route) *group {
 // hear implements [hearer]. Only what is about a list is everyone's.
 func (g *group) hear(from *part, n core.Notification) {
 	switch n.Method {
-	case mcp.NoteAcknowledged, mcp.NotePromptsChanged, mcp.NoteResourcesChanged:
+	case mcp.NoteAcknowledged, mcp.NotePromptsChanged, mcp.NoteResourcesChanged, mcp.NoteEventsChanged:
 		g.each(func(r *round) { r.hear(from, n) })
 	}
 }

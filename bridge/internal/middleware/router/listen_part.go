@@ -186,7 +186,7 @@ func respell(n core.Notification, server *route, spellings map[string][]string) 
 				if strings.HasPrefix(updated, own) && uri == own { // the notice may name a part of the resource
 					uris[updated] = true
 				} else if strings.HasPrefix(updated, own) {
-					uris[server.qualify(updated)] = true
+					uris[server.qualifyLike(uri, updated)] = true
 				}
 			}
 		}

@@ -49,9 +49,10 @@ func (s *subscription) newRound(ctx, during context.Context, t *table, last *rou
 	}
 	r := &round{
 		sub: s, table: t, sole: sole || len(t.servers) == 1 && len(servers) == 1,
-		lists:  mcp.Filter{Tools: wanted.Tools, Prompts: wanted.Prompts, Resources: wanted.Resources},
+		lists:  wanted,
 		failed: make(chan error, 1), own: map[*route]*part{},
 	}
+	r.lists.URIs = nil
 	r.agreed = r.lists
 	if !r.sole && len(wanted.URIs) > 0 {
 		r.findOwners(during, wanted.URIs, last)

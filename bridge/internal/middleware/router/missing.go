@@ -54,13 +54,15 @@ func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, erro
 	if e.Reason == core.ServerError && e.RPC != nil && !resumed {
 		refusal := e.RPC.Code == mcp.CodeInvalidParams || e.RPC.Code == mcp.CodeMethodNotFound
 		worded = reportsMissing(e.Message, name) || refusal && saysMissing.MatchString(e.Message) && strings.Contains(e.Message, name)
-		if req.Method == mcp.ReadResource && (worded || e.RPC.Code == mcp.CodeResourceNotFound ||
+		if mcp.NameMember(req.Method) == "uri" && (worded || e.RPC.Code == mcp.CodeResourceNotFound ||
 			e.RPC.Code == mcp.CodeInvalidParams && (saysMissing.MatchString(e.Message) || e.RPC.Data.Get("uri") != nil)) {
 			e.Reason = core.ResourceNotFound
 		}
 	}
-	switch {
-	case mcp.NameMember(req.Method) != "name", mcp.Of(req.Method).About == mcp.Event, !typed && !worded:
+	switch kind := mcp.Of(req.Method).About; {
+	case kind == mcp.Event && core.RPCCode(err) == mcp.CodeNotFound && !e.RPC.Data.Get("kind").Is("subscription"):
+		e.Reason = core.NotFoundReason(kind)
+	case kind == mcp.Event, mcp.NameMember(req.Method) != "name", !typed && !worded:
 	case !e.MayHaveRun, !s.mayHave(ctx, req):
 		return core.Result{}, s.notFound(ctx, req, e)
 	default: // it is something else that was not found
@@ -93,13 +95,11 @@ func (s *route) mayHave(ctx context.Context, req *core.Request) bool {
 
 // notFound returns e as the error for an unknown tool or prompt, with the near names.
 func (s *route) notFound(ctx context.Context, req *core.Request, e core.Error) *core.Error {
-	kind, list, name, said := "tool", mcp.ListTools, req.Name(), e.Message
-	if e.Reason = core.ToolNotFound; req.Method == mcp.GetPrompt {
-		kind, list, e.Reason = "prompt", mcp.ListPrompts, core.PromptNotFound
-	}
+	kind, name, said := mcp.Of(req.Method).About, req.Name(), e.Message
+	e.Reason = core.NotFoundReason(kind)
 	var names []string
 	if !req.Internal {
-		names, _ = s.names(ctx, req.Lookup(list))
+		names, _ = s.names(ctx, req.Lookup(kind.List()))
 	}
 	near := suggest.Near(name, slices.DeleteFunc(names, func(other string) bool { return other == name }))
 	if e.Message = fmt.Sprintf("server %q has no %s %.200q%s", s.Name, kind, name, suggest.Hint(near)); e.MayHaveRun && e.RPC == nil {

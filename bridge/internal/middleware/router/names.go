@@ -22,11 +22,11 @@ const (
 
 var unsafeForModels = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// toolName returns the name under which a merged front lists a tool: server__name where models
-// accept that and it leads back to s, and otherwise as much of it as fits, with a hash.
-func (t *table) toolName(s *route, name string) string {
+// mergedName returns the name under which a merged front lists a tool, prompt or event: server__name where
+// that leads back to s and, for a tool, models accept it, and otherwise as much of it as fits, with a hash.
+func (t *table) mergedName(kind mcp.Kind, s *route, name string) string {
 	plain := s.prefix + name
-	if len(plain) <= maxToolName && !unsafeForModels.MatchString(plain) &&
+	if (kind != mcp.Tool || len(plain) <= maxToolName && !unsafeForModels.MatchString(plain)) &&
 		!slices.ContainsFunc(t.servers, func(other *route) bool {
 			return len(other.prefix) > len(s.prefix) && strings.HasPrefix(plain, other.prefix)
 		}) {
@@ -44,34 +44,22 @@ func (s *route) shortName() string {
 	return safe[:min(len(safe), maxServerPart)]
 }
 
-// mergedName returns the name of a listed tool or prompt on a merged front.
-func (t *table) mergedName(list string, item core.Item) string {
-	if s := t.byName[item.Server]; list == mcp.ListPrompts {
-		return s.prefix + item.Name
-	}
-	return t.toolName(t.byName[item.Server], item.Name)
-}
-
 // NameOf returns the name by which a request's caller knows a listed tool.
 func (r *Router) NameOf(req *core.Request, tool core.Item) string {
 	if t := r.table.Load(); t.merges(req) && t.byName[tool.Server] != nil {
-		return t.mergedName(mcp.ListTools, tool)
+		return t.mergedName(mcp.Tool, t.byName[tool.Server], tool.Name)
 	}
 	return tool.Name
 }
 
 // resolve finds the server of a merged name, and that server's own name.
-func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (*route, string, error) {
-	reason, kind, list := core.ToolNotFound, "tool", mcp.ListTools
-	if req.Method == mcp.GetPrompt || req.Method == mcp.CompleteArg {
-		reason, kind, list = core.PromptNotFound, "prompt", mcp.ListPrompts
-	}
-	hashed := list == mcp.ListTools && pattern.IsHashed(merged)
+func (t *table) resolve(ctx context.Context, req *core.Request, kind mcp.Kind, merged string) (*route, string, error) {
+	list, hashed := kind.List(), pattern.IsHashed(merged)
 	for _, s := range t.servers {
 		if hashed && strings.HasPrefix(merged, s.shortName()) && t.sees(req.Caller, s.Name) {
-			tools, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), core.MaxPages)
-			if i := slices.IndexFunc(tools, func(tool core.Item) bool { return t.toolName(s, tool.Name) == merged }); i >= 0 {
-				return s, tools[i].Name, nil
+			items, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), core.MaxPages)
+			if i := slices.IndexFunc(items, func(item core.Item) bool { return t.mergedName(kind, s, item.Name) == merged }); i >= 0 {
+				return s, items[i].Name, nil
 			}
 			if err != nil && strings.HasPrefix(merged, s.shortName()+"__") {
 				failure := core.BeforeStart(err)
@@ -89,15 +77,15 @@ func (t *table) resolve(ctx context.Context, req *core.Request, merged string) (
 	if s := appServer(servers, lists, merged); s != nil {
 		return s, merged, nil
 	}
-	for _, o := range lists {
+	for i, o := range lists {
 		if o.err == nil && !req.Internal {
 			for _, item := range o.List.Items {
-				names = append(names, t.mergedName(list, item))
+				names = append(names, t.mergedName(kind, servers[i], item.Name))
 			}
 		}
 	}
 	near := suggest.Near(merged, names)
-	e := core.Errorf(reason, "there is no %s %.200q: with several servers a name is server__name%s", kind, merged, suggest.Hint(near))
+	e := core.Lacking(kind, merged, "there is no %s %.200q: with several servers a name is server__name%s", kind, merged, suggest.Hint(near))
 	e.Suggestions = near
 	return nil, "", e
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ type presentURI func(s *route, uri string) string
 func (t *table) presenter(ctx context.Context, req *core.Request, maxAge time.Duration) presentURI {
 	directory := sync.OnceValue(func() *directory { return t.directory(ctx, req, maxAge) })
 	return func(s *route, uri string) string {
+		if strings.HasPrefix(uri, "skill://") { // as the list of skills has it
+			return s.qualifyPath(uri)
+		}
 		if directory().leadsTo(s, uri) {
 			return uri
 		}
@@ -39,19 +43,19 @@ func viewOf(tool core.Item) string {
 }
 
 // presentItem returns a listed item as a merged front shows it.
-func (t *table) presentItem(list string, item core.Item, present presentURI) core.Item {
+func (t *table) presentItem(list *mcp.Method, item core.Item, present presentURI) core.Item {
 	s := t.byName[item.Server]
 	if s == nil || item.Name == "" {
 		return item
 	}
 	own := func(uri string) string { return present(s, uri) }
-	switch list {
-	case mcp.ListResources:
-		item.JSON = mapURI(item.JSON, "uri", own)
-	case mcp.ListTemplates:
-		item.JSON = mapURI(item.JSON, "uriTemplate", own)
+	switch list.About {
+	case mcp.Resource:
+		item.JSON = mapText(item.JSON, list.Key, own)
+	case mcp.Skill: // always marked, so that what a person has approved keeps its URI whatever other servers offer
+		item.JSON = mapURIs(item.JSON, s.qualifyPath)
 	default:
-		object := item.JSON.Object().With("name", rawjson.String(t.mergedName(list, item)))
+		object := item.JSON.Object().With(list.Key, rawjson.String(t.mergedName(list.About, s, item.Name)))
 		if viewOf(item) != "" {
 			object = presentView(object, own)
 		}
@@ -66,9 +70,9 @@ func presentView(object rawjson.Object, own func(string) string) rawjson.Object 
 		return object
 	}
 	for _, key := range viewKeys {
-		meta = mapURI(meta, key, own)
+		meta = mapText(meta, key, own)
 	}
-	return object.With("_meta", meta.Object().With("ui", mapURI(meta.Get("ui"), "resourceUri", own)).JSON())
+	return object.With("_meta", meta.Object().With("ui", mapText(meta.Get("ui"), "resourceUri", own)).JSON())
 }
 
 // presentResult returns a tool's or prompt's result with its links and embedded resources as a
@@ -83,9 +87,9 @@ func (t *table) presentResult(ctx context.Context, req *core.Request, s *route, 
 	block := func(block rawjson.Value) rawjson.Value {
 		switch kind := block.Get("type"); {
 		case kind.Is("resource_link"):
-			return mapURI(block, "uri", own)
+			return mapText(block, "uri", own)
 		case kind.Is("resource"):
-			return block.Object().With("resource", mapURI(block.Get("resource"), "uri", own)).JSON()
+			return block.Object().With("resource", mapText(block.Get("resource"), "uri", own)).JSON()
 		}
 		return block
 	}
@@ -100,20 +104,32 @@ func (t *table) presentResult(ctx context.Context, req *core.Request, s *route, 
 	}), own)
 }
 
-// mapURI returns an object with one member changed, if that is a string.
-func mapURI(object rawjson.Value, member string, change func(string) string) rawjson.Value {
-	if uri := object.Get(member).Text(); uri != "" {
-		if changed := change(uri); changed != uri {
+// mapText returns an object with one member changed, if that is a string.
+func mapText(object rawjson.Value, member string, change func(string) string) rawjson.Value {
+	if text := object.Get(member).Text(); text != "" {
+		if changed := change(text); changed != text {
 			return object.Object().With(member, rawjson.String(changed)).JSON()
 		}
 	}
 	return object
 }
 
-// mapMember returns an object with each element of one member changed, if that is an array.
+// mapURIs returns a resource or a skill with its URI changed, and those of a skill's files.
+func mapURIs(item rawjson.Value, change func(string) string) rawjson.Value {
+	item = mapText(item, "uri", change)
+	if !item.Get("resources").IsArray() {
+		return item
+	}
+	return mapMember(item.Object(), "resources", func(file rawjson.Value) rawjson.Value { return mapText(file, "uri", change) }).JSON()
+}
+
+// mapMember returns an object with one member changed if that is an object, or each of its elements if it is an array.
 func mapMember(object rawjson.Object, member string, change func(rawjson.Value) rawjson.Value) rawjson.Object {
-	if array := object.Get(member); array.IsArray() {
-		return object.With(member, array.Map(change))
+	switch value := object.Get(member); {
+	case value.IsArray():
+		return object.With(member, value.Map(change))
+	case value.IsObject():
+		return object.With(member, change(value))
 	}
 	return object
 }
@@ -121,11 +137,12 @@ func mapMember(object rawjson.Object, member string, change func(rawjson.Value) 
 // unqualifyArguments takes the name of s out of the URIs that a model passes back to it.
 func (s *route) unqualifyArguments(req *core.Request) *core.Request {
 	arguments := req.Params.Get("arguments")
-	if !bytes.Contains(arguments, []byte(serverMark)) {
+	if !bytes.Contains(arguments, []byte("mcp-grpc")) { // which both marks have
 		return req
 	}
 	for _, separator := range []string{"#", "&", `\u0026`} {
 		arguments = bytes.ReplaceAll(arguments, []byte(separator+s.mark()+`"`), []byte(`"`))
 	}
+	arguments = bytes.ReplaceAll(arguments, []byte(s.qualifyPath("://")), []byte("://"))
 	return req.WithParam("arguments", arguments)
 }

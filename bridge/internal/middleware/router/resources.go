@@ -31,13 +31,27 @@ func (s *route) qualify(uri string) string {
 
 func (s *route) mark() string { return serverMark + url.QueryEscape(s.Name) }
 
-// unqualify is the inverse of qualify. It returns no server for any other URI.
+// qualifyPath is qualify for a skill, its files and its directories.
+func (s *route) qualifyPath(uri string) string { return mcp.MarkPath(uri, s.Name) }
+
+// qualifyLike returns a URI with the name of s where a caller's spelling of another has it.
+func (s *route) qualifyLike(spelt, uri string) string {
+	if strings.HasSuffix(spelt, s.mark()) {
+		return s.qualify(uri)
+	}
+	return s.qualifyPath(uri)
+}
+
+// unqualify is the inverse of qualify and qualifyPath. It returns no server for any other URI.
 func (t *table) unqualify(req *core.Request, uri string) (*route, string) {
 	if i := strings.LastIndex(uri, serverMark); i > 0 && (uri[i-1] == '#' || uri[i-1] == '&') {
 		name, _ := url.QueryUnescape(uri[i+len(serverMark):]) // "" names no server
 		if s := t.byName[name]; s != nil && t.sees(req.Caller, name) {
 			return s, uri[:i-1]
 		}
+	}
+	if own, name := mcp.UnmarkPath(uri); t.byName[name] != nil && t.sees(req.Caller, name) {
+		return t.byName[name], own
 	}
 	return nil, uri
 }
@@ -142,11 +156,14 @@ func isWebURL(uri string) bool {
 // leadsTo reports whether a URI, or each URI of a template, is sure to be read from s.
 func (d *directory) leadsTo(s *route, uri string) bool {
 	found, claimed := d.candidates(uri)
+	if strings.Contains(uri, serverMark) || strings.Contains(uri, mcp.PathMark) {
+		return false
+	}
 	if !claimed && isWebURL(uri) {
 		return true
 	}
 	pattern := templateVariable.ReplaceAllString(uri, "*")
-	return len(found) == 1 && found[0] == s && !strings.Contains(uri, serverMark) && !slices.ContainsFunc(d.entries, func(e directoryEntry) bool {
+	return len(found) == 1 && found[0] == s && !slices.ContainsFunc(d.entries, func(e directoryEntry) bool {
 		return e.server != s && (e.unknown || pattern != uri && slices.ContainsFunc(e.patterns, func(other string) bool {
 			return glob.Match(other, pattern) || glob.Match(pattern, other)
 		}))
@@ -156,19 +173,24 @@ func (d *directory) leadsTo(s *route, uri string) bool {
 // serveResource sends a request about a resource to the server that its URI names, or else to the
 // only one that has it. With is the request for one spelling of the URI.
 func (t *table) serveResource(ctx context.Context, req *core.Request, uri string, with func(uri rawjson.Value) *core.Request) (core.Result, error) {
+	method := mcp.Of(req.Method)
 	named, own := t.unqualify(req, uri)
 	servers, claimed := []*route{named}, true
 	if named == nil {
 		d := t.directory(ctx, req, directoryLifetime)
 		if servers, claimed = d.candidates(uri); len(servers) > 1 && d.lists(uri) {
-			return core.Result{}, ambiguous(uri, servers)
+			return core.Result{}, ambiguous(method.About, uri, servers)
 		}
 	}
 	var failure, missing error
 	var found core.Result
 	var owners []*route
 	for _, s := range servers {
-		result, err := s.serve(ctx, with(rawjson.String(own)))
+		var result core.Result
+		err := s.checkDeclared(ctx, req)
+		if err == nil {
+			result, err = s.serve(ctx, with(rawjson.String(own)))
+		}
 		switch {
 		case err == nil:
 			found, owners = result, append(owners, s)
@@ -188,31 +210,38 @@ func (t *table) serveResource(ctx context.Context, req *core.Request, uri string
 		}
 	}
 	if len(owners) > 1 {
-		return core.Result{}, ambiguous(uri, owners).Ran()
+		return core.Result{}, ambiguous(method.About, uri, owners).Ran()
 	}
 	if owners != nil {
 		present := t.presenter(ctx, req, directoryLifetime)
-		found.Body = mapMember(found.Body, "contents", func(content rawjson.Value) rawjson.Value {
-			return mapURI(content, "uri", func(other string) string {
-				if other == own {
+		found.Body = mapMember(found.Body, method.Returns, func(item rawjson.Value) rawjson.Value {
+			return mapURIs(item, func(other string) string {
+				switch {
+				case other == own:
 					return uri
+				case method.About == mcp.Skill && named == nil: // a skill's files are spelt as the skill is
+					return other
+				case method.About == mcp.Skill:
+					return named.qualifyLike(uri, other)
 				}
 				return present(owners[0], other)
 			})
 		})
 		return found, nil
 	}
-	none := core.Errorf(core.ResourceNotFound, "no server has the resource %.200q", uri)
+	none := core.Lacking(mcp.Resource, uri, "no server has the resource %.200q", uri)
 	none.MayHaveRun = servers != nil
-	none.RPC = &core.RPCError{Code: mcp.CodeInvalidParams, Message: none.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(uri)))}
 	return core.Result{}, cmp.Or[error](failure, missing, none)
 }
 
 // ambiguous is the error for a URI that several servers have. Any one's content might be the wrong one.
-func ambiguous(uri string, owners []*route) *core.Error {
+func ambiguous(kind mcp.Kind, uri string, owners []*route) *core.Error {
 	marked := make([]string, len(owners))
 	for i, s := range owners {
 		marked[i] = s.qualify(uri)
+		if kind == mcp.Skill {
+			marked[i] = s.qualifyPath(uri)
+		}
 	}
 	e := core.Errorf(core.ServerRequired, "several servers have the resource %.200q; ask for one of %s", uri, sample(marked))
 	e.Suggestions = marked

@@ -22,7 +22,7 @@ var backEndMembers = []string{"_meta", "inputResponses", "requestState", "task"}
 
 // routingMembers are the members that routing and policy go by.
 var routingMembers = []string{
-	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds",
+	"name", "uri", "taskId", "arguments", "ref", "type", "notifications", "resourceSubscriptions", "taskIds", "delivery", "ttlMs",
 	"_meta", "inputResponses", "requestState", "task",
 }
 

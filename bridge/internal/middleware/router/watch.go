@@ -50,7 +50,7 @@ func (w *watcher) serve(ctx context.Context, fail context.CancelCauseFunc, t *ta
 	w.awaited, w.present = len(servers), func(item core.Item) core.Item { return item }
 	if t.merges(w.req) {
 		w.present = func(item core.Item) core.Item {
-			return t.presentItem(mcp.ListTools, item, t.presenter(ctx, w.req, directoryLifetime))
+			return t.presentItem(mcp.Of(mcp.ListTools), item, t.presenter(ctx, w.req, directoryLifetime))
 		}
 	}
 	w.publish()

@@ -16,9 +16,11 @@ const (
 	toolCall         = "tool call"
 )
 
-// isAudited picks each tool call, each read or prompt that failed, and whatever a hook decided on.
-func isAudited(e *ended) bool {
-	return e.method == mcp.CallTool || e.decisions != "" || e.err != nil && (e.method == mcp.ReadResource || e.method == mcp.GetPrompt)
+// isAudited picks what the table of methods says, each poll that returned events, and whatever a hook decided on.
+func isAudited(e *ended, result core.Result) bool {
+	method := mcp.Of(e.method)
+	return method.Is(mcp.Audited) || e.decisions != "" || e.err != nil && method.Is(mcp.AuditedFailures) ||
+		method.About == mcp.Event && method.Returns != "" && result.Body.Get(method.Returns).Len() > 0
 }
 
 // audit writes one line for each request that [isAudited].

@@ -19,12 +19,7 @@ const other = "(other)"
 
 var (
 	fronts  = []string{"grpc", "connect", "rest", "typed", "transport", "mcp", "stdio"}
-	methods = []string{
-		mcp.CallTool, mcp.Discover, mcp.ListTools, mcp.ListResources, mcp.ListTemplates, mcp.ReadResource,
-		mcp.ListPrompts, mcp.GetPrompt, mcp.CompleteArg, mcp.Listen, mcp.GetTask, mcp.UpdateTask, mcp.CancelTask,
-		mcp.ListServers, mcp.GetTool, mcp.WatchTools, mcp.WatchTask,
-		mcp.CreateSession, mcp.TouchSession, mcp.CloseSession, mcp.WatchSession, mcp.ListActivity, mcp.CancelActivity,
-	}
+	methods = mcp.CallersMethods()
 	// buckets reach from a local echo to a call's default timeout, in seconds.
 	buckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300}
 )

@@ -89,7 +89,7 @@ func (t *Telemetry) Wrap(next core.Handler) core.Handler {
 			t.tools.count(&e)
 		}
 		t.warnOfBounds(result, e.err)
-		if t.audit != nil && isAudited(&e) {
+		if t.audit != nil && isAudited(&e, result) {
 			e.cause = t.causes.of(&e, result)
 			t.audit.write(ctx, &e)
 		} else if err != nil && t.log.Enabled(ctx, slog.LevelDebug) {

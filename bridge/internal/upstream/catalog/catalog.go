@@ -49,7 +49,7 @@ type Catalog struct {
 	end     context.CancelFunc
 	workers sync.WaitGroup
 	guards  guards
-	events  *lru.Cache[eventsKey, eventList]
+	events  *lru.Cache[eventsKey, *eventList]
 
 	// writers says of each tool that has been listed whether it writes locally.
 	writers atomic.Pointer[map[string]bool]
@@ -63,7 +63,7 @@ type Catalog struct {
 // New returns an empty Catalog.
 func New(opts Options) *Catalog {
 	c := &Catalog{Options: opts, guards: newGuards(opts), feeds: map[feedKey]*feed{}}
-	c.events, _ = lru.New[eventsKey, eventList](maxEventLists) // it fails only for a size below 1
+	c.events, _ = lru.New[eventsKey, *eventList](maxEventLists) // it fails only for a size below 1
 	c.life, c.end = context.WithCancel(context.Background())
 	return c
 }
@@ -109,6 +109,8 @@ func (c *Catalog) Handle(ctx context.Context, req *core.Request) (core.Result, e
 		return core.Result{List: &core.List{Items: t.item[:], Revision: l.Revision}}, nil
 	case mcp.FollowTools:
 		return core.Result{}, c.follow(ctx, req)
+	case mcp.ListEvents:
+		return c.listEvents(ctx, req)
 	case mcp.GetEvent:
 		return c.getEvent(ctx, req)
 	}

@@ -24,32 +24,54 @@ type eventsKey struct {
 }
 
 type eventList struct {
+	core.List
 	byName map[string]core.Item
 	readAt time.Time
 }
 
-// event finds an event type in a list that is no older than maxAge.
-func (c *Catalog) event(ctx context.Context, req *core.Request, maxAge time.Duration) (core.Item, error) {
+// eventTypes returns a caller's list, no older than maxAge.
+func (c *Catalog) eventTypes(ctx context.Context, req *core.Request, maxAge time.Duration) (*eventList, error) {
 	key := eventsKey{principal: req.Caller.Principal, capabilities: req.Capabilities.Key}
 	key.session, key.audience, _ = c.Pool.Audience(req)
-	list, _ := c.events.Get(key)
-	item, found := list.byName[req.Name()]
-	if !found || time.Since(list.readAt) >= maxAge {
-		list = eventList{byName: map[string]core.Item{}, readAt: time.Now()}
-		items, err := core.Items(ctx, core.HandlerFunc(c.forwardList), req.Lookup(mcp.ListEvents), maxEventPages)
+	if list, known := c.events.Get(key); known && time.Since(list.readAt) < maxAge {
+		return list, nil
+	}
+	list := &eventList{byName: map[string]core.Item{}, readAt: time.Now()}
+	items, err := core.Items(ctx, core.HandlerFunc(c.forwardList), req.Lookup(mcp.ListEvents), maxEventPages)
+	if err != nil {
+		return nil, err
+	}
+	for _, item := range items {
+		item.Hash = core.HashItem(c.Name, item.JSON)
+		list.Items, list.byName[item.Name] = append(list.Items, item), item
+	}
+	c.events.Add(key, list)
+	return list, nil
+}
+
+// event reads the list again before it says that an event type is missing.
+func (c *Catalog) event(ctx context.Context, req *core.Request, maxAge time.Duration) (core.Item, error) {
+	for _, age := range []time.Duration{maxAge, recheck} {
+		list, err := c.eventTypes(ctx, req, age)
 		if err != nil {
 			return core.Item{}, err
 		}
-		for _, item := range items {
-			list.byName[item.Name] = item
+		if item, found := list.byName[req.Name()]; found {
+			return item, nil
 		}
-		c.events.Add(key, list)
-		item, found = list.byName[req.Name()]
 	}
-	if !found {
-		return core.Item{}, core.NotFound(mcp.Event, c.Name, req.Name())
+	return core.Item{}, core.NotFound(mcp.Event, c.Name, req.Name())
+}
+
+func (c *Catalog) listEvents(ctx context.Context, req *core.Request) (core.Result, error) {
+	if !req.Internal {
+		return c.forwardList(ctx, req)
 	}
-	return item, nil
+	list, err := c.eventTypes(ctx, req, eventListLifetime)
+	if err != nil {
+		return core.Result{}, err
+	}
+	return core.Result{List: &list.List}, nil
 }
 
 func (c *Catalog) getEvent(ctx context.Context, req *core.Request) (core.Result, error) {

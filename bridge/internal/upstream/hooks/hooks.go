@@ -70,9 +70,8 @@ func (l *Layer) checkName(ctx context.Context, next core.Handler, req *core.Requ
 	if mcp.NameMember(req.Method) != "name" {
 		return nil, nil
 	}
-	name, list, reason := req.Name(), mcp.Of(req.Method).About.List(), core.PromptNotFound
-	if req.Method == mcp.CallTool {
-		reason = core.ToolNotFound
+	name, kind := req.Name(), mcp.Of(req.Method).About
+	if kind == mcp.Tool {
 		if found, err := next.Handle(ctx, req.Lookup(mcp.GetTool, rawjson.M("name", req.Params.Get("name")))); err == nil {
 			return found.List.Items[0].JSON.Get("inputSchema"), nil
 		} else if l.confirm != nil {
@@ -81,10 +80,10 @@ func (l *Layer) checkName(ctx context.Context, next core.Handler, req *core.Requ
 			return nil, nil
 		}
 	}
-	items, _ := core.Items(ctx, next, req.Lookup(list), maxLookupPages) // with no list to go by, the server judges
+	items, _ := core.Items(ctx, next, req.Lookup(kind.List()), maxLookupPages) // with no list to go by, the server judges
 	names, folded := core.Names(items), glob.Fold(name)
 	if !slices.Contains(names, name) && slices.ContainsFunc(names, func(listed string) bool { return glob.Fold(listed) == folded }) {
-		return nil, core.Errorf(reason, "it is spelt another way")
+		return nil, core.Lacking(kind, name, "it is spelt another way")
 	}
 	return nil, nil
 }

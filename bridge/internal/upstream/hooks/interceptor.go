@@ -33,8 +33,6 @@ var refusals = map[codes.Code]core.Reason{
 	codes.DeadlineExceeded: core.DeadlineExceeded, codes.Canceled: core.Cancelled, codes.Internal: core.Internal,
 }
 
-var notFound = map[string]core.Reason{mcp.CallTool: core.ToolNotFound, mcp.GetPrompt: core.PromptNotFound, mcp.ReadResource: core.ResourceNotFound}
-
 func (c *call) intercept(ctx context.Context, req *core.Request) (core.Result, error) {
 	original := argumentsOf(req)
 	var given atomic.Pointer[[]byte]
@@ -66,7 +64,7 @@ func (c *call) intercept(ctx context.Context, req *core.Request) (core.Result, e
 		}
 		reason := cmp.Or(refusals[s.Code()], core.CallRefused)
 		if s.Code() == codes.NotFound {
-			reason = cmp.Or(notFound[req.Method], reason)
+			reason = cmp.Or(core.NotFoundReason(mcp.Of(req.Method).About), reason)
 		}
 		return core.Result{}, core.Errorf(reason, "%s", s.Message())
 	}

@@ -32,13 +32,20 @@ func reviewed(next core.Handler, show review) core.Handler {
 			result, err = next.Handle(ctx, req)
 			return result, show.failure(ctx, err)
 		}
+		var failed error
 		// A rule may take its time, and a sender of notifications cannot wait.
 		result, err = core.Stream(ctx, announcing(next, notify), req, func(n core.Notification) error {
-			if n, passed := show.notification(ctx, n); passed {
+			n, withheld := show.notification(ctx, n)
+			if withheld == nil {
 				notify(n)
+			} else if mcp.IsLongLived(req.Method) && core.Is(withheld, core.HookFailed) {
+				failed = withheld // a later cursor would pass over an event that nobody has judged
 			}
-			return nil
+			return failed
 		})
+		if failed != nil {
+			return core.Result{}, failed
+		}
 		return result, show.failure(ctx, err)
 	})
 }
@@ -61,13 +68,13 @@ func announcing(next core.Handler, notify func(core.Notification)) core.Handler 
 	})
 }
 
-func (show review) notification(ctx context.Context, n core.Notification) (_ core.Notification, passed bool) {
+func (show review) notification(ctx context.Context, n core.Notification) (_ core.Notification, withheld error) {
 	if n.Method == mcp.NoteProgress && len(n.Params.Without("progress", "total")) == 0 {
-		return n, true
+		return n, nil
 	}
 	params, err := show(ctx, n.Method, n.Params.JSON())
 	n.Params = params.Object()
-	return n, err == nil
+	return n, err
 }
 
 func (show review) ask(ctx context.Context, ask core.AskFunc, question rawjson.Value) (rawjson.Value, error) {
@@ -124,7 +131,7 @@ func (c *call) reviewBy(svc *service, index int, req *core.Request) review {
 // wordless are the notifications in which a server says nothing of its own.
 var wordless = []string{
 	mcp.NoteAcknowledged, mcp.NoteToolsChanged, mcp.NotePromptsChanged, mcp.NoteResourcesChanged, mcp.NoteResourceUpdated,
-	mcp.NoteElicitationComplete, mcp.NoteTask,
+	mcp.NoteEventsChanged, mcp.NoteElicitationComplete, mcp.NoteTask,
 }
 
 // Streams returns the layer that keeps logs and unknown notifications out of the subscriptions to

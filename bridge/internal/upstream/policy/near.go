@@ -31,7 +31,7 @@ type miss struct {
 	warn      sync.Once
 }
 
-// nearlyDenied returns the tools or prompts that a misspelt denial was probably meant for.
+// nearlyDenied returns the tools, prompts or events that a misspelt denial was probably meant for.
 func (g guard) nearlyDenied(ctx context.Context, req *core.Request, k kind) (withheld map[string]bool, _ error) {
 	denies := func(r *rule) bool { return r.Deny && r.names[k] != nil }
 	if !slices.ContainsFunc(g.rules, denies) {
@@ -54,7 +54,7 @@ func (g guard) nearlyDenied(ctx context.Context, req *core.Request, k kind) (wit
 			}
 			m.warn.Do(func() {
 				rule := fmt.Sprint("rule ", slices.Index(g.policy.rules, r)+1)
-				g.policy.log.Warn(m.Describe(rule, nouns[k])+withheldNote, "server", req.Server)
+				g.policy.log.Warn(m.Describe(rule, k.String())+withheldNote, "server", req.Server)
 			})
 			if withheld == nil {
 				withheld = map[string]bool{}
@@ -67,13 +67,13 @@ func (g guard) nearlyDenied(ctx context.Context, req *core.Request, k kind) (wit
 	return withheld, nil
 }
 
-// namesOf returns a list with the names of a server's tools or prompts.
+// namesOf returns a list with the names of a server's tools, prompts or events.
 func namesOf(ctx context.Context, h core.Handler, req *core.Request, k kind) (*core.List, error) {
 	if k == tools {
 		result, err := h.Handle(ctx, req.Lookup(mcp.ToolNames))
 		return result.List, err
 	}
-	items, err := core.Items(ctx, h, req.Lookup(mcp.ListPrompts), maxLookupPages)
+	items, err := core.Items(ctx, h, req.Lookup(k.List()), maxLookupPages)
 	revision := core.HashItem(req.Server, rawjson.Strings(core.Names(items)))
 	return &core.List{Items: items, Revision: fmt.Sprint(revision)}, err
 }

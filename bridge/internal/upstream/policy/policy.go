@@ -21,8 +21,6 @@ import (
 // maxLookupPages bounds how much of a list is read to find a prompt in it.
 const maxLookupPages = 100
 
-var nouns = [kinds]string{"tool", "prompt", "resource"}
-
 var private = rawjson.String("private")
 
 // Policy is a set of rules. It is not changed once made.
@@ -98,9 +96,8 @@ func (c *Current) Wrap(next core.Handler) core.Handler {
 		if !g.sees() {
 			return core.Result{}, core.Errorf(core.ServerNotFound, "there is no server %q", req.Server)
 		}
-		cacheable := mcp.ListMember(req.Method) != "" || req.Method == mcp.ReadResource || req.Method == mcp.Discover
 		result, err := g.handle(ctx, req)
-		if err == nil && cacheable && result.Type() == core.Complete {
+		if err == nil && mcp.Of(req.Method).Is(mcp.Cacheable) && result.Type() == core.Complete {
 			// Even a whole list is private: a shared cache would show it to those who get less.
 			result.Body = result.Body.With("cacheScope", private)
 		}
@@ -116,33 +113,27 @@ type guard struct {
 }
 
 func (g guard) handle(ctx context.Context, req *core.Request) (core.Result, error) {
-	if g.everything() {
+	method := mcp.Of(req.Method)
+	k := kindOf(method)
+	if k != events && g.unrestricted() {
 		return g.next.Handle(ctx, req)
 	}
 	req = g.hideUpdates(req)
 	var err error
-	switch req.Method {
-	case mcp.ListTools:
-		return g.list(ctx, req, tools)
-	case mcp.ListPrompts:
-		return g.list(ctx, req, prompts)
-	case mcp.ListResources, mcp.ListTemplates:
-		return g.list(ctx, req, resources)
-	case mcp.GetTool:
-		return g.getTool(ctx, req)
-	case mcp.ReadResource:
-		return g.read(ctx, req)
-	case mcp.CompleteArg:
+	switch {
+	case method.Is(mcp.Open), req.Method == mcp.NoteRootsChanged:
+	case method.List != "":
+		return g.list(ctx, req, k)
+	case k == resources:
+		return g.read(ctx, req, method)
+	case req.Method == k.Get():
+		return g.get(ctx, req, k)
+	case method.Subject == "name":
+		err = g.check(ctx, req, k, req.Name())
+	case req.Method == mcp.CompleteArg:
 		return g.complete(ctx, req)
-	case mcp.CallTool:
-		err = g.check(ctx, req, tools, req.Name())
-	case mcp.GetPrompt:
-		err = g.check(ctx, req, prompts, req.Name())
-	case mcp.Listen:
+	case req.Method == mcp.Listen:
 		req = g.narrowListen(req)
-	case mcp.Discover, mcp.ListServers, mcp.FollowTools, mcp.NoteRootsChanged,
-		mcp.CreateSession, mcp.TouchSession, mcp.CloseSession, mcp.WatchSession,
-		mcp.GetTask, mcp.UpdateTask, mcp.CancelTask, mcp.WatchTask:
 	default: // it might do anything
 		err = core.Errorf(core.Unsupported, "the server %q has no method %.200q", req.Server, req.Method)
 	}
@@ -165,6 +156,11 @@ func (g guard) list(ctx context.Context, req *core.Request, k kind) (core.Result
 	}
 	list := *result.List
 	list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(item core.Item) bool { return !g.shows(k, item) })
+	if mcp.Of(req.Method).About == mcp.Skill {
+		for i := range list.Items {
+			list.Items[i].JSON = g.withAllowedFiles(list.Items[i].JSON)
+		}
+	}
 	if list.Revision != "" {
 		list.Revision = core.Revision(list.Items)
 	}
@@ -172,26 +168,26 @@ func (g guard) list(ctx context.Context, req *core.Request, k kind) (core.Result
 	return result, nil
 }
 
-// getTool replaces the error for a missing tool, whose near matches might be denied ones.
-func (g guard) getTool(ctx context.Context, req *core.Request) (core.Result, error) {
-	if g.all(tools) {
+// get replaces the error for a missing tool or event, whose near matches might be denied ones.
+func (g guard) get(ctx context.Context, req *core.Request, k kind) (core.Result, error) {
+	if g.all(k) {
 		return g.next.Handle(ctx, req)
 	}
 	var err error
-	if g.withheld, err = g.nearlyDenied(ctx, req, tools); err != nil {
+	if g.withheld, err = g.nearlyDenied(ctx, req, k); err != nil {
 		return core.Result{}, err
 	}
 	name := req.Name()
-	if g.decide(tools, name) != refused {
+	if g.decide(k, name) != refused {
 		result, err := g.next.Handle(ctx, req)
-		if err == nil && g.finds(result, tools, name) || err != nil && !core.Is(err, core.ToolNotFound) {
+		if err == nil && g.finds(result, k, name) || err != nil && !core.Is(err, core.NotFoundReason(k)) {
 			return result, err
 		}
 	}
-	return core.Result{}, notFound(req, tools, name)
+	return core.Result{}, core.NotFound(k, req.Server, name)
 }
 
-// check admits a tool or prompt. One that only a pattern grants must be listed, so
+// check admits a tool, prompt or event. One that only a pattern grants must be listed, so
 // that no alias leads to a denied one, and a missing one gets a denied one's error.
 func (g guard) check(ctx context.Context, req *core.Request, k kind, name string) error {
 	if g.all(k) {
@@ -205,18 +201,18 @@ func (g guard) check(ctx context.Context, req *core.Request, k kind, name string
 	case allowed:
 		return nil
 	case refused:
-		return notFound(req, k, name)
+		return core.NotFound(k, req.Server, name)
 	}
-	lookup := req.Lookup(mcp.ListPrompts)
-	if k == tools {
-		lookup = req.Lookup(mcp.GetTool, rawjson.M("name", rawjson.String(name)))
+	lookup := req.Lookup(k.List())
+	if k.Get() != "" {
+		lookup = req.Lookup(k.Get(), rawjson.M("name", rawjson.String(name)))
 	}
 	items, err := core.Items(ctx, g.next, lookup, maxLookupPages)
 	switch {
 	case g.finds(core.Result{List: &core.List{Items: items}}, k, name):
 		return nil
-	case err == nil, core.Is(err, core.ToolNotFound), core.Is(err, core.ReplyTooLarge) && k == prompts:
-		return notFound(req, k, name)
+	case err == nil, core.Is(err, core.NotFoundReason(k)), core.Is(err, core.ReplyTooLarge) && k == prompts:
+		return core.NotFound(k, req.Server, name)
 	}
 	return core.BeforeStart(err)
 }
@@ -234,15 +230,4 @@ func (g guard) finds(result core.Result, k kind, name string) (found bool) {
 		}
 	}
 	return found
-}
-
-func notFound(req *core.Request, k kind, name string) error {
-	reason := [kinds]core.Reason{core.ToolNotFound, core.PromptNotFound, core.ResourceNotFound}[k]
-	err := core.Errorf(reason, "the server %q has no %s %.200q", req.Server, nouns[k], name)
-	err.Server = req.Server
-	if k == resources {
-		err.MayHaveRun = true // as for a resource that the server itself did not find
-		err.RPC = &core.RPCError{Code: mcp.CodeInvalidParams, Message: err.Message, Data: rawjson.Obj(rawjson.M("uri", rawjson.String(name)))}
-	}
-	return err
 }

@@ -12,32 +12,54 @@ import (
 
 // read also checks what comes back: reading a directory may return its files, and
 // a server may answer for an alias under the resource's real URI.
-func (g guard) read(ctx context.Context, req *core.Request) (core.Result, error) {
+func (g guard) read(ctx context.Context, req *core.Request, method *mcp.Method) (core.Result, error) {
 	if g.all(resources) {
 		return g.next.Handle(ctx, req)
 	}
-	uri, answering := req.Name(), req.State != ""
-	if !g.allowsURI(uri) {
-		return core.Result{}, notFound(req, resources, uri)
+	uri, answering, isDirectory := req.Name(), req.State != "", req.Method == mcp.ReadDirectory
+	missing := core.NotFound(method.About, req.Server, uri)
+	if !g.allowsURI(uri) && (!isDirectory || !g.allowsDirectory(uri)) {
+		return core.Result{}, missing
 	}
 	result, err := g.next.Handle(ctx, req)
 	if err != nil {
 		code := core.RPCCode(err)
 		if core.Is(err, core.ResourceNotFound) || code == mcp.CodeResourceNotFound || code == mcp.CodeInvalidParams && !answering {
-			err = notFound(req, resources, uri)
+			err = missing
 		}
 		return core.Result{}, err
 	}
-	kept, dropped := keep(result.Body.Get("contents"), func(content rawjson.Value) bool {
-		own := content.Get("uri")
+	allowed := func(item rawjson.Value) bool {
+		own := item.Get("uri")
+		if isDirectory && item.Get("mimeType").Is("inode/directory") {
+			return g.allowsDirectory(own.Text())
+		}
 		return !own.Stated() || own.Is(uri) || g.allowsURI(own.Text())
-	})
-	if dropped && len(kept) == 0 {
-		return core.Result{}, notFound(req, resources, uri)
+	}
+	returned := result.Body.Get(method.Returns)
+	if returned.IsObject() {
+		if !allowed(returned) {
+			return core.Result{}, missing
+		}
+		result.Body = result.Body.With(method.Returns, g.withAllowedFiles(returned))
+		return result, nil
+	}
+	kept, dropped := keep(returned, allowed)
+	if dropped && len(kept) == 0 && result.Body.Get("nextCursor") == nil && !req.Params.Get("cursor").Stated() {
+		return core.Result{}, missing
 	} else if dropped {
-		result.Body = result.Body.With("contents", rawjson.Array(kept...))
+		result.Body = result.Body.With(method.Returns, rawjson.Array(kept...))
 	}
 	return result, nil
+}
+
+// withAllowedFiles returns a skill without the files that the caller may not read. A name and a digest tell of a file too.
+func (g guard) withAllowedFiles(skill rawjson.Value) rawjson.Value {
+	kept, dropped := keep(skill.Get("resources"), func(file rawjson.Value) bool { return g.allowsURI(file.Get("uri").Text()) })
+	if !dropped {
+		return skill
+	}
+	return skill.Object().With("resources", rawjson.Array(kept...)).JSON()
 }
 
 func keep(array rawjson.Value, wanted func(rawjson.Value) bool) (kept []rawjson.Value, dropped bool) {
@@ -106,7 +128,7 @@ func (g guard) complete(ctx context.Context, req *core.Request) (core.Result, er
 // completeURI leaves out the values that would complete the template to a denied URI.
 func (g guard) completeURI(ctx context.Context, req *core.Request, template string) (core.Result, error) {
 	if !g.allowsURI(template) {
-		return core.Result{}, notFound(req, resources, template)
+		return core.Result{}, core.NotFound(resources, req.Server, template)
 	}
 	argument, known := req.Params.Get("argument").Get("name"), req.Params.Get("context").Get("arguments").Object()
 	req = req.Clone()

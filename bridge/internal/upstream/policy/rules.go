@@ -17,20 +17,26 @@ import (
 )
 
 // kind is what a pattern names.
-type kind int
+type kind = mcp.Kind
 
 const (
-	tools kind = iota
-	prompts
-	resources
-	kinds
+	tools, prompts, resources, events = mcp.Tool, mcp.Prompt, mcp.Resource, mcp.Event
+	kinds                             = events + 1
 )
+
+// kindOf returns the kind of the patterns that apply to a method.
+func kindOf(method *mcp.Method) kind {
+	if method.About.HasURI() {
+		return resources
+	}
+	return method.About
+}
 
 type rule struct {
 	config.Rule
 	// digest covers what it grants or denies.
 	digest uint64
-	// wholeServer says that the rule names no tools, prompts or resources.
+	// wholeServer says that the rule names no tools, prompts, resources or events.
 	wholeServer bool
 	// patterns are as written, but those of the URIs in a denial are folded.
 	patterns [kinds][]string
@@ -42,18 +48,20 @@ type rule struct {
 var seed = maphash.MakeSeed()
 
 func newRule(c config.Rule) *rule {
-	r := &rule{Rule: c, wholeServer: len(c.Tools)+len(c.Prompts)+len(c.Resources) == 0}
-	r.digest = maphash.String(seed, fmt.Sprintf("%t %t %q %q %q", c.Deny, c.ReadOnly, c.Tools, c.Prompts, c.Resources))
-	for k, patterns := range [kinds][]string{c.Tools, c.Prompts, c.Resources} {
+	named := map[kind][]string{tools: c.Tools, prompts: c.Prompts, resources: c.Resources, events: c.Events}
+	r := &rule{Rule: c, wholeServer: len(c.Tools)+len(c.Prompts)+len(c.Resources)+len(c.Events) == 0}
+	r.digest = maphash.String(seed, fmt.Sprintf("%t %t %q", c.Deny, c.ReadOnly, named))
+	for k, patterns := range named {
 		if r.wholeServer {
 			patterns = []string{"*"}
 		}
-		if !c.Deny || kind(k) != resources {
+		if !c.Deny || k != resources {
 			r.patterns[k], r.names[k] = patterns, patternsOf(c, patterns)
 			continue
 		}
 		for _, uri := range patterns {
 			folded, _ := foldURI(uri)
+			folded = unmarked(folded)
 			r.patterns[k] = append(r.patterns[k], folded, plainPath(folded))
 		}
 	}
@@ -137,14 +145,22 @@ func (a access) all(k kind) (granted bool) {
 		if r.Deny && len(r.patterns[k]) > 0 {
 			return false
 		}
-		granted = granted || slices.Contains(r.patterns[k], "*") && (k != tools || !r.ReadOnly)
+		granted = granted || slices.Contains(r.patterns[k], "*") && (k != tools || !r.ReadOnly) && a.counts(r, k)
 	}
 	return granted
 }
 
-func (a access) everything() bool { return a.all(tools) && a.all(prompts) && a.all(resources) }
+// counts reports whether a grant counts for a kind. A server's events may tell what any of its tools
+// would, so a caller that may use only some tools needs a rule that names events.
+func (a access) counts(r *rule, k kind) bool { return k != events || !r.wholeServer || a.all(tools) }
 
-// verdict is what the rules say of a tool's or prompt's name. A later one allows more.
+// unrestricted reports whether the caller may send a method that might do anything.
+func (a access) unrestricted() bool {
+	return a.all(tools) && a.all(prompts) && a.all(resources) &&
+		!slices.ContainsFunc(a.rules, func(r *rule) bool { return r.Deny })
+}
+
+// verdict is what the rules say of the name of a tool, prompt or event. A later one allows more.
 type verdict int
 
 const (
@@ -169,7 +185,7 @@ func (a access) decide(k kind, name string) (v verdict) {
 			if r.names[k].Match(a.scope, name) {
 				return refused
 			}
-		case !r.names[k].Match(pattern.Scope{}, name): // only by the name that callers see
+		case !a.counts(r, k), !r.names[k].Match(pattern.Scope{}, name): // only by the name that callers see
 		case k == tools && r.ReadOnly:
 			v = max(v, ifReadOnly)
 		case slices.Contains(r.patterns[k], name) && !strings.Contains(name, "*"):
@@ -191,7 +207,13 @@ func (a access) shows(k kind, item core.Item) bool {
 	return v >= ifListed || v != refused && item.SignIn || v == ifReadOnly && item.JSON.Get("annotations", "readOnlyHint").IsTrue()
 }
 
-func (a access) allowsURI(uri string) (granted bool) {
+func (a access) allowsURI(uri string) bool { return a.allows(uri, uri) }
+
+// allowsDirectory also takes a grant of all that is in a directory for one of the directory.
+func (a access) allowsDirectory(uri string) bool { return a.allowsURI(uri) || a.allows(uri, uri+"/") }
+
+// allows reports whether no denial has uri by any spelling, and a grant has the one spelling.
+func (a access) allows(uri, spelling string) (granted bool) {
 	spellings, safe := spellingsOf(uri)
 	if !safe {
 		return false
@@ -199,7 +221,7 @@ func (a access) allowsURI(uri string) (granted bool) {
 	for _, r := range a.rules {
 		for _, pattern := range r.patterns[resources] {
 			if !r.Deny {
-				granted = granted || grantsURI(pattern, uri)
+				granted = granted || grantsURI(pattern, spelling)
 			} else if slices.ContainsFunc(spellings, func(s string) bool { return glob.Match(pattern, s) }) {
 				return false
 			}

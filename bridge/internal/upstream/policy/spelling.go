@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/pattern"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/glob"
 )
 
@@ -66,8 +67,22 @@ func spellingsOf(uri string) (spellings []string, safe bool) {
 	for _, s := range []string{folded, cutFirst, withoutQuery(folded)} {
 		plain := plainPath(s)
 		spellings = append(spellings, s, plain, plain+"/")
+		if own := unmarked(plain); own != plain {
+			spellings = append(spellings, unmarked(s), own, own+"/")
+		}
 	}
 	return spellings, true
+}
+
+// unmarked takes the servers' names out of a skill's URI. The server may be a bridge, which reads it with or without them.
+func unmarked(uri string) string {
+	for {
+		own, server := mcp.UnmarkPath(uri)
+		if server == "" {
+			return uri
+		}
+		uri = own
+	}
 }
 
 func withoutQuery(uri string) string {

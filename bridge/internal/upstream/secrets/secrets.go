@@ -63,11 +63,19 @@ func (s Secrets) Wrap(next core.Handler) core.Handler {
 	})
 }
 
+// OfWebhook returns next with the signing secret in a request hidden.
+func OfWebhook(next core.Handler) core.Handler {
+	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		secret := strings.TrimPrefix(req.Params.Get("delivery").Get("secret").Text(), "whsec_")
+		return Secrets{redact.New([]string{secret})}.Wrap(next).Handle(ctx, req)
+	})
+}
+
 func (s Secrets) inNotifications(req *core.Request) *core.Request {
 	notify := req.Notify
 	req = req.Clone()
 	req.Notify = func(n core.Notification) {
-		if n.Method == mcp.NoteLog || outbound.ReportsFailure(n.Params) {
+		if n.Method == mcp.NoteLog || n.Params.Get("error") != nil || outbound.ReportsFailure(n.Params) {
 			n.Params = s.Object(n.Params)
 		}
 		notify(n)
