@@ -33,7 +33,7 @@ func (t *transport) sendSSE(ctx context.Context, m *jsonrpc.Message) error {
 	if m.Method == initialize {
 		return t.findEndpoint(ctx, m, now)
 	}
-	resp, err := t.post(ctx, now.endpoint, m, now.header())
+	resp, err := t.post(ctx, now.endpoint, m, now.header)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (t *transport) findEndpoint(ctx context.Context, m *jsonrpc.Message, now st
 			continue
 		}
 		t.update(func(s *state) { s.endpoint = endpoint }) // before the server can ask something on the stream
-		resp, err := t.post(ctx, endpoint, m, now.header())
+		resp, err := t.post(ctx, endpoint, m, now.header)
 		if err != nil {
 			return err
 		}

@@ -22,8 +22,8 @@ const (
 	pingTimeout   = 2 * time.Second
 )
 
-// header returns the headers of a request in a legacy session.
-func (s state) header() http.Header {
+// sessionHeader returns the headers of a request in a legacy session.
+func (s *state) sessionHeader() http.Header {
 	header := make(http.Header)
 	if s.session != "" {
 		header.Set(mcpheader.Session, s.session)
@@ -36,7 +36,7 @@ func (s state) header() http.Header {
 
 // initialize starts a session, on HTTP+SSE if the POST is refused as such servers do.
 func (t *transport) initialize(ctx context.Context, m *jsonrpc.Message) (*jsonrpc.Message, error) {
-	resp, err := t.post(ctx, t.url, m, make(http.Header))
+	resp, err := t.post(ctx, t.url, m, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +76,7 @@ func (r refusal) suggestsSSE() bool {
 
 func (t *transport) sendLegacy(ctx context.Context, m *jsonrpc.Message) (*jsonrpc.Message, error) {
 	now := t.current()
-	resp, err := t.post(ctx, t.url, m, now.header())
+	resp, err := t.post(ctx, t.url, m, now.header)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +122,7 @@ func (t *transport) endSession() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
-	if resp, err := t.roundTrip(ctx, request{method: http.MethodDelete, url: t.url, header: now.header()}, t.identity.For(ctx)); err == nil {
+	if resp, err := t.roundTrip(ctx, request{method: http.MethodDelete, url: t.url, header: now.header}, t.identity.For(ctx)); err == nil {
 		_ = resp.Body.Close()
 	}
 }

@@ -32,7 +32,7 @@ func (t *transport) sendModern(ctx context.Context, m *jsonrpc.Message, own http
 		return t.outcome(m, t.refused(resp))
 	}
 	reply, err := t.await(ctx, m, resp, false)
-	if reply != nil && reply.Result != nil {
+	if reply != nil && reply.Result != nil && t.current().version == "" {
 		t.update(func(s *state) {
 			if s.version == "" {
 				s.version, s.modern = version, true

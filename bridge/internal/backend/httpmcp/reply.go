@@ -19,9 +19,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/sse"
 )
 
-// post sends m with the given headers, to which it adds.
 func (t *transport) post(ctx context.Context, to *url.URL, m *jsonrpc.Message, header http.Header) (*response, error) {
-	header["Content-Type"], header["Accept"] = jsonType, accepted
 	return t.do(ctx, request{http.MethodPost, to, header, m.JSON()})
 }
 
@@ -57,10 +55,13 @@ func (t *transport) await(ctx context.Context, m *jsonrpc.Message, resp *respons
 	}
 	var reply *jsonrpc.Message
 	var err error
-	if at := (&cursor{id: m.ID}); resp.mediaType() != sse.ContentType {
+	if resp.mediaType() == sse.ContentType {
+		at := &cursor{id: m.ID}
+		if reply, err = t.readStream(resp, at); errors.Is(err, errBroken) && resumable && at.events.LastID != "" {
+			reply, err = t.resume(ctx, at)
+		}
+	} else {
 		reply, err = t.readBody(resp, m.ID)
-	} else if reply, err = t.readStream(resp, at); errors.Is(err, errBroken) && resumable && at.events.LastID != "" {
-		reply, err = t.resume(ctx, at)
 	}
 	switch {
 	case err == nil:

@@ -140,14 +140,10 @@ func (t *transport) roundTrip(ctx context.Context, req request, id outbound.Iden
 }
 
 func (t *transport) build(ctx context.Context, req request, id outbound.Identity) (*http.Request, error) {
-	out, err := http.NewRequestWithContext(ctx, req.method, "", bytes.NewReader(req.body))
-	if err != nil {
-		return nil, t.errorf(core.ServerUnavailable, "has a URL that cannot be requested")
-	}
-	// With GetBody net/http would send a POST again that may have run: if it has an
-	// Idempotency-Key, or when an HTTP/2 peer resets it with PROTOCOL_ERROR.
-	out.GetBody = nil
-	out.URL, out.Host = req.url, strings.TrimSuffix(req.url.Host, ":")
+	// It has no GetBody, with which net/http would send a POST again that may have run: if it has
+	// an Idempotency-Key, or when an HTTP/2 peer resets it with PROTOCOL_ERROR.
+	out := (&http.Request{Method: req.method, URL: req.url, Host: strings.TrimSuffix(req.url.Host, ":")}).WithContext(ctx)
+	var err error
 	if out.Header, err = t.credentials.Header(ctx, id); core.IsRefusal(err) {
 		return nil, err
 	} else if err != nil {
@@ -155,6 +151,10 @@ func (t *transport) build(ctx context.Context, req request, id outbound.Identity
 		return nil, t.errorf(core.ServerUnavailable, "cannot be called: %s", e.Message)
 	}
 	maps.Copy(out.Header, req.header)
+	if req.body != nil {
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(req.body)), int64(len(req.body))
+		out.Header["Content-Type"], out.Header["Accept"] = jsonType, accepted
+	}
 	if user := t.url.User; user != nil && out.Header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		out.SetBasicAuth(user.Username(), password)

@@ -3,6 +3,7 @@ package httpmcp
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"time"
 
@@ -25,8 +26,8 @@ const (
 
 // get opens the stream of the session, or goes on with the one at a cursor.
 func (t *transport) get(ctx context.Context, at *cursor) (*response, error) {
-	header := t.current().header()
-	header.Set("Accept", sse.ContentType)
+	header := http.Header{"Accept": {sse.ContentType}}
+	maps.Copy(header, t.current().header)
 	if at.events != nil && at.events.LastID != "" {
 		header.Set("Last-Event-ID", at.events.LastID)
 	}

@@ -89,6 +89,8 @@ type state struct {
 	endpoint    *url.URL // where to POST, on HTTP+SSE only
 	namedOrigin string   // the origin that the server gave that endpoint
 	lost        bool     // the receiver has been told that the transport has ended
+	// header follows from the rest. It is not changed once made.
+	header http.Header
 }
 
 func (t *transport) current() state {
@@ -103,6 +105,7 @@ func (t *transport) update(change func(*state)) state {
 	defer t.mu.Unlock()
 	old := t.state
 	change(&t.state)
+	t.state.header = t.state.sessionHeader()
 	return old
 }
 
