@@ -46,6 +46,18 @@ func TestRefusedUserInfoLiftsNoDenial(t *testing.T) {
 	equal(t, c.call(editor.renew(bob).Access), ruledOut)
 }
 
+func TestUserInfoThatIsRefusedFromTheStartLiftsNoDenial(t *testing.T) {
+	t.Parallel()
+	c := startCompany(t, denyContractors)
+	c.provider.answers(http.StatusUnauthorized, map[string]object{"/userinfo": {}})
+	editor := c.editor()
+	_, page := editor.decide("bob", "allow")
+	contains(t, page, "refuses its user info", "groups")
+
+	c.provider.set("bob", object{"groups": []string{"contractors"}})
+	equal(t, c.call(editor.signIn("bob").Access), ruledOut)
+}
+
 func TestARenewalWithNoIDTokenLiftsNoDenial(t *testing.T) {
 	t.Parallel()
 	c := startCompany(t, denyContractors)

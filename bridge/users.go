@@ -22,6 +22,7 @@ func (b *Bridge) startSignIn(cfg Config, sealer *seal.Sealer) (err error) {
 		Accounts: func(server string) *login.Accounts { return b.servers.Accounts(server) },
 	}
 	b.users.Store, b.users.Site, b.users.Servers = b.tokens.Shared(), b.signIn, b.serverNames
+	b.users.Rules = func() []config.Rule { return b.config.Load().Rules }
 	b.users.Update(cfg.Auth)
 	return nil
 }

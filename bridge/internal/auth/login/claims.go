@@ -9,10 +9,12 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/principal"
 )
@@ -36,6 +38,7 @@ func (p *openID) describe(ctx context.Context, id *oidc.IDToken, token *oauth2.T
 		return Person{}, fmt.Errorf("the identity provider's user info cannot be read: %w", err)
 	}
 	person := Person{Claims: map[string]any{}, hasIDToken: id != nil, hasUserInfo: info != nil}
+	person.infoRefused = info == nil && p.oidc.UserInfoEndpoint() != ""
 	maps.Copy(person.Claims, info)
 	if id != nil {
 		if err := addIDToken(person.Claims, id); err != nil {
@@ -114,6 +117,27 @@ func (p Person) CheckGroups() error {
 		return fmt.Errorf("%w: they have too many groups for its ID token; have it send only those that are assigned to the bridge", ErrRefused)
 	}
 	return nil
+}
+
+// CheckDenials fails with [ErrRefused] if the provider has refused its user info, and the person lacks a
+// claim that a rule denies by. The claim may have been there.
+func (p Person) CheckDenials(rules []config.Rule) error {
+	for _, rule := range rules {
+		if !p.infoRefused || !rule.Deny || len(rule.Principals) > 0 && !slices.ContainsFunc(rule.Principals, mayNamePeople) {
+			continue
+		}
+		for name := range rule.Claims {
+			if outer, _, _ := strings.Cut(name, "."); p.Claims[name] == nil && p.Claims[outer] == nil {
+				return fmt.Errorf("%w: it refuses its user info, and its ID token lacks the claim %.100q, which a rule denies by", ErrRefused, name)
+			}
+		}
+	}
+	return nil
+}
+
+func mayNamePeople(pattern string) bool {
+	start, _, _ := strings.Cut(strings.ToLower(pattern), "*")
+	return strings.HasPrefix(start, principal.UserPrefix) || strings.HasPrefix(principal.UserPrefix, start)
 }
 
 // tokenClaims describe an ID token or the act of signing in, and not the person.

@@ -46,7 +46,7 @@ type Person struct {
 	Lifetime time.Duration
 	Grant    Grant
 
-	hasIDToken, hasUserInfo bool
+	hasIDToken, hasUserInfo, infoRefused bool
 }
 
 // Grant is what it takes to ask the provider about a person again.

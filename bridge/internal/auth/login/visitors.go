@@ -15,6 +15,8 @@ import (
 type Company interface {
 	// Provider returns that of auth.oidc, or nil.
 	Provider() *IdentityProvider
+	// CheckClaims fails with [ErrRefused] if a person may lack a claim that a rule denies by.
+	CheckClaims(Person) error
 	// SignedIn answers a browser that [Site.ToCompany] has sent away with a request.
 	SignedIn(w http.ResponseWriter, r *http.Request, request json.RawMessage, person Person)
 	// Denied answers such a browser if the person or the provider has said no. The reason is the provider's text.
@@ -61,7 +63,7 @@ func (s *Site) identified(w http.ResponseWriter, r *http.Request, v visit, accou
 	ctx := context.WithoutCancel(r.Context()) // a code is good only once
 	person, err := provider.finish(ctx, *v.Flow, r.URL.Query())
 	if err == nil && v.Request != nil {
-		err = person.CheckGroups()
+		err = s.Company.CheckClaims(person)
 	}
 	answer, answered := errors.AsType[*responseError](err)
 	switch {
@@ -81,7 +83,11 @@ func (s *Site) identified(w http.ResponseWriter, r *http.Request, v visit, accou
 }
 
 func (s *Site) failed(w http.ResponseWriter, v visit, err error) {
-	s.Log.Warn("a sign-in failed", "server", v.Server, "principal", v.Principal, "error", err)
+	if v.Request != nil { // it is nobody's yet
+		s.Log.Warn("a sign-in failed", "error", err)
+	} else {
+		s.Log.Warn("a sign-in failed", "server", v.Server, "principal", v.Principal, "error", err)
+	}
 	if errors.Is(err, ErrRefused) {
 		ShowFailure(w, http.StatusForbidden, err)
 		return

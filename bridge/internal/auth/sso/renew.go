@@ -120,7 +120,7 @@ func (r *renewal) askProvider(ctx context.Context, before *person, route string)
 	asking, cancel := context.WithTimeout(context.WithoutCancel(ctx), providerTimeout)
 	defer cancel()
 	who, failure := r.provider.Renew(asking, before.find(r.owns).Grant)
-	failure = cmp.Or(failure, who.CheckGroups(), who.CheckKept(before.Claims))
+	failure = cmp.Or(failure, r.CheckClaims(who), who.CheckKept(before.Claims))
 	if failure == nil && (principalOf(who) != before.Principal || who.Subject != before.Subject) {
 		failure = fmt.Errorf("%w: it now names %.100q", login.ErrRefused, who.Name)
 	}

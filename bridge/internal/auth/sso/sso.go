@@ -6,6 +6,7 @@
 package sso
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,8 +48,9 @@ func IsPath(path string) bool {
 type Server struct {
 	Store *store.Store
 	Site  *login.Site
-	// Servers returns the names of the config's servers.
+	// Servers returns the names of the config's servers, and Rules its rules.
 	Servers func() []string
+	Rules   func() []config.Rule
 	Log     *slog.Logger
 
 	current atomic.Pointer[issuer] // nil without auth.oidc
@@ -106,6 +108,11 @@ func (s *Server) Provider() *login.IdentityProvider {
 		return i.provider
 	}
 	return nil
+}
+
+// CheckClaims implements [login.Company].
+func (s *Server) CheckClaims(who login.Person) error {
+	return cmp.Or(who.CheckGroups(), who.CheckDenials(s.Rules()))
 }
 
 // Check reports an identity provider that cannot be used.

@@ -33,6 +33,7 @@ func start(t *testing.T, dir, provider string) *issuer {
 	auth := config.Auth{PublicURL: "https://mcp.example", OIDC: config.OIDC{Issuer: provider, ClientID: "bridge"}}
 	site := &login.Site{Sealer: seal.New(nil, ""), Auth: func() config.Auth { return auth }}
 	s := &Server{Store: store.InDirectory(dir), Site: site, Servers: func() []string { return nil }, Log: slog.New(slog.DiscardHandler)}
+	s.Rules = func() []config.Rule { return nil }
 	s.Update(auth)
 	t.Cleanup(s.Store.Close)
 	t.Cleanup(s.Close)
