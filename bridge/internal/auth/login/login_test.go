@@ -82,6 +82,30 @@ func TestAnOldTokenIsRenewedAfterItsRequestHasEnded(t *testing.T) {
 	}
 }
 
+func TestASlowReadPutsNoOldTokenBack(t *testing.T) {
+	accounts := NewAccounts(config.Server{URL: "https://notes.example/mcp"}, store.InMemory(), slog.Default())
+	defer accounts.Close()
+	a := accounts.Of("")
+	save := func(token string) {
+		if err := a.update(t.Context(), func(r *record) bool { r.AccessToken = token; return true }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	save("old")
+	// This runs after the store has been read, and before what was read is noted.
+	a.unsaved.Store(new(func(*record) bool {
+		a.unsaved.Store(nil)
+		save("new")
+		return false
+	}))
+	if _, _, err := a.read(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if got := a.view.Load().header; got != "Bearer new" {
+		t.Errorf("calls would send %q", got)
+	}
+}
+
 func TestACallbackNeedsItsCookie(t *testing.T) {
 	accounts := NewAccounts(config.Server{}, store.InMemory(), slog.Default())
 	site := &Site{Log: slog.New(slog.DiscardHandler), Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }, Accounts: func(string) *Accounts { return accounts }}
