@@ -35,10 +35,10 @@ func checkSBOM(t *testing.T, path, binary string) {
 		licences[p.Name+"@"+p.VersionInfo] = p.LicenseConcluded
 	}
 	for _, dep := range build.Deps {
-		switch licence := licences[dep.Path+"@"+dep.Version]; {
-		case licence == "":
+		switch licences[dep.Path+"@"+dep.Version] {
+		case "":
 			t.Errorf("the SBOM lacks %s %s", dep.Path, dep.Version)
-		case licence == "NOASSERTION":
+		case "NOASSERTION":
 			t.Errorf("the SBOM has no licence for %s", dep.Path)
 		}
 	}

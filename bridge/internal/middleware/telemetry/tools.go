@@ -131,7 +131,9 @@ func (s *serverTools) countsFor(name string) *toolCounts {
 		return &s.other
 	}
 	if !s.server.Load().HasListed(name) || !utf8.ValidString(name) {
-		s.needsList.Store(true)
+		if !s.needsList.Load() { // a read is cheaper where many cores come here
+			s.needsList.Store(true)
+		}
 		return &s.other
 	}
 	s.mu.Lock()
