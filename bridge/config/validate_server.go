@@ -103,7 +103,9 @@ func (s Server) checkRemote(f *fieldErrors) {
 
 	var scheme string
 	if strings.HasPrefix(strings.ToLower(s.URL), "unix:") {
-		f.socket("url", s.URL)
+		address, server, _ := strings.Cut(s.URL, "#")
+		f.socket("url", address)
+		f.when(server != "" && len(s.Methods) > 0, "url", "names a server of a bridge after its #, which does not go with methods")
 		f.when(s.TLS != ClientTLS{} && !s.OAuth.isSet(), "tls", "has no effect, since unix:// is plain text")
 	} else {
 		scheme = f.url("url", s.URL, "http", "https", "grpc", "grpcs").Scheme

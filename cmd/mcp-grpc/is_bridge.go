@@ -25,7 +25,13 @@ func isBridge(server config.Server) bool {
 		return false
 	}
 	address := strings.ToLower(target.Scheme + "://" + target.Host)
-	if named := strings.ToLower(strings.TrimSpace(os.Getenv("MCP_GRPC_ADDR"))); named == address || named == strings.ToLower(target.Host) {
+	named := strings.TrimSpace(os.Getenv("MCP_GRPC_ADDR"))
+	isNamed := strings.EqualFold(named, address) || strings.EqualFold(named, target.Host)
+	if target.Scheme == "unix" {
+		address, _, _ = strings.Cut(server.URL, "#")
+		isNamed = named == address
+	}
+	if isNamed {
 		return named != ""
 	}
 	conn, err := client.Dial(address, client.Options{CAFile: server.TLS.CAFile, CertFile: server.TLS.CertFile, KeyFile: server.TLS.KeyFile})

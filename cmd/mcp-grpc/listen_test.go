@@ -114,6 +114,22 @@ func TestServeOnSockets(t *testing.T) {
 	s.wantFiles(t, 0)
 }
 
+func TestCommandsReachOneServerOnASocket(t *testing.T) {
+	t.Setenv("MCP_GRPC_API_KEY", "the-api-key-of-this-test")
+	s := newSockets(t)
+	s.serve(t)
+	address := "unix://" + s.grpc
+	for _, source := range [][]string{{"--addr", address}, {"--url", address + "#demo"}} {
+		output, status := execute(t, "", append([]string{"proto", "--out", t.TempDir()}, source...)...)
+		if status != 0 || !strings.Contains(output, "/tools/demo/") {
+			t.Errorf("%q: status %d: %s", source, status, output)
+		}
+	}
+	if output, status := execute(t, "", "check", "--url", address+"#absent"); status == 0 || !strings.Contains(output, "absent") {
+		t.Errorf("status %d: %s", status, output)
+	}
+}
+
 func TestASharedFoldersGroupReachesTheSockets(t *testing.T) {
 	t.Parallel()
 	s := newSockets(t)

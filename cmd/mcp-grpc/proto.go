@@ -22,10 +22,17 @@ import (
 func nameAsRemote(cfg *bridge.Config) bool {
 	server := cfg.Servers["default"]
 	address, err := url.Parse(server.URL)
-	if err != nil || strings.Trim(address.Path, "/") == "" {
+	if err != nil {
 		return false
 	}
-	cfg.Servers = map[string]config.Server{strings.Trim(address.Path, "/"): server}
+	name := strings.Trim(address.Path, "/")
+	if address.Scheme == "unix" {
+		name = address.Fragment
+	}
+	if name == "" {
+		return false
+	}
+	cfg.Servers = map[string]config.Server{name: server}
 	return true
 }
 

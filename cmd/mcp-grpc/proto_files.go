@@ -46,10 +46,14 @@ func (s *source) useBridge(ctx context.Context, cfg *bridge.Config) error {
 			base = "grpcs://" + s.addr
 		}
 	}
+	separator := "/"
+	if strings.HasPrefix(base, "unix://") {
+		separator = "#"
+	}
 	names, token, err := s.remote().Servers(ctx)
 	cfg.Servers = map[string]config.Server{}
 	for _, name := range names {
-		server := config.Server{URL: base + "/" + url.PathEscape(name), TLS: tls}
+		server := config.Server{URL: base + separator + url.PathEscape(name), TLS: tls}
 		if token != "" {
 			server.Headers = map[string]string{"Authorization": "Bearer " + token}
 		}

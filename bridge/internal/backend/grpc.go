@@ -44,7 +44,7 @@ const (
 
 // GRPCTarget is how to reach a gRPC server, for the back ends that speak to one.
 type GRPCTarget struct {
-	// Server is the URL's path: a remote bridge's name for the server. "" is all of them as one.
+	// Server is the URL's path, or a socket's fragment: a remote bridge's name for the server. "" is all of them as one.
 	Server          string
 	Credentials     *outbound.Credentials
 	MaxMessageBytes int
@@ -56,7 +56,7 @@ type GRPCTarget struct {
 }
 
 // NewGRPCTarget reads the entry of a server whose URL is grpc://HOST:PORT[/PATH], grpcs:// for
-// TLS, or unix:///SOCKET. It connects to nothing.
+// TLS, or unix:///SOCKET[#SERVER]. It connects to nothing.
 func NewGRPCTarget(s config.Server, maxMessageBytes int) (*GRPCTarget, error) {
 	t := &GRPCTarget{MaxMessageBytes: maxMessageBytes}
 	u, err := url.Parse(s.URL)
@@ -112,7 +112,10 @@ func (t *GRPCTarget) locate(u *url.URL, plainService bool) bool {
 		return false
 	}
 	if u.Scheme == "unix" {
-		t.address = u.String()
+		t.address = (&url.URL{Scheme: u.Scheme, Path: u.Path}).String()
+		if u.Fragment != "-" {
+			t.Server = u.Fragment
+		}
 		return u.Host == "" && u.Path != ""
 	}
 	port := map[string]string{"grpc": "50051", "grpcs": "443"}[u.Scheme]
