@@ -90,6 +90,34 @@ func TestAStreamOfEventsOutlastsTheCallTimeout(t *testing.T) {
 	contains(t, str(h.refusal("events/stream", `{"name":"tick"}`), "message"), "limits.maxStreams")
 }
 
+func TestAHostGetsABurstWholeAndResumesOnAnotherReplica(t *testing.T) {
+	t.Parallel()
+	const burst = 10_000
+	cfg := harness.One(harness.Server(modern, "-events", "push", "-backlog", fmt.Sprint(burst)))
+	cfg.Servers["other"] = harness.Server(modern)
+	cursor := "c0"
+	for _, span := range [][2]int{{1, burst - 5}, {burst - 4, burst}} {
+		h := start(t, cfg).connect("http", modern, "", "")
+		h.stream(`{"name":"s__tick","cursor":"` + cursor + `"}`)
+		for n := span[0]; n <= span[1]; n++ {
+			event := at(h.awaitNote(noteEvent), "params")
+			equal(t, integer(event, "data", "n"), n)
+			cursor = str(event, "cursor")
+		}
+	}
+}
+
+// A heartbeat would otherwise move the host's cursor past an event that it never got.
+func TestAHookThatFailsEndsAStreamOfEvents(t *testing.T) {
+	t.Parallel()
+	cfg := harness.One(harness.Server(modern, "-events", "push", "-backlog", "1"))
+	cfg.CallHooks = startHook(t)
+	h := start(t, cfg).connect("http", modern, "", "")
+	_, response := h.stream(`{"name":"tick","cursor":"c0","heartbeatMs":1,"arguments":{"exact":"crash"}}`)
+	equal(t, str(<-response, "error", "data", "reason"), "HOOK_FAILED")
+	equal(t, len(h.notes), 0)
+}
+
 func TestEventsNeedARule(t *testing.T) {
 	t.Parallel()
 	cfg := withCallers(withExtensions(), "all", "some", "reader", "less", "named", "denied")
@@ -140,8 +168,10 @@ func TestAReloadThatDeniesAnEventEndsItsStreams(t *testing.T) {
 	equal(t, r.Reload(cfg), nil)
 	r.say("emit", `{"count":1}`)
 	kept.awaitNote(noteEvent)
-	equal(t, integer(<-response, "error", "code"), -32024)
-	equal(t, str(<-denied.notes, "method"), "notifications/events/terminated")
+	<-response
+	last := <-denied.notes
+	equal(t, str(last, "method"), "notifications/events/terminated")
+	equal(t, integer(last, "params", "error", "code"), -32024)
 	equal(t, len(denied.notes), 0)
 }
 

@@ -31,6 +31,9 @@ func Stream(ctx context.Context, h Handler, req *Request, send func(Notification
 // Converse is [Stream] and, unless ask is nil, [AnswerInPlace], for a front whose request is its own to change.
 func Converse(ctx context.Context, h Handler, own *Request, send func(Notification) error, ask AskFunc) (Result, error) {
 	q := &queue{send: send, most: MaxQueued}
+	if own.Method == mcp.StreamEvents {
+		q.most = MaxBacklog
+	}
 	return q.serve(ctx, h, own, ask)
 }
 

@@ -166,7 +166,7 @@ const (
 // No server gets it.
 const ParamFields = ownPrefix + "fields"
 
-// ParamNamesOnly, if true, has [ListServers] give items with no JSON.
+// ParamNamesOnly has [ListServers] give items with no JSON, if it is true.
 const ParamNamesOnly = ownPrefix + "namesOnly"
 
 // IsOwn reports whether method is one of the bridge's own.
