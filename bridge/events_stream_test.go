@@ -226,3 +226,24 @@ func TestAHostGetsALongReplayOnOneStream(t *testing.T) {
 		equal(t, integer(h.awaitNote("notifications/events/event"), "params", "data", "n"), n)
 	}
 }
+
+func TestAnEventThatCannotBeDeliveredIsNotHidden(t *testing.T) {
+	t.Parallel()
+	limited := func(cfg *bridge.Config, _ *config.Server) { cfg.Limits.MaxMessageBytes = 64 << 10 }
+	flags := []string{"-events", "push", "-backlog", "3"}
+	overStdio := startOne(t, modern, limited, flags...)
+	cfg := harness.One(config.Server{URL: startOne(t, modern, nil, flags...).HTTP + "/mcp"})
+	limited(&cfg, nil)
+	for _, r := range []*rig{overStdio, start(t, cfg)} {
+		for second, want := range map[string]string{
+			`{"open":"[","close":"]","times":300}`:                                      "gap@c1 e3@c3", // too deep
+			`{"open":"[\"` + strings.Repeat("x", 9000) + `\",","close":"]","times":10}`: "gap@c1 e3@c3", // too large
+			`{"open":"[` + strings.Repeat("0,", 1000) + `","close":"]","times":10}`:     "error@c1",     // too large as a Struct
+		} {
+			s := r.streamEvents(&pb.StreamEventsRequest{Name: "tick", Cursor: new("c0"), ArgumentsJson: `{"second":` + second + `}`})
+			if e := s.expect("active@c0 e1@c1 " + want).GetError(); e != nil {
+				equal(t, []string{reasonOf(e), e.GetCursor()}, []string{"REPLY_TOO_LARGE", "c1"})
+			}
+		}
+	}
+}

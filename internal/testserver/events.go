@@ -61,10 +61,14 @@ func (s *server) snapshot() eventLog {
 }
 
 // occurrence returns event n. The argument {bytes} pads it, and {exact} adds a large integer.
+// With {second: {open, close, times}}, event 2 also has a 0 inside so many of each text.
 func occurrence(r *request, n int) object {
 	data := object{"n": n}
 	if size := number(r.params, "arguments", "bytes"); size > 0 {
 		data["padding"] = strings.Repeat("x", size)
+	}
+	if more := at(r.params, "arguments", "second"); more != nil && n == 2 {
+		data["more"] = json.RawMessage(strings.Repeat(text(more, "open"), number(more, "times")) + "0" + strings.Repeat(text(more, "close"), number(more, "times")))
 	}
 	event := object{"eventId": "e" + strconv.Itoa(n), "name": r.params["name"], "timestamp": "2026-01-02T03:04:05Z", "data": data}
 	if exact := at(r.params, "arguments", "exact"); exact != nil {

@@ -124,6 +124,8 @@ const (
 	NoteEventsHeartbeat  = "notifications/events/heartbeat"
 	NoteEventsError      = "notifications/events/error"
 	NoteEventsTerminated = "notifications/events/terminated"
+	// NoteSkipped says that a message which may have been one of a stream's events could not be read.
+	NoteSkipped = ownPrefix + "events/skipped"
 )
 
 // Methods of the questions that a server asks.

@@ -1052,7 +1052,8 @@ type StreamEventsResponse_Active struct {
 
 type StreamEventsResponse_Gap struct {
 	// The stream is in place, but events before this point may have been lost: the cursor was too
-	// old or unknown, `max_age` skipped some, or a type with no cursors was interrupted.
+	// old or unknown, `max_age` skipped some, one could not be read, or a type with no cursors was
+	// interrupted.
 	Gap *EventsActive `protobuf:"bytes,2,opt,name=gap,proto3,oneof"`
 }
 

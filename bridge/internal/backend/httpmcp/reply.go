@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
@@ -198,6 +199,7 @@ func (t *transport) deliver(v, id rawjson.Value) (reply *jsonrpc.Message, failur
 			t.receiver.Unreadable(m.ID, t.unreadable(err))
 		default:
 			t.log.Warn("skipped a message from a server", "server", t.name, "error", err)
+			backend.Skipped(t.receiver, item, id)
 		}
 	}
 	if reply != nil {

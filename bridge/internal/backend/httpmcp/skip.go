@@ -3,7 +3,9 @@ package httpmcp
 import (
 	"bytes"
 	"regexp"
+	"slices"
 
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
@@ -20,6 +22,7 @@ func (t *transport) skip(head, tail []byte, own rawjson.Value, why *core.Error) 
 		t.receiver.Unreadable(id, why)
 	default:
 		t.log.Warn("skipped a message from a server", "server", t.name, "error", why)
+		backend.Skipped(t.receiver, slices.Concat(head, tail), own)
 	}
 	return nil
 }

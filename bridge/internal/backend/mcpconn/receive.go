@@ -76,6 +76,8 @@ func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 		c.receiveCancel(params.Get("requestId"))
 	case m.Method == mcp.NoteLog:
 		c.receiveLog(params, related)
+	case m.Method == mcp.NoteSkipped:
+		c.receiveSkipped(related)
 	case m.Method == noteLegacyTask:
 		c.receiveTaskStatus(params)
 	case related != nil && related.req.Method == mcp.Listen:
@@ -90,6 +92,15 @@ func (c *conn) receiveNotification(m *jsonrpc.Message, related *exchange) {
 	default:
 		if req := c.reader(func(req *core.Request) bool { return mcp.CanAsk(req.Method) }); req != nil {
 			req.Send(m.Method, params)
+		}
+	}
+}
+
+// receiveSkipped tells each stream of events that the skipped message may have belonged to.
+func (c *conn) receiveSkipped(related *exchange) {
+	for _, x := range c.exchanges {
+		if x.req != nil && x.req.Method == mcp.StreamEvents && (related == nil || related == x) {
+			x.req.Send(mcp.NoteSkipped, nil)
 		}
 	}
 }

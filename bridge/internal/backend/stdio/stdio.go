@@ -179,12 +179,15 @@ func (t *transport) garbled(text []byte, err error) {
 		t.unreadable(envelope, core.BadServerReply, err)
 		return
 	}
+	backend.Skipped(t.receiver, text, nil)
 	t.stray(text)
 }
 
 func (t *transport) unreadable(envelope jsonrpc.Envelope, reason core.Reason, err error) {
 	t.log.Warn("a message from the server cannot be read", "error", err)
 	switch {
+	case envelope.ID == nil && envelope.HasMethod:
+		backend.Skipped(t.receiver, nil, nil)
 	case envelope.ID == nil:
 	case envelope.HasMethod: // the server waits for an answer, and its call with it
 		refusal := core.RPCError{Code: mcp.CodeInvalidRequest, Message: "the request cannot be read: " + err.Error()}

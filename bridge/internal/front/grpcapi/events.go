@@ -1,11 +1,13 @@
 package grpcapi
 
 import (
+	"cmp"
 	"context"
 
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/rpcerr"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
@@ -31,28 +33,31 @@ func (s *service) UnsubscribeEvents(ctx context.Context, m *pb.UnsubscribeEvents
 }
 
 func (s *service) StreamEvents(m *pb.StreamEventsRequest, out grpc.ServerStreamingServer[pb.StreamEventsResponse]) error {
+	// cursor is that of the last message that went out, and unsent why the next did not.
 	cursor, reader := m.Cursor, s.reader(m)
+	var unsent error
 	send := func(response *pb.StreamEventsResponse) error {
-		response.Cursor = cursor
-		return out.Send(response)
+		if response.Cursor == nil && response.GetActive() == nil && response.GetGap() == nil {
+			response.Cursor = cursor
+		}
+		if unsent = out.Send(response); unsent == nil {
+			cursor = response.Cursor
+		}
+		return unsent
 	}
 	_, err := s.watchWith(mcp.StreamEvents, m, out, func(ctx context.Context, req *core.Request) (core.Result, error) {
 		req.PushOnly = m.GetPushOnly()
 		return core.StreamPaced(ctx, s.handler, req, func(n core.Notification) error {
-			response := reader.StreamEvent(n)
-			if response == nil {
-				return nil
+			if response := reader.StreamEvent(n); response != nil {
+				return send(response)
 			}
-			if response.Cursor != nil || n.Method == mcp.NoteEventsActive {
-				cursor = response.Cursor
-			}
-			return send(response)
+			return nil
 		})
 	})
-	if err == nil {
+	if err = cmp.Or(unsent, err); err == nil {
 		return nil
 	}
-	ended := *core.AsError(err)
+	ended := *rpcerr.FromStatus(err)
 	ended.Cursor = cursor
 	return finish(send, &ended)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
 // missedHeartbeats is how many a stream may miss before it counts as dead.
@@ -89,6 +90,8 @@ func (p *pushed) receive(n core.Notification) {
 		if moved := p.advance(n.Method, n.Params); moved && p.req.Backlog.Full() {
 			p.end(errPaused)
 		}
+	case mcp.NoteSkipped:
+		p.activate(p.active(p.cursor, true).With("heartbeatMs", rawjson.Int(p.silence.Milliseconds()/missedHeartbeats)))
 	case mcp.NoteEventsError:
 		p.send(n.Method, n.Params)
 	case mcp.NoteEventsTerminated:
