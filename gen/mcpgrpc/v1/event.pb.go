@@ -1074,7 +1074,7 @@ type StreamEventsResponse_Interruption struct {
 
 type StreamEventsResponse_Terminated struct {
 	// The server has ended the subscription for good. The same `error` follows, or under
-	// `push_only` the status OK.
+	// `push_only` the end of the server's own stream.
 	Terminated *EventsProblem `protobuf:"bytes,6,opt,name=terminated,proto3,oneof"`
 }
 

@@ -45,9 +45,9 @@ func (s *service) StreamEvents(m *pb.StreamEventsRequest, out grpc.ServerStreami
 		}
 		return unsent
 	}
-	_, err := s.watchWith(mcp.StreamEvents, m, out, func(ctx context.Context, req *core.Request) (core.Result, error) {
-		req.PushOnly = m.GetPushOnly()
-		return core.StreamPaced(ctx, s.handler, req, func(n core.Notification) error {
+	_, err := s.watchWith(mcp.StreamEvents, m, out, func(ctx context.Context, own *core.Request) (core.Result, error) {
+		own.PushOnly = m.GetPushOnly()
+		return core.StreamPaced(ctx, s.handler, own, func(n core.Notification) error {
 			if response := reader.StreamEvent(n); response != nil {
 				return send(response)
 			}

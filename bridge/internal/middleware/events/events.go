@@ -79,8 +79,6 @@ func (f *follower) run(ctx context.Context) error {
 			return core.Ended(ctx)
 		case errors.Is(err, errPaused):
 			err = f.req.Backlog.AwaitRoom(ctx, f.heartbeat)
-		case f.req.PushOnly && terminated: // in MCP a result follows that, not an error
-			return nil
 		case f.req.PushOnly, terminated:
 			return err
 		case !polling && lacksMode(err), !polling && !f.begun && core.Is(err, core.ServerError):

@@ -96,7 +96,9 @@ func (p *pushed) receive(n core.Notification) {
 		p.send(n.Method, n.Params)
 	case mcp.NoteEventsTerminated:
 		p.send(n.Method, n.Params)
-		p.end(termination{core.FromServer(n.Params.Get("error"), "")})
+		if !p.req.PushOnly { // or else the stream's own outcome follows
+			p.end(termination{core.FromServer(n.Params.Get("error"), "")})
+		}
 	}
 	p.watchdog.Reset(p.silence)
 }
