@@ -190,9 +190,20 @@ func printStartup(out io.Writer, cfg bridge.Config, demo bool, grpcAddr, httpAdd
 	} else {
 		grpcurl += target + " mcpgrpc.v1.ToolService/ListTools"
 	}
+	try := []string{curl, grpcurl}
+	if hasOnlySignIn(cfg.Auth) {
+		address := shellWord(strings.TrimSuffix(cfg.Auth.PublicURL, "/") + "/mcp")
+		try = []string{"mcp-grpc login --url " + address, "mcp-grpc check --url " + address}
+	}
 	// A closed standard output is no reason to stop serving.
-	_, _ = fmt.Fprintf(out, "mcp-grpc %s\n  gRPC  %s\n%s  REST  %s/v1\n  MCP   %[4]s/mcp\n  docs  %[4]s/docs\n\nTry:\n  %s\n  %s\n\n",
-		bridge.Version(), rpc, socketLine, web, curl, grpcurl)
+	_, _ = fmt.Fprintf(out, "mcp-grpc %s\n  gRPC  %s\n%s  REST  %s/v1\n  MCP   %[4]s/mcp\n  docs  %[4]s/docs\n\nTry:\n  %s\n\n",
+		bridge.Version(), rpc, socketLine, web, strings.Join(try, "\n  "))
+}
+
+// hasOnlySignIn reports whether single sign-on is the only source of tokens, so that nobody has a key to send.
+func hasOnlySignIn(auth config.Auth) bool {
+	hasOthers := len(auth.APIKeys) > 0 || auth.JWT.Issuer != "" || len(auth.JWTList) > 0
+	return auth.OIDC.Issuer != "" && !hasOthers && !auth.AllowAnonymous
 }
 
 func isSocket(addr net.Addr) bool { return addr.Network() == "unix" }
