@@ -189,7 +189,7 @@ func (t *table) one(req *core.Request) (*route, error) {
 	case len(visible) == 1:
 		return visible[0], nil
 	case len(visible) == 0:
-		return nil, core.Errorf(core.ServerNotFound, "there is no server")
+		return nil, core.Errorf(core.ServerNotFound, "there is no server that you may use")
 	}
 	return nil, core.Errorf(core.ServerRequired, "name the server: there is %s", sample(names))
 }

@@ -105,3 +105,10 @@ func TestAListedToolIsNeverReportedMissing(t *testing.T) {
 		t.Errorf("got %+v", core.AsError(err))
 	}
 }
+
+func TestACallerWithNoServerIsToldThatItMayUseNone(t *testing.T) {
+	_, err := routerOf(nil, "billing").Handle(t.Context(), callOf("guest", "", "read", false))
+	if got := core.AsError(err); got.Reason != core.ServerNotFound || got.Message != "there is no server that you may use" {
+		t.Errorf("got %v", err)
+	}
+}
