@@ -24,7 +24,8 @@ type Call struct {
 	// Method is "tools/call", "resources/read", "prompts/get", "completion/complete", one about a single skill,
 	// directory or event, or one that the bridge does not know.
 	Method string
-	// Name is the server's own name for the tool, prompt or event, or the URI of the resource or skill. Other methods have none.
+	// Name is the name of the tool, prompt or event, or the URI of the resource or skill. Other methods have none.
+	// A tool that ToolOverrides renames has its new name.
 	Name string
 	// Arguments is a JSON object in which no name is repeated. For a method with no Name it is all the params.
 	Arguments json.RawMessage

@@ -89,7 +89,8 @@ type HookCall struct {
 	Server string `protobuf:"bytes,3,opt,name=server,proto3" json:"server,omitempty"`
 	// "tools/call", "resources/read", "prompts/get", "completion/complete", or an unknown method.
 	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
-	// The server's own name for the tool or prompt, or the resource's URI. Empty for other methods.
+	// The name of the tool or prompt, or the resource's URI. Empty for other methods.
+	// A tool that `toolOverrides` renames has its new name.
 	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	// The arguments, as a JSON object in which no name is repeated. "{}" if there are none.
 	// For a method with no name, all of its params.
