@@ -69,11 +69,6 @@ func testShared(t *testing.T, one, two *Store) {
 	expect(t, two, "count", "")
 }
 
-func TestMemory(t *testing.T) {
-	s := InMemory()
-	testShared(t, s, s)
-}
-
 func TestDirectory(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "state")
 	s := openDirectory(t, dir)

@@ -67,7 +67,7 @@ func TestAnOldTokenIsRenewedAfterItsRequestHasEnded(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"access_token":"new","refresh_token":"after %s for %s"}`, r.FormValue("refresh_token"), r.FormValue("resource"))
 	}))
 	defer provider.Close()
-	accounts := NewAccounts(config.Server{URL: provider.URL}, store.InMemory(), slog.Default())
+	accounts := NewAccounts(config.Server{URL: provider.URL}, store.InDirectory(t.TempDir()), slog.Default())
 	a, past := accounts.Of(""), time.Now().Add(-time.Second)
 	_ = a.update(ctx, func(r *record) bool {
 		*r = record{Client: client{TokenURL: provider.URL, Resource: "notes"}, AccessToken: "old", RefreshToken: "first", RenewAt: past, Expiry: past}
@@ -83,7 +83,7 @@ func TestAnOldTokenIsRenewedAfterItsRequestHasEnded(t *testing.T) {
 }
 
 func TestASlowReadPutsNoOldTokenBack(t *testing.T) {
-	accounts := NewAccounts(config.Server{URL: "https://notes.example/mcp"}, store.InMemory(), slog.Default())
+	accounts := NewAccounts(config.Server{URL: "https://notes.example/mcp"}, store.InDirectory(t.TempDir()), slog.Default())
 	defer accounts.Close()
 	a := accounts.Of("")
 	save := func(token string) {
@@ -107,7 +107,7 @@ func TestASlowReadPutsNoOldTokenBack(t *testing.T) {
 }
 
 func TestACallbackNeedsItsCookie(t *testing.T) {
-	accounts := NewAccounts(config.Server{}, store.InMemory(), slog.Default())
+	accounts := NewAccounts(config.Server{}, store.InDirectory(t.TempDir()), slog.Default())
 	site := &Site{Log: slog.New(slog.DiscardHandler), Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }, Accounts: func(string) *Accounts { return accounts }}
 	v := visit{Server: "s", Principal: "key:ann", Flow: &flow{State: "a"}}
 	for _, cookie := range []string{"", site.seal("link", v), site.seal(cookiePrefix+"b", v)} {
@@ -123,7 +123,7 @@ func TestACodeFromAnotherProviderIsNotRedeemed(t *testing.T) {
 	redeemed := 0
 	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { redeemed++ }))
 	defer provider.Close()
-	accounts := NewAccounts(config.Server{URL: provider.URL}, store.InMemory(), slog.New(slog.DiscardHandler))
+	accounts := NewAccounts(config.Server{URL: provider.URL}, store.InDirectory(t.TempDir()), slog.New(slog.DiscardHandler))
 	site := &Site{Log: slog.New(slog.DiscardHandler), Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }, Accounts: func(string) *Accounts { return accounts }}
 	mux := http.NewServeMux()
 	site.Register(mux)

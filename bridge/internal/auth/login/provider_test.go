@@ -72,7 +72,7 @@ func mustBegin(t *testing.T, a *Account) (flow, url.Values) {
 func TestAProviderWithoutResourcesOrTheRefreshGrant(t *testing.T) {
 	issuer := strictProvider(t)
 	for omit, want := range map[bool]string{false: "oauth.omitResource", true: "Bearer new"} {
-		a := grpcAccount(t, store.InMemory(), config.OAuth{Issuer: issuer, OmitResource: omit})
+		a := grpcAccount(t, store.InDirectory(t.TempDir()), config.OAuth{Issuer: issuer, OmitResource: omit})
 		f, asked := mustBegin(t, a)
 		if asked.Get("client_id") != "registered" || asked.Has("resource") == omit {
 			t.Errorf("omitResource %v: asked for %v", omit, asked)
@@ -85,7 +85,7 @@ func TestAProviderWithoutResourcesOrTheRefreshGrant(t *testing.T) {
 }
 
 func TestAWrongClientSecretEndsNoSignIn(t *testing.T) {
-	tokenURL, tokens, past := strictProvider(t)+"/token", store.InMemory(), time.Now().Add(-time.Second)
+	tokenURL, tokens, past := strictProvider(t)+"/token", store.InDirectory(t.TempDir()), time.Now().Add(-time.Second)
 	a := grpcAccount(t, tokens, config.OAuth{ClientID: "fixed", ClientSecret: "mistyped"})
 	_ = a.update(t.Context(), func(r *record) bool {
 		*r = record{Client: client{TokenURL: tokenURL, ID: "fixed", Secret: "old"}, AccessToken: "old", RefreshToken: "first", RenewAt: past, Expiry: past}
@@ -106,7 +106,7 @@ func TestAWrongClientSecretEndsNoSignIn(t *testing.T) {
 }
 
 func TestARefusedScopeIsNotAskedForAgain(t *testing.T) {
-	a := grpcAccount(t, store.InMemory(), config.OAuth{Issuer: strictProvider(t), Scopes: []string{"read"}})
+	a := grpcAccount(t, store.InDirectory(t.TempDir()), config.OAuth{Issuer: strictProvider(t), Scopes: []string{"read"}})
 	_ = a.Want(t.Context(), []string{"admin"})
 	for _, want := range []string{"admin read", "read"} {
 		f, asked := mustBegin(t, a)
@@ -138,7 +138,7 @@ func TestAConfiguredIssuerDoesNotLetAServerLeadToLoopback(t *testing.T) {
 }
 
 func TestALogoutDuringARenewalRevokesTheNewTokens(t *testing.T) {
-	a, past := grpcAccount(t, store.InMemory(), config.OAuth{}), time.Now().Add(-time.Second)
+	a, past := grpcAccount(t, store.InDirectory(t.TempDir()), config.OAuth{}), time.Now().Add(-time.Second)
 	revoked := make(chan string, 8)
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/revoke" {
@@ -176,7 +176,7 @@ func TestASecretGoesOnlyToTheFirstProvider(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"resource":"http://%s","authorization_servers":[%q]}`, r.Host, named.Load())
 	}))
 	defer server.Close()
-	tokens := store.InMemory()
+	tokens := store.InDirectory(t.TempDir())
 	for i, step := range []struct{ named, configured, want string }{
 		{first, "", "<nil>"}, {second, "", "oauth.issuer"}, {first, "", "<nil>"}, {second, second, "<nil>"},
 	} {

@@ -165,8 +165,6 @@ func TestRenewalsThatOverlapAreOne(t *testing.T) {
 
 func TestUsersComeInPages(t *testing.T) {
 	i := start(t, t.TempDir(), "https://id.example")
-	i.cache.close()
-	i.Store = store.InMemory()
 	const count = pageSize + 100
 	for n := range count {
 		signInAs(t, i, login.Person{Name: fmt.Sprint(n)})
