@@ -17,7 +17,7 @@ import (
 
 const (
 	recordVersion  = 1
-	maxRecordBytes = 16 << 10
+	maxRecordBytes = 1 << 20
 	// maxClientInfo is the size past which only a client's name and version are kept. Icons can be large.
 	maxClientInfo = 2 << 10
 	// writeTimeout is how long a request waits for its session's record to be written.
@@ -78,17 +78,14 @@ func (t *Table) read(ctx context.Context, id string) (*record, store.Record, err
 	return r, stored, nil
 }
 
-// replace writes a record in place of old, or with nil deletes that. An open session's is written again
+func (r *record) text() []byte {
+	text, _ := json.Marshal(r) //nolint:errchkjson // its JSON was checked on the way in
+	return text
+}
+
+// replace writes a record's text in place of old, or with nil deletes that. An open session's is written again
 // once in each idle timeout.
-func (t *Table) replace(ctx context.Context, id string, old store.Record, r *record, idleTimeout time.Duration) error {
-	var text []byte
-	if r != nil {
-		text, _ = json.Marshal(r) //nolint:errchkjson // its JSON was checked on the way in
-	}
-	if len(text) > maxRecordBytes {
-		t.Log.Warn("an editor's session is too large to outlast a restart", "bytes", len(text), "limit", maxRecordBytes)
-		text = nil
-	}
+func (t *Table) replace(ctx context.Context, id string, old store.Record, text []byte, idleTimeout time.Duration) error {
 	if text == nil && old.Value == nil {
 		return nil
 	}
@@ -135,9 +132,15 @@ func (t *Table) save(ctx context.Context, s *session) {
 	if s.record.Version, s.record.Replica = recordVersion, t.Address; s.host != nil {
 		s.record.Host = []byte(s.host())
 	}
+	text := s.record.text()
+	if len(text) > maxRecordBytes || !t.grow(s, len(text)) {
+		t.Log.Warn("an editor's session is too large to outlast a restart: its record passes 1 MiB, or its principal's share of limits.maxSessions",
+			"principal", s.principal, "bytes", len(text))
+		text = nil
+	}
 	if err == nil {
 		s.stored.Store(true) // a write that fails may have been made
-		err = t.replace(ctx, s.id, old, &s.record, s.timeout)
+		err = t.replace(ctx, s.id, old, text, s.timeout)
 	}
 	if s.retry != nil {
 		s.retry.Stop()
@@ -156,6 +159,22 @@ func (t *Table) save(ctx context.Context, s *session) {
 			t.renew(s)
 		}
 	})
+}
+
+// grow makes a session count for the bytes of its record, and reports whether its principal has room for that.
+func (t *Table) grow(s *session, bytes int) bool {
+	bound := t.Limits().MaxSessions
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	more := weightOf(bytes) - s.weight
+	if more <= 0 || s.Life.Err() != nil {
+		return true
+	}
+	fits := t.shares.Take(s.principal, more, bound)
+	if fits {
+		s.weight += more
+	}
+	return fits
 }
 
 // yield ends a session that another replica has taken up, and reports whether it did.
@@ -213,9 +232,9 @@ func (t *Table) eraseOnce(s *session) error {
 	if err != nil || current == nil || t.isElsewhere(current) {
 		return err
 	}
-	var closed *record
+	var closed []byte
 	if s.resumed && t.Address != "" {
-		closed = &record{Version: recordVersion, Closed: true}
+		closed = (&record{Version: recordVersion, Closed: true}).text()
 	}
 	return t.replace(ctx, s.id, old, closed, s.timeout)
 }

@@ -129,7 +129,7 @@ func (t *Table) Adopt(ctx context.Context, who *core.Caller, id, gone string) (r
 			return r.Replica, nil
 		}
 		r.Replica = t.Address
-		err = t.replace(ctx, id, stored, r, t.Limits().SessionIdleTimeout)
+		err = t.replace(ctx, id, stored, r.text(), t.Limits().SessionIdleTimeout)
 		if err != nil && !errors.Is(err, store.ErrChanged) {
 			t.Log.Warn("a session could not be taken up", "error", err)
 			return "", core.Errorf(core.StoreUnavailable, "the session cannot be taken up just now; send the request again")

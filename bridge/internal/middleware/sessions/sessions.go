@@ -35,6 +35,8 @@ const (
 // sizeUnit is how much a session may state before it counts twice.
 const sizeUnit = 16 << 10
 
+func weightOf(bytes int) int { return 1 + bytes/sizeUnit }
+
 // Options describe a [Table].
 type Options struct {
 	Sealer *seal.Sealer
@@ -163,7 +165,7 @@ func (t *Table) newSession(req *core.Request) *session {
 		Concurrent: req.Params.Get("concurrent").IsTrue(), Renew: req.Params.Get("renew").IsTrue(),
 	}
 	s.Capabilities.JSON = bytes.Clone(s.Capabilities.JSON) // so that it does not keep its whole request
-	s.weight = 1 + (len(s.Capabilities.JSON)+len(s.ClientInfo)+len(s.Roots))/sizeUnit
+	s.weight = weightOf(len(s.Capabilities.JSON) + len(s.ClientInfo) + len(s.Roots))
 	s.listed = core.Activity{
 		ID: rand.Text(), Kind: core.ActivitySession, Principal: s.principal, Server: s.server,
 		Name: req.ClientInfo.Get("name").Text(), RequestID: req.Caller.RequestID, Started: time.Now(),
