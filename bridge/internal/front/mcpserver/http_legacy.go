@@ -180,9 +180,18 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 	reply.keepOpen()
 	c.setIdle(reply.send)
 	defer c.setIdle(nil)
-	err := c.watch(ctx, t, func() { reply.stream() })
+	begin := func() { reply.stream() }
+	err := c.watch(ctx, t, begin)
+	// Clients open a stream that ends again, but give up on one that is refused.
+	var backoff core.Retries
+	for core.Is(err, core.ServerUnavailable) {
+		begin()
+		if err = backoff.Wait(ctx); err == nil {
+			err = c.watch(ctx, t, begin)
+		}
+	}
 	if core.Is(err, core.ShuttingDown) {
-		reply.stream() // clients open a stream that ends again, but give up on one that is refused
+		begin()
 	}
 	if reply.settle() == nil { // once it has begun, this stream may carry no response
 		reply.refuse(nil, cmp.Or[error](err, errResponded))

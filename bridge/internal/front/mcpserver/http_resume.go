@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
@@ -61,21 +59,7 @@ func (f *Front) resume(ctx context.Context, t target, id string) (*httpClient, e
 		return c, err
 	}
 	for uri := range stated.Get("subscriptions").Elements() {
-		_, _, _ = c.startSubscription(t, uri.Text()) // it fails only if the session has ended
-		c.mu.Lock()
-		c.missed = append(c.missed, uri.Text())
-		c.mu.Unlock()
+		_, _, _ = c.startSubscription(t, uri.Text(), true) // it fails only if the session has ended
 	}
 	return c, nil
-}
-
-// tellMissed says on the client's stream that what it subscribes to may have changed while its session was gone.
-func (c *legacyClient) tellMissed() {
-	c.mu.Lock()
-	uris := c.missed
-	c.missed = nil
-	c.mu.Unlock()
-	mcp.Filter{URIs: uris}.Announce(func(method string, params rawjson.Object) {
-		_ = c.sendIdle(&jsonrpc.Message{Method: method, Params: params}) // the watch notices a stream that has ended
-	})
 }

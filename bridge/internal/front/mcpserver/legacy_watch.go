@@ -2,10 +2,13 @@ package mcpserver
 
 import (
 	"context"
+	"net/http"
+	"slices"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/jsonrpc"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
 // sendIdle sends what belongs to no request, if the client has a stream for it.
@@ -35,8 +38,9 @@ func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error 
 		c.mu.Unlock()
 		switch {
 		case n.Method == mcp.NoteAcknowledged:
-			if begun(); again {
-				c.tellMissed()
+			begun()
+			c.tellMissed()
+			if again {
 				for _, method := range mcp.FilterOf(n.Params).Notices() {
 					if err := c.sendIdle(&jsonrpc.Message{Method: method}); err != nil {
 						return err
@@ -56,7 +60,7 @@ func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) erro
 	if uri == "" {
 		return protocolError(mcp.CodeInvalidParams, "uri is required")
 	}
-	outcome, forget, err := c.startSubscription(t, uri)
+	outcome, forget, err := c.startSubscription(t, uri, false)
 	if outcome == nil {
 		return err
 	}
@@ -72,7 +76,8 @@ func (c *legacyClient) subscribe(ctx context.Context, t target, uri string) erro
 }
 
 // startSubscription returns where the server's answer comes, or nil if the client has that subscription already.
-func (c *legacyClient) startSubscription(t target, uri string) (_ <-chan error, forget func(), _ error) {
+// Once the client has been promised the subscription, a failure that may pass does not end it.
+func (c *legacyClient) startSubscription(t target, uri string, promised bool) (_ <-chan error, forget func(), _ error) {
 	outcome := make(chan error, 2)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,18 +97,29 @@ func (c *legacyClient) startSubscription(t target, uri string) (_ <-chan error, 
 			delete(c.subscriptions, uri)
 		}
 	}
-	err := c.spawn(func() {
+	listen := func() error {
 		_, err := core.Stream(listening, c.h, t.request(mcp.Listen, mcp.Filter{URIs: []string{uri}}.Params()...), func(n core.Notification) error {
 			switch {
 			case n.Method != mcp.NoteAcknowledged:
 				_ = c.sendIdle(notification(n, nil, nil)) // with no stream open, nobody is told
+			case promised:
+				c.tellMissed(uri)
 			case len(mcp.FilterOf(n.Params).URIs) == 0:
 				outcome <- protocolError(mcp.CodeInvalidParams, "the server does not offer a subscription to this resource")
 			default:
+				promised = true
 				outcome <- nil
 			}
 			return nil
 		})
+		return err
+	}
+	err := c.spawn(func() {
+		var backoff core.Retries
+		err := listen()
+		for promised && mayPass(err) && backoff.Wait(listening) == nil {
+			err = listen()
+		}
 		forget()
 		outcome <- err
 	})
@@ -113,6 +129,33 @@ func (c *legacyClient) startSubscription(t target, uri string) (_ <-chan error, 
 	return outcome, forget, nil
 }
 
+// mayPass reports whether an error says that a server or the bridge is down, full or stopping.
+func mayPass(err error) bool {
+	if err == nil {
+		return false
+	}
+	status := core.AsError(err).Status().HTTP
+	return status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests
+}
+
+// tellMissed says that resources may have changed while nobody listened. With no stream open, it waits for the next.
+func (c *legacyClient) tellMissed(uris ...string) {
+	c.mu.Lock()
+	for _, uri := range uris {
+		if !slices.Contains(c.missed, uri) {
+			c.missed = append(c.missed, uri)
+		}
+	}
+	var due mcp.Filter
+	if c.idle != nil {
+		due.URIs, c.missed = c.missed, nil
+	}
+	c.mu.Unlock()
+	due.Announce(func(method string, params rawjson.Object) {
+		_ = c.sendIdle(&jsonrpc.Message{Method: method, Params: params}) // the watch notices a stream that has ended
+	})
+}
+
 func (c *legacyClient) unsubscribe(uri string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -120,4 +163,5 @@ func (c *legacyClient) unsubscribe(uri string) {
 		stop()
 		delete(c.subscriptions, uri)
 	}
+	c.missed = slices.DeleteFunc(c.missed, func(missed string) bool { return missed == uri })
 }

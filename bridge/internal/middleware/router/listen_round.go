@@ -65,7 +65,12 @@ func (r *round) findOwners(ctx context.Context, uris []string, last *round) {
 	r.uris = map[string][]string{}
 	d := r.table.directory(ctx, r.sub.req, 0)
 	for _, uri := range uris {
-		owners, _ := d.candidates(uri)
+		owners, claimed := d.candidates(uri)
+		for _, e := range d.entries {
+			if !claimed && e.silent && !slices.Contains(owners, e.server) { // it may be starting
+				owners = append(owners, e.server)
+			}
+		}
 		if named, _ := r.table.unqualify(r.sub.req, uri); named != nil {
 			owners = []*route{named}
 		}

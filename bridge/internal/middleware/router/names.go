@@ -128,5 +128,8 @@ func viewsMayCall(tool core.Item) bool {
 
 // mayHideItems reports whether a server whose list failed may have given out items before.
 func (s *route) mayHideItems(err error) bool {
-	return err != nil && !unsupported(err) && core.RPCCode(err) == 0 && s.Describe().Get("protocolVersion") != nil
+	return isSilence(err) && s.Describe().Get("protocolVersion") != nil
 }
+
+// isSilence reports whether a list failed with no word from its server.
+func isSilence(err error) bool { return err != nil && !unsupported(err) && core.RPCCode(err) == 0 }

@@ -76,6 +76,8 @@ type directoryEntry struct {
 	patterns []string
 	// hasResources says that it may have unlisted ones, and unknown that its lists could not be read.
 	hasResources, unknown bool
+	// silent says that the server gave no list, whether or not it has ever run.
+	silent bool
 }
 
 type directoryKey struct {
@@ -100,6 +102,7 @@ func (t *table) directory(ctx context.Context, req *core.Request, maxAge time.Du
 			for _, list := range []string{mcp.ListResources, mcp.ListTemplates, mcp.ListTools} {
 				items, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), maxLookupPages)
 				e.unknown = e.unknown || s.mayHideItems(err)
+				e.silent = e.silent || isSilence(err)
 				e.hasResources = e.hasResources || list != mcp.ListTools && (err == nil || items != nil)
 				for _, item := range items {
 					uri := item.Name
