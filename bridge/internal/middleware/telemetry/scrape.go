@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/httpio"
 )
 
 const (
@@ -26,18 +28,19 @@ var (
 
 // Handler serves the metrics in Prometheus's formats. A request's context has its [core.Caller].
 func (t *Telemetry) Handler() http.Handler {
-	scrapes := make(chan struct{}, maxScrapes)
+	scrapes := new(fair.Semaphore)
+	scrapes.Resize(maxScrapes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case scrapes <- struct{}{}:
-			defer func() { <-scrapes }()
-		default:
-			http.Error(w, fmt.Sprintf("%d scrapes are in progress already", maxScrapes), http.StatusServiceUnavailable)
+		caller := core.CallerFrom(r.Context())
+		if !scrapes.TryAcquire(caller.Principal) {
+			http.Error(w, fmt.Sprintf("the bridge takes %d scrapes at once, and has no room for more of this caller's", maxScrapes), http.StatusServiceUnavailable)
 			return
 		}
+		defer scrapes.Release(caller.Principal)
 		tools := prometheus.NewRegistry()
-		tools.MustRegister(toolCollector{t.tools, core.CallerFrom(r.Context())})
-		promhttp.HandlerFor(prometheus.Gatherers{t.metrics.registry, tools}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+		tools.MustRegister(toolCollector{t.tools, caller})
+		page := promhttp.HandlerFor(prometheus.Gatherers{t.metrics.registry, tools}, promhttp.HandlerOpts{})
+		page.ServeHTTP(httpio.Writer{ResponseWriter: w}, r)
 		t.tools.readLists(t.metrics.servers.stats())
 	})
 }

@@ -82,7 +82,7 @@ func TestMetrics(t *testing.T) {
 	}
 	page := httptest.NewRecorder()
 	_, _ = telemetry.Wrap(core.HandlerFunc(func(context.Context, *core.Request) (core.Result, error) {
-		telemetry.Handler().ServeHTTP(page, httptest.NewRequest("GET", "/metrics", nil))
+		telemetry.Handler().ServeHTTP(page, scrapeOf("key:prometheus"))
 		return core.Result{}, nil
 	})).Handle(t.Context(), added.Sibling(mcp.WatchTools))
 	for _, want := range []string{

@@ -17,6 +17,8 @@ const (
 	maxTools = 500
 	// maxToolIdle is how long a tool that is not called keeps its series on a server at the bound.
 	maxToolIdle = time.Hour
+
+	toolNotFound = "tool_not_found"
 )
 
 // Outcomes of a tool's call. The reasons of errors are left to the requests' metric, to spare series.
@@ -98,7 +100,10 @@ func (m *toolMetrics) count(e *ended) {
 		return
 	}
 	counts := (*s.byName.Load())[e.name]
-	if counts == nil {
+	switch {
+	case e.outcome == toolNotFound: // a caller that a rule denies the tool must not make it look broken
+		counts = &s.other
+	case counts == nil:
 		counts = s.countsFor(e.name)
 	}
 	bucket := 0

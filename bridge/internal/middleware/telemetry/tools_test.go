@@ -29,7 +29,7 @@ func withEndlessList(t testing.TB) *Telemetry {
 
 func (t *Telemetry) page() string {
 	page := httptest.NewRecorder()
-	t.Handler().ServeHTTP(page, httptest.NewRequest("GET", "/metrics", nil))
+	t.Handler().ServeHTTP(page, scrapeOf("key:prometheus"))
 	return page.Body.String()
 }
 
