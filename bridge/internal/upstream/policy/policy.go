@@ -6,7 +6,6 @@ package policy
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -15,6 +14,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/pattern"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/memo"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
@@ -29,12 +29,13 @@ type Policy struct {
 	scopes  map[string]pattern.Scope
 	servers []core.Server
 	misses  *lru.Cache[missKey, []*miss]
+	shown   *memo.Cache[shownKey, core.List]
 	log     *slog.Logger
 }
 
 // New returns the policy of a config, whose servers are given. With no rules, everything is allowed.
 func New(cfg config.Config, servers []core.Server, log *slog.Logger) *Policy {
-	p := &Policy{scopes: map[string]pattern.Scope{}, servers: servers, log: log}
+	p := &Policy{scopes: map[string]pattern.Scope{}, servers: servers, shown: memo.New[shownKey, core.List](maxShownBytes), log: log}
 	p.misses, _ = lru.New[missKey, []*miss](maxMisses) // it fails only for a size below 1
 	for name, server := range cfg.Servers {
 		p.scopes[name] = pattern.ScopeOf(name, server)
@@ -62,11 +63,15 @@ func (p *Policy) Administers(c *core.Caller, server string) (granted bool) {
 }
 
 // Digest is equal for callers to whom the same rules apply on a server, in this policy or another.
-func (p *Policy) Digest(c *core.Caller, server string) (sum uint64) {
+func (p *Policy) Digest(c *core.Caller, server string) uint64 {
 	if c.Operator {
 		return 0
 	}
-	for _, r := range p.access(c, server).rules {
+	return p.access(c, server).digest()
+}
+
+func (a access) digest() (sum uint64) {
+	for _, r := range a.rules {
 		sum += r.digest
 	}
 	return sum
@@ -155,14 +160,11 @@ func (g guard) list(ctx context.Context, req *core.Request, k kind) (core.Result
 		return core.Result{}, err
 	}
 	list := *result.List
-	list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(item core.Item) bool { return !g.shows(k, item) })
+	list.Items, list.Revision = g.shownOf(k, result.List)
 	if mcp.Of(req.Method).About == mcp.Skill {
 		for i := range list.Items {
 			list.Items[i].JSON = g.withAllowedFiles(list.Items[i].JSON)
 		}
-	}
-	if list.Revision != "" {
-		list.Revision = core.Revision(list.Items)
 	}
 	result.List = &list
 	return result, nil
