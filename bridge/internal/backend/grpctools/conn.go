@@ -168,11 +168,26 @@ func (c *conn) Handle(ctx context.Context, req *core.Request) (result core.Resul
 }
 
 // probe asks for the service's health. Any status is an answer, since it need not offer that.
+// If calls take all the streams of the connection, it asks on another.
 func (c *conn) probe(ctx context.Context, req *core.Request) error {
 	x := exchange{conn: c, req: req}
 	defer x.close()
-	err := persist(ctx, func(ctx context.Context, _ func()) error {
-		_, err := x.invoke(ctx, rpc{path: grpc_health_v1.Health_Check_FullMethodName, desc: unary, requests: [][]byte{nil}})
+	spare := &conn{dialer: c.dialer, identity: c.identity}
+	defer func() {
+		if spare.channel != nil {
+			_ = spare.channel.Close() // it fails only when closed twice
+		}
+	}()
+	queued := false
+	err := persist(ctx, func(ctx context.Context, _ func()) (err error) {
+		if queued && spare.channel == nil {
+			if spare.channel, err = c.Open(nil, c.options...); err != nil {
+				return err
+			}
+			x.conn = spare
+		}
+		_, err = x.invoke(ctx, rpc{path: grpc_health_v1.Health_Check_FullMethodName, desc: unary, requests: [][]byte{nil}})
+		queued = core.Is(err, core.Cancelled) && !core.AsError(err).MayHaveRun && c.channel.GetState() == connectivity.Ready
 		return err
 	})
 	if _, answered := errors.AsType[serviceError](err); answered || core.Is(err, core.Unauthenticated) {
