@@ -3,6 +3,7 @@
 package cluster_test
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -141,16 +142,34 @@ func podOf(t *testing.T, all map[string]manifest) container {
 func TestTheChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for value, cause := range map[string]string{
-		"image=":                         "set image",
-		"ingress.enabled=true":           "needs ingress.host",
-		"valkey.persistance.enabled=yes": "persistance",
-		"config.drain.grace=1h":          "drain.graceSeconds",
-		"config.cluster.redis=redis://a": "redis-url",
+		"autoscaling.enabled=true,replicas=11": "autoscaling.maxReplicas",
+		"image=":                               "set image",
+		"ingress.enabled=true":                 "needs ingress.host",
+		"valkey.persistance.enabled=yes":       "persistance",
+		"config.drain.grace=1h":                "drain.graceSeconds",
+		"config.cluster.redis=redis://a":       "redis-url",
 	} {
 		cmd := exec.Command("helm", "template", deployFile("helm"), "--set", someImage, "--set", value)
 		cmd.Env = []string{"HOME=" + t.TempDir()}
 		if text, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(text), cause) {
 			t.Errorf("%s: %v, and no %q in %.300s", value, err, cause, text)
+		}
+	}
+}
+
+func TestTheChartAddsTheDemoOnlyToAConfigWithNoServers(t *testing.T) {
+	t.Parallel()
+	for value, want := range map[string]bool{
+		"config.log.level=debug":        true,
+		"config.mcpServers.a.command=a": false,
+		"config.servers.a.command=a":    false,
+	} {
+		cmd := exec.Command("helm", "template", deployFile("helm"), "--set", someImage, "--set", value)
+		cmd.Env = []string{"HOME=" + t.TempDir()}
+		encoded := regexp.MustCompile(`config.yaml: (\S+)`).FindSubmatch(must(cmd.Output()))[1]
+		config := string(must(base64.StdEncoding.DecodeString(string(encoded))))
+		if strings.Contains(config, "demo") != want {
+			t.Errorf("%s gives the config:\n%s", value, config)
 		}
 	}
 }

@@ -195,11 +195,11 @@ func (r *rig) balance(replicas ...*harness.Process) {
 	}
 	var grpcServers, httpServers string
 	for _, p := range replicas {
-		grpcServers += "server " + p.GRPC + ";\n"
-		httpServers += "server " + strings.TrimPrefix(p.HTTP, "http://") + ";\n"
+		grpcServers += "server " + p.GRPC + " fail_timeout=1s;\n"
+		httpServers += "server " + strings.TrimPrefix(p.HTTP, "http://") + " fail_timeout=1s;\n"
 	}
-	replace(`(server bridge\d:50051;\s*)+`, grpcServers)
-	replace(`(server bridge\d:8080;\s*)+`, httpServers)
+	replace(`(server bridge\d:50051 fail_timeout=1s;\s*)+`, grpcServers)
+	replace(`(server bridge\d:8080 fail_timeout=1s;\s*)+`, httpServers)
 	replace(`listen 50051`, "listen "+r.GRPC)
 	// A reload closes nginx's idle connections, just as a client may send on one.
 	replace(`listen 8080`, "keepalive_timeout 0; listen "+strings.TrimPrefix(r.HTTP, "http://"))

@@ -2,7 +2,7 @@
 image: ""
 imagePullSecrets: []
 
-# The bridge's config file. With no mcpServers it serves the demo. The chart sets the addresses,
+# The bridge's config file. With no servers it serves the demo. The chart sets the addresses,
 # the cluster and the drain. Write a secret as ${NAME}, and give NAME in env or envFrom.
 config:
   log:

@@ -41,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Requests to {{ $labels.server }} are refused with {{ $labels.outcome }}. The log names the key to raise."
+          summary: "Requests to {{ $labels.server }} are refused with {{ $labels.outcome }}. The log names the bound."
 
       - alert: McpGrpcToolFailing
         expr: |

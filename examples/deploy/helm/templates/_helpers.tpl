@@ -39,7 +39,7 @@ capabilities:
     {{- fail (printf "remove config.cluster.%s: the chart sets it from the pod and from the Secret's cluster-key and redis-url" .) -}}
   {{- end -}}
 {{- end -}}
-{{- if not (hasKey $config "mcpServers") -}}
+{{- if not (pick $config "mcpServers" "servers" "context_servers" "mcp_servers" "mcp") -}}
   {{- $_ := set $config "mcpServers" (dict "demo" (dict "command" "mcp-grpc" "args" (list "demo") "state" "shared")) -}}
 {{- end -}}
 {{- $delay := printf "%ds" (int .Values.drain.delaySeconds) -}}

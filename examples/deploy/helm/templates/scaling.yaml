@@ -9,6 +9,9 @@ spec:
   selector:
     matchLabels: {{- include "mcp-grpc.labels" . | nindent 6 }}
 {{- if .Values.autoscaling.enabled }}
+{{- if gt (int .Values.replicas) (int .Values.autoscaling.maxReplicas) }}
+{{- fail "replicas is the least number of pods, so it must not be above autoscaling.maxReplicas" }}
+{{- end }}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
