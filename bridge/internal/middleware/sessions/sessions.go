@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,8 @@ type Table struct {
 	shares   fair.Shares
 	// ending has the sessions whose records are being deleted. Each channel is closed after the first try.
 	ending map[string]chan struct{}
+	// noRoomUntil spares a principal's next requests a search that has just found nothing.
+	noRoomUntil map[string]time.Time
 }
 
 type session struct {
@@ -99,7 +102,7 @@ func (s *session) gone() bool {
 // New returns an empty Table.
 func New(opts Options) *Table {
 	opts.Log = ratelog.Warnings(opts.Log, time.Minute)
-	t := &Table{Options: opts, sessions: map[string]*session{}, ending: map[string]chan struct{}{}}
+	t := &Table{Options: opts, sessions: map[string]*session{}, noRoomUntil: map[string]time.Time{}, ending: map[string]chan struct{}{}}
 	t.life, t.end = context.WithCancel(context.Background())
 	return t
 }
@@ -315,6 +318,10 @@ func (t *Table) makeRoom(s *session, bound int) bool {
 
 // evict ends the session whose host has been gone longest, of those that principal may displace, and reports whether there was one.
 func (t *Table) evict(principal string) bool {
+	began := time.Now()
+	if began.Before(t.noRoomUntil[principal]) {
+		return false
+	}
 	var oldest *session
 	for _, s := range t.sessions {
 		if s.Gone == nil || !t.shares.MayDisplace(principal, s.principal) {
@@ -326,8 +333,13 @@ func (t *Table) evict(principal string) bool {
 	}
 	if oldest != nil {
 		t.remove(oldest, "the session's host had left, and another needed the room")
+		return true
 	}
-	return oldest != nil
+	// The search holds up every session's calls, so one who keeps asking gets a tenth of the time.
+	now := time.Now()
+	maps.DeleteFunc(t.noRoomUntil, func(_ string, until time.Time) bool { return until.Before(now) })
+	t.noRoomUntil[principal] = now.Add(9 * now.Sub(began))
+	return false
 }
 
 func (t *Table) expire(s *session) {

@@ -3,6 +3,8 @@ package sessions
 import (
 	"log/slog"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -36,4 +38,29 @@ func TestNobodyEndsTheSessionOfAPrincipalWhoHoldsLess(t *testing.T) {
 	if modest.Life.Err() == nil {
 		t.Error("the session was kept from a principal who holds nothing")
 	}
+}
+
+func TestRefusedRequestsDoNotEachSearchTheTable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := config.Config{Limits: config.Limits{MaxSessions: 1}}.WithDefaults().Limits
+		table := New(Options{Limits: func() config.Limits { return limits }, Log: slog.New(slog.DiscardHandler)})
+		defer table.Close()
+		searches := 0
+		open := func() {
+			s := table.newSession(&core.Request{Caller: new(core.Caller)})
+			s.id, s.Gone = s.listed.ID, func() bool {
+				searches++
+				time.Sleep(time.Millisecond) // as in a large table
+				return false
+			}
+			_ = table.add(s) // all but the first are refused
+		}
+		for range 100 {
+			open()
+		}
+		time.Sleep(10 * time.Millisecond)
+		if open(); searches != 2 {
+			t.Errorf("%d searches", searches)
+		}
+	})
 }
