@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -164,12 +165,31 @@ func TestTheChartAddsTheDemoOnlyToAConfigWithNoServers(t *testing.T) {
 		"config.mcpServers.a.command=a": false,
 		"config.servers.a.command=a":    false,
 	} {
-		cmd := exec.Command("helm", "template", deployFile("helm"), "--set", someImage, "--set", value)
-		cmd.Env = []string{"HOME=" + t.TempDir()}
-		encoded := regexp.MustCompile(`config.yaml: (\S+)`).FindSubmatch(must(cmd.Output()))[1]
-		config := string(must(base64.StdEncoding.DecodeString(string(encoded))))
-		if strings.Contains(config, "demo") != want {
+		if config := renderedConfig(t, value); strings.Contains(config, "demo") != want {
 			t.Errorf("%s gives the config:\n%s", value, config)
 		}
 	}
+}
+
+func TestTheChartsMetricsKeyCallsNoTool(t *testing.T) {
+	t.Parallel()
+	const appKey, metricsKey = "the-key-of-an-application", "the-metrics-key-of-this-test"
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte(renderedConfig(t, "serviceMonitor.enabled=true,drain.delaySeconds=1")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	searched := "PATH=" + filepath.Dir(harness.Binary(t)) + ":" + os.Getenv("PATH")
+	p := harness.Serve(t, []string{searched, "MCP_GRPC_API_KEY=" + appKey, "METRICS_KEY=" + metricsKey}, "--config", path)
+	for key, want := range map[string]int{appKey: http.StatusOK, metricsKey: http.StatusNotFound} {
+		if status, text := p.Fetch(t, http.MethodPost, "/tools/demo/add", `{"a": 1, "b": 2}`, "Authorization", "Bearer "+key); status != want {
+			t.Errorf("%s got %d: %s", key, status, text)
+		}
+	}
+}
+
+func renderedConfig(t *testing.T, values string) string {
+	cmd := exec.Command("helm", "template", deployFile("helm"), "--set", someImage, "--set", values)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
+	encoded := regexp.MustCompile(`config.yaml: (\S+)`).FindSubmatch(must(cmd.Output()))[1]
+	return string(must(base64.StdEncoding.DecodeString(string(encoded))))
 }

@@ -51,6 +51,10 @@ capabilities:
 {{- end -}}
 {{- if .Values.serviceMonitor.enabled -}}
   {{- $config = merge $config (dict "auth" (dict "apiKeys" (dict "prometheus" "${METRICS_KEY}"))) -}}
+  {{- $all := list "*" -}}
+  {{- $onlyScrapes := dict "principals" (list "key:prometheus") "deny" true "tools" $all "prompts" $all "resources" $all "events" $all -}}
+  {{- $rules := ternary $config.rules (list (dict "principals" $all)) (hasKey $config "rules") -}}
+  {{- $_ := set $config "rules" (append $rules $onlyScrapes) -}}
 {{- end -}}
 {{- toYaml $config -}}
 {{- end -}}
