@@ -109,16 +109,13 @@ func TestADeniedResourceIsNoSkill(t *testing.T) {
 			cfg.Rules = []config.Rule{{}, {Deny: true, Resources: []string{"skill://live/*", "skill://via.mcp-grpc/new/refunds/references/*"}}}
 			h := start(t, cfg).connect("http", modern, "", "")
 			const root = "skill://via.mcp-grpc/new/"
-			equal(t, h.all("skills/list", "skills", "uri"), []string{root + "refunds/SKILL.md", "skill://via.mcp-grpc/old%20one/refunds/SKILL.md"})
+			equal(t, h.all("skills/list", "skills", "uri"), nil)
+			equal(t, str(h.result("skills/get", uriParams(root+"hidden/SKILL.md")), "cacheScope"), "private")
 			only := []string{root + "refunds/SKILL.md"}
-			equal(t, membersOf(at(h.result("skills/list", "{}"), "skills", 0, "resources"), "uri"), only)
-			got := h.result("skills/get", uriParams(only[0]))
-			equal(t, membersOf(at(got, "skill", "resources"), "uri"), only)
-			equal(t, str(got, "cacheScope"), "private")
 			equal(t, membersOf(at(h.result("resources/directory/read", uriParams(root+"refunds")), "resources"), "uri"), only)
 
 			for method, paths := range map[string][]string{
-				"skills/get":               {"live/SKILL.md", "LIVE/SKILL.md", "%6cive/SKILL.md", "refunds/../live/SKILL.md"},
+				"skills/get":               {"refunds/SKILL.md", "live/SKILL.md", "LIVE/SKILL.md", "%6cive/SKILL.md", "refunds/../live/SKILL.md"},
 				"resources/read":           {"live/SKILL.md", "refunds/references/policy.md"},
 				"resources/directory/read": {"live", "live/", "refunds/references"},
 			} {

@@ -6,6 +6,7 @@ package policy
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -162,9 +163,7 @@ func (g guard) list(ctx context.Context, req *core.Request, k kind) (core.Result
 	list := *result.List
 	list.Items, list.Revision = g.shownOf(k, result.List)
 	if mcp.Of(req.Method).About == mcp.Skill {
-		for i := range list.Items {
-			list.Items[i].JSON = g.withAllowedFiles(list.Items[i].JSON)
-		}
+		list.Items = slices.DeleteFunc(slices.Clone(list.Items), func(skill core.Item) bool { return !g.allowsFiles(skill.JSON) })
 	}
 	result.List = &list
 	return result, nil

@@ -38,10 +38,9 @@ func (g guard) read(ctx context.Context, req *core.Request, method *mcp.Method) 
 	}
 	returned := result.Body.Get(method.Returns)
 	if returned.IsObject() {
-		if !allowed(returned) {
+		if !allowed(returned) || !g.allowsFiles(returned) {
 			return core.Result{}, missing
 		}
-		result.Body = result.Body.With(method.Returns, g.withAllowedFiles(returned))
 		return result, nil
 	}
 	kept, dropped := keep(returned, allowed)
@@ -53,13 +52,15 @@ func (g guard) read(ctx context.Context, req *core.Request, method *mcp.Method) 
 	return result, nil
 }
 
-// withAllowedFiles returns a skill without the files that the caller may not read. A name and a digest tell of a file too.
-func (g guard) withAllowedFiles(skill rawjson.Value) rawjson.Value {
-	kept, dropped := keep(skill.Get("resources"), func(file rawjson.Value) bool { return g.allowsURI(file.Get("uri").Text()) })
-	if !dropped {
-		return skill
+// allowsFiles reports whether the caller may read every file of a skill. If not, it gets no such skill:
+// the extension has the list of files be complete, and a name and a digest tell of a file too.
+func (g guard) allowsFiles(skill rawjson.Value) bool {
+	for file := range skill.Get("resources").Elements() {
+		if !g.allowsURI(file.Get("uri").Text()) {
+			return false
+		}
 	}
-	return skill.Object().With("resources", rawjson.Array(kept...)).JSON()
+	return true
 }
 
 func keep(array rawjson.Value, wanted func(rawjson.Value) bool) (kept []rawjson.Value, dropped bool) {
