@@ -15,8 +15,8 @@ func (c *Current) Recheck(next core.Handler) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
+		// It starts empty, since the chain behind may be older than the rules in force.
 		var checked atomic.Pointer[Policy]
-		checked.Store(c.Load())
 		guarded := req.Clone()
 		guarded.Notify = func(n core.Notification) {
 			if ctx.Err() != nil {
