@@ -82,6 +82,8 @@ func TestEventsAndItsCursorFile(t *testing.T) {
 	const format1 = `{"version":1,"server":"s","name":"tick","arguments":{},"cursor":"c4"}`
 	for content, want := range map[string]string{
 		format1: `"e5"`, "\ufeff" + format1 + "\r\n": `"e5"`, "": `"e4"`,
+		strings.Replace(format1, `"c4"`, `"c3","printed":["e4"]`, 1): `"e5"`,
+		strings.Replace(format1, `"c4"`, `"c3","printed":["e5"]`, 1): `"e4"`,
 		"c4\n": "is no cursor file", `{"version":2}`: "later release", `{"mcpServers":{}}`: "is no cursor file",
 	} {
 		path, status := filepath.Join(t.TempDir(), "cursor"), 0
@@ -102,6 +104,18 @@ func TestEventsAndItsCursorFile(t *testing.T) {
 	c.run("", "events", "tick", "bytes=many").ends(exit.Usage, "whole number")
 	c.run("", "events", "tick", "--cursor", "").ends(exit.Usage, "--cursor is empty")
 	c.run("", "events", "--count", "1").ends(exit.Usage, "needs the name")
+}
+
+// A poll's events all have one cursor, but for the last.
+func TestRunsThatStopInsideABatchGetFurther(t *testing.T) {
+	t.Parallel()
+	c := terminalFor(t, map[string]config.Server{"s": harness.Server(harness.Modern, "-events", "poll", "-backlog", "3")})
+	for _, want := range []string{`"e1"`, `"e2"`, `"e3"`} {
+		got := c.run("", "events", "tick", "--cursor", "c0", "--count", "1", "--cursor-file", "cursor").ends(0, want)
+		if strings.Count(got, "eventId") != 1 {
+			t.Errorf("got %s", got)
+		}
+	}
 }
 
 func TestSkills(t *testing.T) {

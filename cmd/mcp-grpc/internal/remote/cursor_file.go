@@ -23,6 +23,8 @@ const (
 	cursorFormat = 1
 	// saveInterval is how long a cursor may wait to be saved. A reader that is killed repeats that much.
 	saveInterval = 100 * time.Millisecond
+	// maxPrinted bounds [position.Printed]. The events past it come again.
+	maxPrinted = 10_000
 )
 
 // position is what a cursor file holds. A cursor of other events could skip some of these, so
@@ -33,11 +35,16 @@ type position struct {
 	Name      string         `json:"name"`
 	Arguments map[string]any `json:"arguments"`
 	Cursor    *string        `json:"cursor"`
+	// Printed has the ids of the events after the cursor that were printed. Many servers move the cursor only
+	// once for a batch, so a run that stops inside each batch would otherwise never get further.
+	Printed []string `json:"printed,omitempty"`
 }
 
 // cursorFile keeps the cursor of `mcp-grpc events`.
 type cursorFile struct {
 	path string
+	// due are the events that an earlier run printed, and that have yet to come again.
+	due []string
 
 	mu    sync.Mutex
 	saved position
@@ -78,19 +85,40 @@ func openCursorFile(path string, req *pb.StreamEventsRequest) (*cursorFile, erro
 	case found.Version > cursorFormat:
 		return nil, fmt.Errorf("%s is from a later release of mcp-grpc", path)
 	}
-	if want.Cursor = found.Cursor; !reflect.DeepEqual(found, want) {
+	want.Cursor, want.Printed = found.Cursor, found.Printed
+	if !reflect.DeepEqual(found, want) {
 		arguments, _ := json.Marshal(found.Arguments) // it has just been JSON
 		return nil, fmt.Errorf("%s has the cursor of %q on %q with the arguments %s; name another file", path, found.Name, found.Server, arguments)
 	}
-	return &cursorFile{path: path, saved: found}, nil
+	return &cursorFile{path: path, saved: found, due: found.Printed}, nil
 }
 
-// keep saves a cursor: the first at once, since a restart without it would begin from then.
+// repeats reports whether a message is an event that an earlier run printed.
+func (f *cursorFile) repeats(m *pb.StreamEventsResponse) bool {
+	event := m.GetEvent()
+	if event != nil && len(f.due) > 0 && f.due[0] == event.GetEventId() {
+		f.due = f.due[1:]
+		return true
+	}
+	if (event != nil || m.GetGap() != nil) && len(f.due) > 0 { // the server does not replay what it sent before
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.due, f.saved.Printed = nil, nil
+	}
+	return false
+}
+
+// keep saves the position after a message: the first at once, since a restart without it would begin from then.
 // Its error may be that of an earlier save.
-func (f *cursorFile) keep(cursor *string) error {
+func (f *cursorFile) keep(m *pb.StreamEventsResponse, repeated bool) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.saved.Cursor = cursor
+	switch id := m.GetEvent().GetEventId(); {
+	case m.Cursor == nil || f.saved.Cursor == nil || m.GetCursor() != *f.saved.Cursor:
+		f.saved.Cursor, f.saved.Printed = m.Cursor, nil
+	case id != "" && !repeated && len(f.saved.Printed) < maxPrinted:
+		f.saved.Printed = append(f.saved.Printed, id)
+	}
 	switch {
 	case !f.written:
 		f.save()

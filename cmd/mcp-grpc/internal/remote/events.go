@@ -79,14 +79,14 @@ func (r *eventReader) run(ctx context.Context, conn *grpc.ClientConn, args []str
 		return err
 	}
 	if r.cursorPath == "" {
-		return r.follow(ctx, conn, req, func(*string) error { return nil })
+		return r.follow(ctx, conn, req, nil)
 	}
 	file, err := openCursorFile(r.cursorPath, req)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}
 	req.Cursor = cmp.Or(file.saved.Cursor, req.Cursor)
-	err = r.follow(ctx, conn, req, file.keep)
+	err = r.follow(ctx, conn, req, file)
 	return cmp.Or(file.close(), err)
 }
 
@@ -130,21 +130,23 @@ func (r *eventReader) request(list *pb.ListEventsResponse, name string, words []
 	return req, nil
 }
 
-// follow prints events, and hands each cursor to keep once all before it are printed.
-func (r *eventReader) follow(ctx context.Context, conn *grpc.ClientConn, req *pb.StreamEventsRequest, keep func(*string) error) error {
+// follow prints events, and keeps each cursor in file, unless that is nil, once all before it are printed.
+func (r *eventReader) follow(ctx context.Context, conn *grpc.ClientConn, req *pb.StreamEventsRequest, file *cursorFile) error {
 	begun, printed := false, 0
 	for m, err := range client.Events(ctx, conn, req) {
 		// To be stopped, or to have followed for as long as it was told to, is no failure.
 		if code := status.Code(err); begun && (code == codes.Canceled && ctx.Err() != nil || code == codes.DeadlineExceeded && r.timeout > 0) {
 			return nil
 		}
-		if err == nil {
+		repeated := file != nil && file.repeats(m)
+		if err == nil && !repeated {
 			err = r.printMessage(m)
 		}
-		if err == nil {
-			err = keep(m.Cursor)
+		if err == nil && file != nil {
+			err = file.keep(m, repeated)
 		}
-		if begun = true; m.GetEvent() != nil {
+		begun = true
+		if m.GetEvent() != nil && !repeated {
 			printed++
 		}
 		if err != nil || r.count > 0 && printed == r.count {
