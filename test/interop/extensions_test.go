@@ -20,9 +20,12 @@ func (s script) line() string {
 	return s.lines.Text()
 }
 
+// startReady waits for every server. Ready does not: it leaves a slow one behind, which lists then lack.
 func startReady(t *testing.T, cfg bridge.Config) *harness.Bridge {
 	b := harness.Start(t, cfg)
-	<-b.Ready()
+	for name := range cfg.Servers {
+		b.Log.Await(t, `msg="server ready" server=`+name+" ")
+	}
 	return b
 }
 
