@@ -62,10 +62,11 @@ type Options struct {
 	// Ask, if set, puts a question to a caller that stays connected, which spares
 	// parking the call. [AnswerInPlace] sets it.
 	Ask AskFunc
-	// Backlog, if set, is what Notify has yet to deliver. [StreamPaced] sets it. A stream of events
-	// then keeps to its reader's pace and, unless PushOnly is set, polls if need be and outlasts failures.
-	Backlog  *Backlog
-	PushOnly bool
+	// Backlog, if set, is what Notify has yet to deliver. [Stream] sets it.
+	Backlog *Backlog
+	// Paced, set before [Stream], makes a stream of events keep to its reader's pace. Unless PushOnly
+	// is set, it then also polls if need be, and outlasts failures.
+	Paced, PushOnly bool
 
 	// Internal marks a request that the bridge makes in order to serve another. No caller
 	// sees it, so it is not limited, counted or audited, and its errors suggest no names.

@@ -45,14 +45,11 @@ func (s *service) StreamEvents(m *pb.StreamEventsRequest, out grpc.ServerStreami
 		}
 		return unsent
 	}
-	_, err := s.watchWith(mcp.StreamEvents, m, out, func(ctx context.Context, own *core.Request) (core.Result, error) {
-		own.PushOnly = m.GetPushOnly()
-		return core.StreamPaced(ctx, s.handler, own, func(n core.Notification) error {
-			if response := reader.StreamEvent(n); response != nil {
-				return send(response)
-			}
-			return nil
-		})
+	_, err := s.watch(mcp.StreamEvents, m, out, func(n core.Notification) error {
+		if response := reader.StreamEvent(n); response != nil {
+			return send(response)
+		}
+		return nil
 	})
 	if err = cmp.Or(unsent, err); err == nil {
 		return nil

@@ -1,8 +1,6 @@
 package grpcapi
 
 import (
-	"context"
-
 	"google.golang.org/grpc"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -63,24 +61,20 @@ func (s *service) Listen(m *pb.ListenRequest, out grpc.ServerStreamingServer[pb.
 	return finish(out.Send, err)
 }
 
-// watch serves a long-lived request.
-func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream, send func(core.Notification) error) (core.Result, error) {
-	return s.watchWith(method, m, out, func(ctx context.Context, req *core.Request) (core.Result, error) {
-		return core.Stream(ctx, s.handler, req, send)
-	})
-}
-
-// watchWith has stream serve a long-lived request. It sends the headers at once, since the first
+// watch serves a long-lived request. It sends the headers at once, since the first
 // message may wait for a server to start, and clients and proxies time out on headers.
-func (s *service) watchWith(method string, m mcpproto.Request, out grpc.ServerStream, stream core.HandlerFunc) (core.Result, error) {
+func (s *service) watch(method string, m mcpproto.Request, out grpc.ServerStream, send func(core.Notification) error) (core.Result, error) {
 	req, err := s.request(out.Context(), method, m)
 	if err != nil {
 		return core.Result{}, err
 	}
+	if events, ok := m.(*pb.StreamEventsRequest); ok {
+		req.Paced, req.PushOnly = true, events.GetPushOnly()
+	}
 	_ = out.SendHeader(nil) // an interceptor may have sent them; a broken stream shows in Send
 	ctx, stop := req.Caller.WhileAdmitted(out.Context())
 	defer stop()
-	return stream(ctx, req)
+	return core.Stream(ctx, s.handler, req, send)
 }
 
 func (s *service) notification(m mcpproto.Request, n core.Notification) *pb.Notification {

@@ -80,12 +80,12 @@ func (c modernCall) serve(ctx context.Context, h core.Handler, out sink) (*jsonr
 	}
 	var result core.Result
 	var err error
-	acknowledged, stream := false, core.Stream
+	acknowledged := false
 	if method == mcp.StreamEvents { // a replay comes faster than a host reads
-		stream, c.req.PushOnly = core.StreamPaced, true
+		c.req.Paced, c.req.PushOnly = true, true
 	}
 	if c.req.Progress || c.req.LogLevel != "" || subscription != nil || !mcp.IsKnown(method) {
-		result, err = stream(ctx, h, c.req, func(n core.Notification) error {
+		result, err = core.Stream(ctx, h, c.req, func(n core.Notification) error {
 			if cancelledByClient(ctx) {
 				return nil
 			}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -22,12 +23,12 @@ const (
 	maxBackoff   = 5 * time.Second
 )
 
-// New returns the layer that serves an events/stream whose request has a [core.Backlog]. It sends
+// New returns the layer that serves an events/stream whose request is paced. It sends
 // its polls to polls, and everything else to the next handler.
 func New(polls core.Handler) core.Middleware {
 	return func(next core.Handler) core.Handler {
 		return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
-			if req.Backlog == nil {
+			if !req.Paced {
 				return next.Handle(ctx, req)
 			}
 			f := &follower{
@@ -133,7 +134,7 @@ func (f *follower) interrupt(ctx context.Context, cause error) error {
 // request returns a request to the server for what follows the cursor.
 func (f *follower) request(method string) *core.Request {
 	req := f.req.WithParam("cursor", orNull(f.cursor))
-	req.Method, req.Notify, req.Backlog, req.PushOnly = method, nil, nil, false
+	req.Method, req.Notify, req.Paced, req.PushOnly = method, nil, false, false
 	// The oldest event that the caller wants stays the same, however long the stream lasts.
 	if age, isStated := req.Params.Get("maxAgeMs").Int(); isStated && f.begun {
 		req.Params = req.Params.With("maxAgeMs", rawjson.Int(max(age, age+time.Since(f.start).Milliseconds())))
@@ -180,9 +181,10 @@ func (f *follower) advance(method string, params rawjson.Object) (moved bool) {
 	return true
 }
 
+// cursorOf returns a copy, so that a kept cursor does not keep its whole message.
 func cursorOf(params rawjson.Object) rawjson.Value {
 	if cursor := params.Get("cursor"); cursor.Stated() {
-		return cursor
+		return slices.Clone(cursor)
 	}
 	return nil
 }

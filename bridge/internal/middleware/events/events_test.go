@@ -61,8 +61,8 @@ func pushes(then step, notes ...string) step {
 }
 
 func follow(server core.HandlerFunc, req *core.Request, send func(core.Notification) error) error {
-	req.Caller, req.Method = new(core.Caller), mcp.StreamEvents
-	_, err := core.StreamPaced(context.Background(), events.New(server)(server), req, send)
+	req.Caller, req.Method, req.Paced = new(core.Caller), mcp.StreamEvents, true
+	_, err := core.Stream(context.Background(), events.New(server)(server), req, send)
 	return err
 }
 
@@ -142,6 +142,10 @@ func TestScripts(t *testing.T) {
 			script: []step{noPush, page(`{"events":[` + a + `],"cursor":"1","hasMore":true}`), refuses(mcp.CodeInternal), fails(core.ReplyTooLarge), page(`{"events":[],"cursor":"1"}`)},
 			asked:  "stream@0 poll@0 poll@1 poll@1 poll@1,max=100 poll@1,max=100,at=1s", told: "active@0 eventA@1 error active@1",
 		},
+		"a polled event that cannot be read is a gap": {
+			params: `{"cursor":"0"}`, script: []step{noPush, page(`{"events":["A",` + b + `],"cursor":"2"}`)},
+			asked: "stream@0 poll@0 poll@2,at=1s", told: "gap@0 eventB@2",
+		},
 		"a reply with no events is no quiet poll": {
 			script: []step{noPush, page(`{"cursor":"9"}`)}, asked: "stream poll", ends: core.BadServerReply,
 		},
@@ -204,7 +208,7 @@ func flood(total, batch int, padding string) core.HandlerFunc {
 }
 
 func TestAReaderThatLagsGetsEachEventOnce(t *testing.T) {
-	for padding, total := range map[string]int{"": 3 * core.MaxBacklog, strings.Repeat("x", 10_000): 5000} {
+	for padding, total := range map[string]int{"": 3 * core.MaxQueuedEvents, strings.Repeat("x", 10_000): 5000} {
 		synctest.Test(t, func(t *testing.T) {
 			var others []string
 			seen := 0
@@ -225,7 +229,7 @@ func TestAReaderThatLagsGetsEachEventOnce(t *testing.T) {
 }
 
 func TestASlowReaderIsEnded(t *testing.T) {
-	const total = 2 * core.MaxBacklog
+	const total = 2 * core.MaxQueuedEvents
 	for name, c := range map[string]struct {
 		batch int
 		after time.Duration
@@ -238,7 +242,8 @@ func TestASlowReaderIsEnded(t *testing.T) {
 					defer func() { ended <- time.Since(start) }()
 					return events.New(server)(server).Handle(ctx, req)
 				})
-				_, err := core.StreamPaced(t.Context(), observed, &core.Request{Caller: new(core.Caller)}, func(core.Notification) error {
+				req := &core.Request{Caller: new(core.Caller), Method: mcp.StreamEvents, Options: core.Options{Paced: true}}
+				_, err := core.Stream(t.Context(), observed, req, func(core.Notification) error {
 					time.Sleep(time.Hour)
 					sent++
 					return nil

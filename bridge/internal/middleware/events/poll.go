@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -16,68 +17,101 @@ const maxBatch = 1000
 // poll asks the server for events until that fails, and sends them as its stream would.
 func (f *follower) poll(ctx context.Context) error {
 	for open := false; ; {
-		req := f.request(mcp.PollEvents)
-		req.Params = req.Params.Without("heartbeatMs").With("maxEvents", rawjson.Int(f.batch))
-		req.LaterRound = true // the rate limit has counted the stream
-		from := f.cursor
-		result, err := f.polls.Handle(ctx, req)
-		f.note(result, err)
-		switch {
-		case core.Is(err, core.ReplyTooLarge) && f.batch > 1:
+		p, err := f.fetch(ctx)
+		if err == nil {
+			err = f.deliver(p, open)
+		}
+		if (core.Is(err, core.ReplyTooLarge) || errors.Is(err, core.ErrNoQueueRoom)) && f.batch > 1 {
 			f.batch /= 10
-			if from == nil && f.begun { // the server has moved on
+			if f.cursor == nil && f.begun { // the server has moved on
 				f.activate(f.active(nil, true))
 			}
 			continue
-		case err != nil:
-			return err
-		case !result.Body.Get("events").IsArray():
-			return core.Errorf(core.BadServerReply, "the reply to %s has no list of events", mcp.PollEvents).Ran()
 		}
-		f.failures = 0
-		count, err := f.deliver(ctx, result.Body, open)
 		if err != nil {
 			return err
 		}
-		open = true
-		// A server that says it has more and gets nowhere must not keep the bridge spinning.
-		progressed := string(f.cursor) != string(from) || f.cursor == nil && count > 0
-		if result.Body.Get("hasMore").IsTrue() && progressed {
-			continue
+		open, f.failures = true, 0
+		if f.req.Backlog.Full() {
+			if err := f.req.Backlog.AwaitRoom(ctx, f.heartbeat); err != nil {
+				return err
+			}
 		}
-		if err := f.idle(ctx, interval(result.Body.Get("nextPollMs"), shortestWait)); err != nil {
-			return err
+		if !p.hasMore {
+			if err := f.idle(ctx, p.wait); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-// deliver passes on a poll's result, and returns how many events it had. Its cursor stands after
-// all of them, so each but the last gets the cursor that the poll began at.
-func (f *follower) deliver(ctx context.Context, page rawjson.Object, open bool) (int, error) {
-	events := slices.Collect(page.Get("events").Elements())
-	events = slices.DeleteFunc(events, func(v rawjson.Value) bool { return !v.IsObject() })
-	from, to := f.cursor, cursorOf(page)
-	if len(events) == 0 || to == nil {
-		from = to
+// page is a poll's result. It shares no memory with the reply, which nothing counts any more.
+type page struct {
+	// events each have their cursor. From stands before them, and to after them.
+	events   []rawjson.Object
+	from, to rawjson.Value
+	// size is that of the events together.
+	size               int
+	truncated, hasMore bool
+	wait               time.Duration
+}
+
+// fetch polls once. The reply's cursor stands after all its events, so each but the last gets
+// the cursor that the poll began at.
+func (f *follower) fetch(ctx context.Context) (*page, error) {
+	req := f.request(mcp.PollEvents)
+	req.Params = req.Params.Without("heartbeatMs").With("maxEvents", rawjson.Int(f.batch))
+	req.LaterRound = true // the rate limit has counted the stream
+	result, err := f.polls.Handle(ctx, req)
+	f.note(result, err)
+	if err != nil {
+		return nil, err
 	}
-	if truncated := page.Get("truncated").IsTrue(); !open || truncated || to == nil && f.cursor != nil {
-		f.activate(f.active(from, truncated))
+	reply := result.Body
+	if !reply.Get("events").IsArray() {
+		return nil, core.Errorf(core.BadServerReply, "the reply to %s has no list of events", mcp.PollEvents).Ran()
+	}
+	listed := slices.Collect(reply.Get("events").Elements())
+	events := slices.DeleteFunc(listed, func(v rawjson.Value) bool { return !v.IsObject() })
+	p := &page{
+		from: f.cursor, to: cursorOf(reply), wait: interval(reply.Get("nextPollMs"), shortestWait),
+		truncated: reply.Get("truncated").IsTrue() || len(events) < len(listed),
+	}
+	if len(events) == 0 || p.to == nil {
+		p.from = p.to
 	}
 	for i, event := range events {
+		cursor := p.from
 		if i == len(events)-1 {
-			from = to
+			cursor = p.to
 		}
-		f.advance(mcp.NoteEvent, event.Object().With("cursor", orNull(from)))
-		if f.req.Backlog.Full() {
-			if err := f.req.Backlog.AwaitRoom(ctx, f.heartbeat); err != nil {
-				return 0, err
-			}
-		}
+		params := slices.Clone(event).Object().With("cursor", orNull(cursor))
+		p.events = append(p.events, params)
+		p.size += params.Size()
 	}
-	if string(to) != string(f.cursor) {
-		f.beat(to)
+	// A server that says it has more and gets nowhere must not keep the bridge spinning.
+	progressed := string(p.to) != string(f.cursor) || p.to == nil && len(events) > 0
+	p.hasMore = progressed && reply.Get("hasMore").IsTrue()
+	return p, nil
+}
+
+// deliver passes on all of a page's events, or none.
+func (f *follower) deliver(p *page, open bool) error {
+	events := p.events
+	p.events = nil // from here on only the backlog keeps them
+	if !open || p.truncated || p.to == nil && f.cursor != nil {
+		f.activate(f.active(p.from, p.truncated))
 	}
-	return len(events), nil
+	if !f.req.Backlog.Reserve(p.size) {
+		return core.ErrNoQueueRoom
+	}
+	for _, event := range events {
+		f.advance(mcp.NoteEvent, event)
+	}
+	if string(p.to) != string(f.cursor) {
+		f.beat(p.to)
+	}
+	return nil
 }
 
 func (f *follower) beat(cursor rawjson.Value) {

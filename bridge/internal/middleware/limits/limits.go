@@ -114,6 +114,7 @@ func (l *Limits) Begin(next core.Handler) core.Handler {
 		if err := l.checkCaller(c, s, req); err != nil {
 			return core.Result{}, err
 		}
+		l.countBacklog(req)
 		timed := req
 		if req.Ask != nil {
 			timed = call.Own(c, req)
@@ -141,9 +142,16 @@ func (l *Limits) BeginStream(next core.Handler) core.Handler {
 		if err := l.checkCaller(ctx, s, req); err != nil {
 			return core.Result{}, err
 		}
+		l.countBacklog(req)
 		result, err := next.Handle(ctx, req)
 		return l.countReply(ctx, req, result, err)
 	})
+}
+
+func (l *Limits) countBacklog(req *core.Request) {
+	if req.Backlog != nil {
+		req.Backlog.CountIn(l.budget, req.Caller.Principal)
+	}
 }
 
 func (l *Limits) checkCaller(ctx context.Context, s *settings, req *core.Request) error {

@@ -34,9 +34,10 @@ type Budget struct {
 	mu    sync.Mutex
 	limit int
 	// used is all that is counted. Of that, requests are callers' messages and replies are
-	// whole results, of which sending have been let through to a front.
-	used, replies     int
-	requests, sending fair.Shares
+	// whole results, of which sending have been let through to a front. Queued are
+	// notifications that wait for their readers.
+	used, replies             int
+	requests, sending, queued fair.Shares
 	// notReading has, for a principal that has stalled on a reply, until when that counts against it.
 	notReading map[string]time.Time
 	// overLimit is the one reader that may pass the limit, by one message. Without it, requests
