@@ -93,3 +93,18 @@ func TestUnreadStreamsKeepToTheirPrincipalsShare(t *testing.T) {
 		})
 	}
 }
+
+func TestPollsGrowAgainAfterALargeEvent(t *testing.T) {
+	const total = 2000
+	polls, serve := 0, pages(total, "")
+	err := follow(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		polls++
+		if most, _ := req.Params.Get("maxEvents").Int(); most > 1 && req.Params.Get("cursor").Is("0") {
+			return fails(core.ReplyTooLarge)(ctx, req)
+		}
+		return serve(ctx, req)
+	}, &core.Request{Params: object(`{"cursor":"0"}`)}, func(core.Notification) error { return nil })
+	if !core.Is(err, core.PermissionDenied) || polls > 30 {
+		t.Errorf("%d events took %d polls, and ended with %v", total, polls, err)
+	}
+}

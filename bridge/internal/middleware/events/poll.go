@@ -14,6 +14,9 @@ import (
 // maxBatch is the most events that one poll asks for.
 const maxBatch = 1000
 
+// smallPage is the size below which the next poll may ask for twice as many events.
+const smallPage = 32 << 10
+
 // poll asks the server for events until that fails, and sends them as its stream would.
 func (f *follower) poll(ctx context.Context) error {
 	for open := false; ; {
@@ -22,7 +25,7 @@ func (f *follower) poll(ctx context.Context) error {
 			err = f.deliver(p, open)
 		}
 		if (core.Is(err, core.ReplyTooLarge) || errors.Is(err, core.ErrNoQueueRoom)) && f.batch > 1 {
-			f.batch /= 10
+			f.batch = max(f.batch/10, 1)
 			if f.cursor == nil && f.begun { // the server has moved on
 				f.activate(f.active(nil, true))
 			}
@@ -32,6 +35,10 @@ func (f *follower) poll(ctx context.Context) error {
 			return err
 		}
 		open, f.failures = true, 0
+		// One large event must not slow the stream for good. With no cursor, a reply that is too large is a gap.
+		if p.hasMore && p.size < smallPage && f.cursor != nil {
+			f.batch = min(2*f.batch, maxBatch)
+		}
 		if f.req.Backlog.Full() {
 			if err := f.req.Backlog.AwaitRoom(ctx, f.heartbeat); err != nil {
 				return err
