@@ -211,7 +211,9 @@ func TestALargeAPIIsAffordable(t *testing.T) {
 	equal(t, os.WriteFile(path, []byte(testservice.LargeAPI(109, 300)), 0o600), nil)
 	cfg := harness.One(config.Server{URL: testservice.Start(t, "v1").URL, Methods: []string{"big.Big/*"}, Descriptors: []string{path}})
 	cfg.ToolSearch = true
-	h := start(t, cfg).connect("http", modern, "", "")
+	r := start(t, cfg)
+	r.toolNames("s", "") // a merged list would not wait for a server that is slow to start
+	h := r.connect("http", modern, "", "")
 	size := len(encode(h.result("tools/list", "{}")))
 	equal(t, size < 3000, true)
 	for i := range 5 {
