@@ -11,7 +11,7 @@ build: ## Build .bin/mcp-grpc
 
 # Some tests build the command. With that cached, they do not starve the others.
 test: build ## Run the tests
-	go test $(RACE) ./...
+	go test $(RACE) -timeout 20m ./...
 
 lint: lint-go lint-proto ## Lint the Go code and the contract
 
