@@ -21,8 +21,6 @@ const (
 	// A reader must take each chunk within writeTimeout, however large the reply.
 	writeTimeout = 30 * time.Second
 	chunk        = 256 << 10
-	// net/http itself states the length of a reply up to this size, and more cheaply.
-	countedByServer = 2 << 10
 )
 
 // ReadBody returns a request's body. The bridge's limits have read a large one by then.
@@ -138,10 +136,7 @@ var jsonType, noSniff = []string{"application/json"}, []string{"nosniff"}
 // WriteJSON sends a whole reply.
 func WriteJSON(w http.ResponseWriter, status int, body []byte) {
 	header := w.Header()
-	header["Content-Type"], header["X-Content-Type-Options"] = jsonType, noSniff
-	if len(body) > countedByServer {
-		header["Content-Length"] = []string{strconv.Itoa(len(body))}
-	}
+	header["Content-Type"], header["X-Content-Type-Options"], header["Content-Length"] = jsonType, noSniff, []string{strconv.Itoa(len(body))}
 	w.WriteHeader(status)
 	_, _ = Writer{w}.Write(body) // the caller has left, and there is nobody else to tell
 }
