@@ -127,12 +127,22 @@ func (p Person) CheckDenials(rules []config.Rule) error {
 			continue
 		}
 		for name := range rule.Claims {
-			if outer, _, _ := strings.Cut(name, "."); p.Claims[name] == nil && p.Claims[outer] == nil {
+			if !p.hasClaim(name) {
 				return fmt.Errorf("%w: it refuses its user info, and its ID token lacks the claim %.100q, which a rule denies by", ErrRefused, name)
 			}
 		}
 	}
 	return nil
+}
+
+// hasClaim also takes the claim that a name with dots reaches into.
+func (p Person) hasClaim(name string) bool {
+	for own, value := range p.Claims {
+		if value != nil && strings.HasPrefix(name+".", own+".") {
+			return true
+		}
+	}
+	return false
 }
 
 func mayNamePeople(pattern string) bool {

@@ -106,6 +106,15 @@ func TestASlowReadPutsNoOldTokenBack(t *testing.T) {
 	}
 }
 
+func TestADenialsClaimMayHaveDots(t *testing.T) {
+	person := Person{Claims: map[string]any{"https://example.com/app": map[string]any{}}, infoRefused: true}
+	for name, has := range map[string]bool{"https://example.com/app": true, "https://example.com/app.roles": true, "https://example.com/apps": false} {
+		if err := person.CheckDenials([]config.Rule{{Deny: true, Claims: map[string]string{name: "x"}}}); (err == nil) != has {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
 func TestACallbackNeedsItsCookie(t *testing.T) {
 	accounts := NewAccounts(config.Server{}, store.InDirectory(t.TempDir()), slog.Default())
 	site := &Site{Log: slog.New(slog.DiscardHandler), Sealer: seal.New(nil, ""), Auth: func() config.Auth { return config.Auth{} }, Accounts: func(string) *Accounts { return accounts }}
