@@ -143,12 +143,13 @@ func podOf(t *testing.T, all map[string]manifest) container {
 func TestTheChartRefusesWrongValues(t *testing.T) {
 	t.Parallel()
 	for value, cause := range map[string]string{
-		"autoscaling.enabled=true,replicas=11": "autoscaling.maxReplicas",
-		"image=":                               "set image",
-		"ingress.enabled=true":                 "needs ingress.host",
-		"valkey.persistance.enabled=yes":       "persistance",
-		"config.drain.grace=1h":                "drain.graceSeconds",
-		"config.cluster.redis=redis://a":       "redis-url",
+		"autoscaling.enabled=true,replicas=11":                                   "autoscaling.maxReplicas",
+		"serviceMonitor.enabled=true,config.auth.oidc.issuer=https://id.example": "needs config.rules",
+		"image=":                         "set image",
+		"ingress.enabled=true":           "needs ingress.host",
+		"valkey.persistance.enabled=yes": "persistance",
+		"config.drain.grace=1h":          "drain.graceSeconds",
+		"config.cluster.redis=redis://a": "redis-url",
 	} {
 		cmd := exec.Command("helm", "template", deployFile("helm"), "--set", someImage, "--set", value)
 		cmd.Env = []string{"HOME=" + t.TempDir()}

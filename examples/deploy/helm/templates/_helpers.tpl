@@ -51,6 +51,9 @@ capabilities:
 {{- end -}}
 {{- if .Values.serviceMonitor.enabled -}}
   {{- $config = merge $config (dict "auth" (dict "apiKeys" (dict "prometheus" "${METRICS_KEY}"))) -}}
+  {{- if and (or $config.auth.oidc $config.auth.jwt) (not (hasKey $config "rules")) -}}
+    {{- fail "serviceMonitor.enabled needs config.rules beside auth.oidc or auth.jwt, so that the chart need not grant everyone whom the provider knows" -}}
+  {{- end -}}
   {{- $all := list "*" -}}
   {{- $onlyScrapes := dict "principals" (list "key:prometheus") "deny" true "tools" $all "prompts" $all "resources" $all "events" $all -}}
   {{- $rules := ternary $config.rules (list (dict "principals" $all)) (hasKey $config "rules") -}}
