@@ -117,14 +117,15 @@ func (c *conn) attempt(ctx context.Context, req *core.Request, header http.Heade
 	return nil, e
 }
 
-// notFound says what a plain NOT_FOUND is about.
-var notFound = map[string]core.Reason{
-	mcp.CallTool: core.ToolNotFound, mcp.GetPrompt: core.PromptNotFound, mcp.ReadResource: core.ResourceNotFound,
-	mcp.GetTask: core.TaskNotFound, mcp.UpdateTask: core.TaskNotFound, mcp.CancelTask: core.TaskNotFound,
-	mcp.GetSkill: core.ResourceNotFound, mcp.ReadDirectory: core.ResourceNotFound,
-	mcp.PollEvents: core.EventNotFound, mcp.StreamEvents: core.EventNotFound,
-	mcp.SubscribeEvents: core.EventNotFound, mcp.UnsubscribeEvents: core.EventNotFound,
-	mcp.WatchSession: core.SessionNotFound, mcp.CloseSession: core.SessionNotFound,
+// notFound says what a plain NOT_FOUND is about, or returns "".
+func notFound(method string) core.Reason {
+	switch row := mcp.Of(method); {
+	case method == mcp.WatchSession, method == mcp.CloseSession:
+		return core.SessionNotFound
+	case row.Subject != "":
+		return core.NotFoundReason(row.About)
+	}
+	return ""
 }
 
 // failure reads the error of a request that has left.
@@ -142,7 +143,7 @@ func (c *conn) failure(method, path string, err error) *core.Error {
 	case s.Code() == codes.Unavailable, s.Code() == codes.Canceled:
 		return core.Errorf(core.ServerDied, "%v was lost during the call: %s", c, e.Message).Ran()
 	case s.Code() == codes.NotFound:
-		if e.Reason = notFound[method]; e.Reason == "" {
+		if e.Reason = notFound(method); e.Reason == "" {
 			e.Reason = core.ServerError
 		}
 	case c.IsReplyTooLarge(err):
