@@ -84,8 +84,6 @@ func (b *Bridge) buildFronts(cfg Config) {
 	// The two REST fronts come before the mux, which would clean names such as ".." out of their paths.
 	b.http = httpio.DiscardUnread(connectapi.WebText(b.auth.HTTP(b.limits.HTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case r.URL.Path == "/mcp" && r.Pattern == "": // the mux would do the same, more slowly
-			hosts.ServeHTTP(w, r)
 		case strings.HasPrefix(r.URL.Path, "/v1/servers"):
 			gateway.ServeHTTP(w, r)
 		case rpcerr.IsRPC(r):
