@@ -194,29 +194,32 @@ func TestHTTPBodies(t *testing.T) {
 			t.Errorf("%d bytes, chunked %v: %d, want %d: %.200s", size, chunked, resp.StatusCode, want, got)
 		}
 	}
-	// announce sends only the head of a request.
-	announce := func(size int) net.Conn {
+	// announce sends only the head of a request, and waits until the body is asked for or refused.
+	announce := func(size int, want string) net.Conn {
+		t.Helper()
 		conn, err := net.Dial("tcp", server.Listener.Addr().String())
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, _ = fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n", size)
+		_, _ = fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", size)
+		if line, _ := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, want) {
+			t.Errorf("before a body of %d bytes: %q, want %s", size, line, want)
+		}
 		return conn
 	}
 
 	// An upload holds only what it has sent.
-	stalled := announce(large)
+	stalled := announce(large, "100")
 	post(large, false, 200)
 	_, _ = stalled.Write(make([]byte, large-1))
 	for l.budget.Used() < large {
+		if len(left) > 0 {
+			t.Fatal("the upload was ended")
+		}
 		runtime.Gosched()
 	}
 	for size, want := range map[int]string{large: "429", 800 << 10: "413"} {
-		conn := announce(size)
-		if line, _ := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, want) {
-			t.Errorf("before a body of %d bytes: %q", size, line)
-		}
-		_ = conn.Close()
+		_ = announce(size, want).Close()
 		<-left
 	}
 	post(large, true, 429)
