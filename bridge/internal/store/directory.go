@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +20,6 @@ import (
 )
 
 const (
-	lockTimeout  = 10 * time.Second
-	lockPoll     = 2 * time.Millisecond
 	recordSuffix = ".record"
 	ownerSuffix  = ".owner"
 	draftPrefix  = "writing"
@@ -51,6 +50,10 @@ type directory struct {
 	presence atomic.Pointer[flock.Flock]
 	writing  chan struct{}
 	sweeper  sweeper
+
+	mu sync.Mutex
+	// waiting are the changes that the next holder of the lock makes.
+	waiting []*change
 }
 
 type directoryKey struct {
@@ -167,8 +170,7 @@ func (d *directory) swap(ctx context.Context, name string, old *string, sealed s
 	if sealed != "" {
 		return d.replace(ctx, path, fmt.Appendf(nil, "%d\n%s\n", expires.UnixMilli(), sealed), unchanged)
 	}
-	defer d.sync()
-	return d.locked(ctx, func() error {
+	return d.commit(ctx, func() error {
 		if err := unchanged(); err != nil {
 			return err
 		}
@@ -177,27 +179,6 @@ func (d *directory) swap(ctx context.Context, name string, old *string, sealed s
 		}
 		return nil
 	})
-}
-
-// locked runs write while no other goroutine or process writes. The system frees the lock of
-// a process that dies.
-func (d *directory) locked(ctx context.Context, write func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
-	defer cancel()
-	select {
-	case d.writing <- struct{}{}:
-		defer func() { <-d.writing }()
-	case <-ctx.Done():
-		return fmt.Errorf("cannot lock %s: %w", d.path, ctx.Err())
-	}
-	if err := os.MkdirAll(d.path, 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(filepath.Join(d.path, "lock"))
-	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
-		return fmt.Errorf("cannot lock %s: %w", d.path, err)
-	}
-	return errors.Join(write(), lock.Unlock())
 }
 
 // replace writes a file if allowed returns nil. It leaves the old content or the new, whenever the
@@ -212,7 +193,7 @@ func (d *directory) replace(ctx context.Context, path string, data []byte, allow
 	}
 	_, err = draft.Write(data)
 	if err = errors.Join(err, draft.Sync(), draft.Close()); err == nil {
-		err = d.locked(ctx, func() error {
+		err = d.commit(ctx, func() error {
 			if err := allowed(); err != nil {
 				return err
 			}
@@ -221,14 +202,6 @@ func (d *directory) replace(ctx context.Context, path string, data []byte, allow
 	}
 	if err != nil {
 		_ = os.Remove(draft.Name()) // or a sweep does
-		return err
 	}
-	d.sync()
-	return nil
-}
-
-func (d *directory) sync() {
-	if dir, err := os.Open(d.path); err == nil {
-		_, _ = dir.Sync(), dir.Close() // Windows cannot sync a directory
-	}
+	return err
 }
