@@ -12,6 +12,7 @@ import (
 
 // List is the items of a list method. Lists are shared, and never modified.
 type List struct {
+	// Items may be shared with other lists, so copy them before a change.
 	Items []Item
 	// Missing are the servers that a list of all servers lacks.
 	Missing []Missing

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/stack"
 )
 
 // A request to all servers waits for each at most listTimeout. One that has missed that
@@ -85,6 +86,9 @@ func (s *route) ask(ctx context.Context, req *core.Request) (o outcome) {
 
 // each runs part for all servers side by side. A panic in one is raised again in the caller, which recovers it.
 func each[T any](servers []*route, part func(*route) T) []T {
+	if len(servers) == 1 {
+		return []T{part(servers[0])}
+	}
 	results := make([]T, len(servers))
 	var group sync.WaitGroup
 	var fault atomic.Value
@@ -95,6 +99,7 @@ func each[T any](servers []*route, part func(*route) T) []T {
 					fault.Store(fmt.Sprint(r, "\n", string(debug.Stack())))
 				}
 			}()
+			stack.Grow()
 			results[i] = part(s)
 		})
 	}

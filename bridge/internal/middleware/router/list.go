@@ -15,9 +15,6 @@ import (
 // gRPC clients accept by default. One item always fits.
 const pageBytes = 1 << 20
 
-// smallItemBytes is about the least JSON of an item, for guessing how many a page will have.
-const smallItemBytes = 64
-
 // position is where a list goes on. A caller can forge one, but gains only what it
 // could ask for anyway.
 type position struct {
@@ -144,15 +141,22 @@ func fill(page *core.List, o outcome, at *position, room *int) (more bool) {
 			start = max(0, start-1) // it is gone, so the rest has moved up
 		}
 	}
-	page.Items = slices.Grow(page.Items, min(len(items)-start, max(*room, 0)/smallItemBytes))
-	for i := start; i < len(items); i++ {
-		if *room -= len(items[i].JSON); *room < 0 && len(page.Items) > 0 {
-			if at.Skip, at.After = i, ""; i > 0 {
-				at.After = items[i-1].Name
-			}
-			return true
+	end := start
+	for ; end < len(items); end++ {
+		if *room -= len(items[end].JSON); *room < 0 && len(page.Items)+end > start {
+			break
 		}
-		page.Items = append(page.Items, items[i])
+	}
+	if len(page.Items) == 0 {
+		page.Items = items[start:end:end] // the server's own, until more are added
+	} else {
+		page.Items = append(page.Items, items[start:end]...)
+	}
+	if end < len(items) {
+		if at.Skip, at.After = end, ""; end > 0 {
+			at.After = items[end-1].Name
+		}
+		return true
 	}
 	at.Cursor, at.Skip, at.After = o.Body.Get("nextCursor").Text(), 0, ""
 	return at.Cursor != ""

@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -77,6 +78,7 @@ func (t *table) presentPage(ctx context.Context, req *core.Request, page *core.R
 		maxAge = directoryLifetime
 	}
 	present := t.presenter(ctx, req, maxAge)
+	page.List.Items = slices.Clone(page.List.Items)
 	for i, item := range page.List.Items {
 		page.List.Items[i] = t.presentItem(mcp.Of(req.Method), item, present)
 	}
