@@ -42,7 +42,7 @@ func (auth *Authenticator) check(w http.ResponseWriter, r *http.Request) *http.R
 	id := a.requestID()
 	w.Header()[requestID.http] = []string{id}
 	switch {
-	case !auth.exposedHTTP && onLoopback(r) && !s.site.isKnownHost(hostname(r.Host)):
+	case !auth.exposedHTTP && !s.site.isKnownHost(hostname(r.Host)) && onLoopback(r):
 		rpcerr.Refuse(w, r, core.Errorf(core.PermissionDenied,
 			"the Host %.100q is not this bridge's; if a proxy sends it, add it to allowedHosts", r.Host))
 	case !s.checkOrigin(w, r):
