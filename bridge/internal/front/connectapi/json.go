@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/toolproto"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/transcode"
 )
@@ -14,7 +15,7 @@ import (
 // bytesPerValue is what one value counts against the budget while it is a message in memory.
 const bytesPerValue = 512
 
-var transcoder = transcode.Codec{Types: protoregistry.GlobalTypes}
+var transcoder = transcode.Codec{Types: protoregistry.GlobalTypes, ValueJSON: toolproto.ValueJSON}
 
 func (s *stream) describe() (err error) {
 	if s.descriptor != nil {

@@ -105,7 +105,7 @@ func countValues(wire []byte, message protoreflect.MessageDescriptor, depth int)
 		if size < 0 {
 			break
 		}
-		if field := message.Fields().ByNumber(found.Number); field != nil && field.Message() != nil {
+		if field := message.Fields().ByNumber(found.Number); field != nil && field.Message() != nil && found.HasContent() {
 			count += 1 + countValues(found.Bytes, field.Message(), depth+1)
 		} else if field != nil && field.IsList() {
 			count++

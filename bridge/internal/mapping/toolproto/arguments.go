@@ -168,15 +168,15 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *field
 			if f.form == single {
 				chosen = chosen[:0] // the last counts
 			}
-			if f.form == list || t.Type != protowire.VarintType || t.Scalar != 0 {
+			if f.form == list || t.Type != protowire.VarintType || t.Scalar() != 0 {
 				chosen = append(chosen, at)
 			}
 		case t.Type != protowire.VarintType:
 			return malformed()
 		case t.Number == f.null:
-			null = t.Scalar != 0
+			null = t.Scalar() != 0
 		default:
-			empty = t.Scalar != 0
+			empty = t.Scalar() != 0
 		}
 	}
 	switch {
@@ -218,7 +218,7 @@ func (d *decoder) field(f *field, wire []byte, found []uint64, depth int) *field
 func (d *decoder) mergeAll(k kind, wire []byte, found []uint64) (sum pbwire.Field, err *fieldError) {
 	for _, at := range found {
 		t, _ := pbwire.Next(wire[uint32(at):])
-		if err = d.merge(k, &sum, t); err != nil {
+		if sum, err = d.merge(k, sum, t); err != nil {
 			break
 		}
 	}
@@ -227,18 +227,17 @@ func (d *decoder) mergeAll(k kind, wire []byte, found []uint64) (sum pbwire.Fiel
 
 // merge adds another occurrence of a field to sum. As in protobuf, the last scalar
 // counts, and the pieces of a message are joined.
-func (d *decoder) merge(k kind, sum *pbwire.Field, t pbwire.Field) *fieldError {
+func (d *decoder) merge(k kind, sum, t pbwire.Field) (pbwire.Field, *fieldError) {
 	if t.Type != k.wireType() {
-		return malformed()
+		return t, malformed()
 	}
-	if k != kindString && len(sum.Bytes) > 0 {
+	if len(sum.Bytes) > 0 && sum.HasContent() && k != kindString {
 		if d.mergeable -= len(sum.Bytes) + len(t.Bytes); d.mergeable < 0 {
-			return invalid("is sent in too many pieces")
+			return t, invalid("is sent in too many pieces")
 		}
 		t.Bytes = slices.Concat(sum.Bytes, t.Bytes)
 	}
-	*sum = t
-	return nil
+	return t, nil
 }
 
 func (d *decoder) list(f *field, wire []byte, found []uint64, depth int) *fieldError {
@@ -269,8 +268,8 @@ func (d *decoder) list(f *field, wire []byte, found []uint64, depth int) *fieldE
 }
 
 func (d *decoder) packed(k kind, wire []byte) *fieldError {
-	for element := (pbwire.Field{Type: k.wireType()}); len(wire) > 0; {
-		n := element.Read(wire)
+	for len(wire) > 0 {
+		element, n := pbwire.Read(0, k.wireType(), wire)
 		if n < 0 {
 			return malformed()
 		}
@@ -288,11 +287,11 @@ func (d *decoder) value(k kind, m *message, t pbwire.Field, depth int) *fieldErr
 	case kindString:
 		d.quote(t.Bytes)
 	case kindInt:
-		d.out = strconv.AppendInt(d.out, int64(t.Scalar), 10)
+		d.out = strconv.AppendInt(d.out, int64(t.Scalar()), 10)
 	case kindBool:
-		d.out = strconv.AppendBool(d.out, t.Scalar != 0)
+		d.out = strconv.AppendBool(d.out, t.Scalar() != 0)
 	case kindDouble:
-		f := math.Float64frombits(t.Scalar)
+		f := math.Float64frombits(t.Scalar())
 		if math.IsNaN(f) || math.IsInf(f, 0) {
 			return invalid(fmt.Sprintf("is %v, which JSON cannot express", f))
 		}

@@ -48,12 +48,13 @@ func (d *decoder) dynamic(wire []byte, depth int) *fieldError {
 		if t.Number != sum.Number {
 			sum = pbwire.Field{}
 		}
-		if err := d.merge(valueKinds[t.Number], &sum, t); err != nil {
+		var err *fieldError
+		if sum, err = d.merge(valueKinds[t.Number], sum, t); err != nil {
 			return err
 		}
 		wire = wire[n:]
 	}
-	if f := math.Float64frombits(sum.Scalar); d.isArguments && sum.Number == valueNumber && rawjson.MayBeRounded(f) {
+	if d.isArguments && sum.Number == valueNumber && rawjson.MayBeRounded(math.Float64frombits(sum.Scalar())) {
 		return invalid(RoundedProblem)
 	}
 	switch sum.Number {
@@ -123,10 +124,11 @@ func (d *decoder) mapField(f *field, wire []byte, found []uint64, depth int) *fi
 			case n > 0 && t.Number == entryKey && t.Type == protowire.BytesType:
 				entries[i].key, rest = t.Bytes, rest[n:]
 			case n > 0 && t.Number == entryValue:
-				if err := d.merge(f.kind, &entries[i].value, t); err != nil {
+				value, err := d.merge(f.kind, entries[i].value, t)
+				if err != nil {
 					return err
 				}
-				rest = rest[n:]
+				entries[i].value, rest = value, rest[n:]
 			default:
 				return malformed()
 			}

@@ -158,9 +158,7 @@ func (d *decoder) choices(f *field, wire []byte, found []uint64) *fieldError {
 	for _, at := range found {
 		t, _ := pbwire.Next(wire[uint32(at):])
 		packed := t.Bytes
-		if t.Type == protowire.VarintType {
-			packed = protowire.AppendVarint(nil, t.Scalar)
-		} else if t.Type != protowire.BytesType || f.form != list {
+		if t.Type != protowire.VarintType && (t.Type != protowire.BytesType || f.form != list) {
 			return malformed()
 		}
 		for len(packed) > 0 {

@@ -40,7 +40,7 @@ func ReadOptions(wire []byte) (o Options, err error) {
 			t, n := pbwire.Next(rest)
 			switch {
 			case n > 0 && t.Number == failNumber && t.Type == protowire.VarintType:
-				o.ErrorAsResponse = t.Scalar == 0
+				o.ErrorAsResponse = t.Scalar() == 0
 			case n > 0 && t.Number == taskIDNumber && t.Type == protowire.BytesType:
 				o.TaskID = string(t.Bytes)
 			case n > 0 && (t.Number == answersNumber || t.Number == stateNumber || t.Number == abandonNumber || t.Number == contextNumber):

@@ -11,12 +11,12 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
-// Field is one field on the wire.
+// Field is one field on the wire. With more than four words the compiler would keep it out of registers.
 type Field struct {
 	Number protowire.Number
 	Type   protowire.Type
-	Scalar uint64
-	Bytes  []byte
+	// Bytes is its content, or a number as it is on the wire.
+	Bytes []byte
 }
 
 // Next reads the first field of wire. Its size is negative if it is malformed.
@@ -27,34 +27,48 @@ func Next(wire []byte) (f Field, size int) {
 			return Field{Number: protowire.Number(wire[0] >> 3), Type: protowire.BytesType, Bytes: wire[2:size]}, size
 		}
 	}
-	f.Number, f.Type, size = protowire.ConsumeTag(wire)
-	if size < 0 {
-		return f, size
+	number, kind, tagSize := protowire.ConsumeTag(wire)
+	if tagSize < 0 {
+		return Field{}, -1
 	}
-	if n := f.Read(wire[size:]); n >= 0 {
-		return f, size + n
+	if f, size = Read(number, kind, wire[tagSize:]); size < 0 {
+		return f, -1
 	}
-	return f, -1
+	return f, tagSize + size
 }
 
-// Read reads a value of the field's type, as it follows a tag or stands in a packed list.
-func (f *Field) Read(wire []byte) (size int) {
-	switch f.Type {
-	case protowire.VarintType:
-		f.Scalar, size = protowire.ConsumeVarint(wire)
-	case protowire.Fixed64Type:
-		f.Scalar, size = protowire.ConsumeFixed64(wire)
-	case protowire.Fixed32Type:
-		low, n := protowire.ConsumeFixed32(wire)
-		f.Scalar, size = uint64(low), n
+// Read is [Next] for a value with no tag before it, as in a packed list.
+func Read(number protowire.Number, kind protowire.Type, wire []byte) (f Field, size int) {
+	f.Number, f.Type = number, kind
+	switch kind {
 	case protowire.BytesType:
 		f.Bytes, size = protowire.ConsumeBytes(wire)
 	case protowire.StartGroupType:
-		f.Bytes, size = protowire.ConsumeGroup(f.Number, wire)
+		f.Bytes, size = protowire.ConsumeGroup(number, wire)
 	default:
-		return -1
+		size = protowire.ConsumeFieldValue(number, kind, wire)
+		f.Bytes = wire[:max(size, 0)]
 	}
-	return size
+	return f, size
+}
+
+// HasContent reports whether the field is a string, bytes, a message or a packed list, and no number.
+func (f Field) HasContent() bool {
+	return f.Type == protowire.BytesType || f.Type == protowire.StartGroupType
+}
+
+// Scalar returns the bits of a number. They are 0 for any other field.
+func (f Field) Scalar() (bits uint64) {
+	switch f.Type {
+	case protowire.VarintType:
+		bits, _ = protowire.ConsumeVarint(f.Bytes)
+	case protowire.Fixed64Type:
+		bits, _ = protowire.ConsumeFixed64(f.Bytes)
+	case protowire.Fixed32Type:
+		low, _ := protowire.ConsumeFixed32(f.Bytes)
+		bits = uint64(low)
+	}
+	return bits
 }
 
 // AppendBytes appends a field that has a length.

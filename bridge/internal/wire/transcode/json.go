@@ -47,7 +47,7 @@ func (c Codec) ToJSON(message protoreflect.MessageDescriptor, wire []byte, losse
 	switch text := rawjson.Value(w.out); {
 	case !w.mayGoOn() || !written:
 		return nil, w.err
-	case len(text) > 2*rawjson.MaxDepth && text.Depth() > rawjson.MaxDepth:
+	case 2*(w.deepest+1) > rawjson.MaxDepth && len(text) > 2*rawjson.MaxDepth && text.Depth() > rawjson.MaxDepth:
 		return nil, rawjson.ErrTooDeep
 	default:
 		return text, nil
@@ -62,7 +62,8 @@ type jsonWriter struct {
 	out []byte
 	// stack has the places of each message that is being written.
 	stack []place
-	depth int
+	// depth counts messages, each of which is at most two levels of JSON. Deepest is the most that it may have been.
+	depth, deepest int
 	// within is the field whose value is being written, or nil.
 	within protoreflect.FieldDescriptor
 	err    error
@@ -116,7 +117,10 @@ func (w *jsonWriter) message(message protoreflect.MessageDescriptor, wire []byte
 	}
 	base := len(w.stack)
 	w.depth++
-	if known := wellKnown[message.FullName()]; known != nil {
+	w.deepest = max(w.deepest, w.depth)
+	if w.ValueJSON != nil && message.FullName() == valueType {
+		written = w.outermostValue(wire)
+	} else if known := wellKnown[message.FullName()]; known != nil {
 		written = w.wellKnown(known, wire)
 	} else {
 		w.out = append(w.out, '{')
@@ -268,7 +272,7 @@ func (w *jsonWriter) member(field protoreflect.FieldDescriptor, wire []byte, pla
 		written = elements > 0 || w.Defaults && !field.IsExtension()
 	default:
 		t := single(field, wire, places)
-		isSet := field.HasPresence() || len(t.Bytes) > 0 || integer(t, field.Kind()) != 0
+		isSet := field.HasPresence() || t.HasContent() && len(t.Bytes) > 0 || integer(t, field.Kind()) != 0
 		written = (isSet || w.Defaults) && w.value(field, t)
 	}
 	w.endItem(start, written)
@@ -287,9 +291,8 @@ func (w *jsonWriter) list(field protoreflect.FieldDescriptor, wire []byte, place
 			write(t)
 			continue
 		}
-		element := token{Type: wireType(field.Kind())}
 		for rest := t.Bytes; len(rest) > 0 && w.mayGoOn(); {
-			size := element.Read(rest)
+			element, size := pbwire.Read(0, wireType(field.Kind()), rest)
 			if size < 0 {
 				w.err = errMalformed
 				break
@@ -328,7 +331,7 @@ func (w *jsonWriter) entries(field protoreflect.FieldDescriptor, wire []byte, pl
 		values := placesOf(inner, valueField.Index())
 		value := single(valueField, entry, values)
 		if len(values) == 0 && valueField.Enum() != nil {
-			value.Scalar = uint64(valueField.Default().Enum())
+			value = token{Bytes: protowire.AppendVarint(nil, uint64(valueField.Default().Enum()))}
 		}
 		w.stack = w.stack[:base]
 		w.endItem(start, w.value(valueField, value))
@@ -354,7 +357,9 @@ func keyOf(kind protoreflect.Kind, entry token) (key token) {
 // keyPrefix returns the start of a key that is a string, which settles most comparisons, and else 0.
 func keyPrefix(key token) uint32 {
 	var start [4]byte
-	copy(start[:], key.Bytes)
+	if key.HasContent() {
+		copy(start[:], key.Bytes)
+	}
 	return binary.BigEndian.Uint32(start[:])
 }
 

@@ -27,17 +27,17 @@ func (w *jsonWriter) value(field protoreflect.FieldDescriptor, t token) (written
 	case protoreflect.BytesKind:
 		w.bytes(t.Bytes)
 	case protoreflect.BoolKind:
-		w.out = strconv.AppendBool(w.out, t.Scalar != 0)
+		w.out = strconv.AppendBool(w.out, t.Scalar() != 0)
 	case protoreflect.EnumKind:
-		w.enum(field.Enum(), protoreflect.EnumNumber(t.Scalar))
+		w.enum(field.Enum(), protoreflect.EnumNumber(t.Scalar()))
 	case protoreflect.FloatKind:
-		w.float(float64(math.Float32frombits(uint32(t.Scalar))), 32)
+		w.float(float64(math.Float32frombits(uint32(t.Scalar()))), 32)
 	case protoreflect.DoubleKind:
-		w.float(math.Float64frombits(t.Scalar), 64)
+		w.float(math.Float64frombits(t.Scalar()), 64)
 	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind:
 		w.out = append(strconv.AppendInt(append(w.out, '"'), integer(t, kind), 10), '"')
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
-		w.out = append(strconv.AppendUint(append(w.out, '"'), t.Scalar, 10), '"')
+		w.out = append(strconv.AppendUint(append(w.out, '"'), t.Scalar(), 10), '"')
 	default:
 		w.out = strconv.AppendInt(w.out, integer(t, kind), 10)
 	}
@@ -107,15 +107,28 @@ func (w *jsonWriter) float(f float64, bits int) {
 	}
 }
 
+// outermostValue writes a Value with [Codec.ValueJSON] if that can. If not, none of the Values inside tries again.
+func (w *jsonWriter) outermostValue(wire []byte) (written bool) {
+	convert := w.ValueJSON
+	if text, ok := convert(wire); ok {
+		w.out, w.deepest = append(w.out, text...), maxDepth
+		return true
+	}
+	w.ValueJSON = nil
+	written = w.wellKnown(wellKnown[valueType], wire)
+	w.ValueJSON = convert
+	return written
+}
+
 func (w *jsonWriter) wellKnown(message protoreflect.MessageDescriptor, wire []byte) (written bool) {
 	places, _ := w.index(message, wire)
 	fields := message.Fields()
 	get := func(index int) token { return single(fields.Get(index), wire, placesOf(places, index)) }
 	switch first := fields.Get(0); {
 	case message.FullName() == timestampType:
-		return w.timestamp(int64(get(0).Scalar), int32(get(1).Scalar))
+		return w.timestamp(int64(get(0).Scalar()), int32(get(1).Scalar()))
 	case message.FullName() == durationType:
-		return w.duration(int64(get(0).Scalar), int32(get(1).Scalar))
+		return w.duration(int64(get(0).Scalar()), int32(get(1).Scalar()))
 	case message.FullName() == anyType:
 		w.packed(get(0).Bytes, get(1).Bytes)
 	case message.FullName() == maskType:

@@ -10,8 +10,15 @@ import (
 // token is one field on the wire.
 type token = pbwire.Field
 
-// appendValue appends any value but a group, without its tag.
-func appendValue(out []byte, t token) []byte {
+// scalar is a value to be written, of any type but a group.
+type scalar struct {
+	Type   protowire.Type
+	Scalar uint64
+	Bytes  []byte
+}
+
+// appendValue appends a value without its tag.
+func appendValue(out []byte, t scalar) []byte {
 	switch t.Type {
 	case protowire.BytesType:
 		return protowire.AppendBytes(out, t.Bytes)
@@ -41,17 +48,17 @@ func wireType(kind protoreflect.Kind) protowire.Type {
 func integer(t token, kind protoreflect.Kind) int64 {
 	switch kind {
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind, protoreflect.EnumKind:
-		return int64(int32(t.Scalar))
+		return int64(int32(t.Scalar()))
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
-		return int64(uint32(t.Scalar))
+		return int64(uint32(t.Scalar()))
 	case protoreflect.Sint32Kind:
-		return protowire.DecodeZigZag(uint64(uint32(t.Scalar)))
+		return protowire.DecodeZigZag(uint64(uint32(t.Scalar())))
 	case protoreflect.Sint64Kind:
-		return protowire.DecodeZigZag(t.Scalar)
+		return protowire.DecodeZigZag(t.Scalar())
 	case protoreflect.BoolKind:
-		return int64(min(t.Scalar, 1))
+		return int64(min(t.Scalar(), 1))
 	}
-	return int64(t.Scalar)
+	return int64(t.Scalar())
 }
 
 // integerKind returns the size of an integer's kind, and whether it has a sign. For any other kind the size is 0.

@@ -29,4 +29,7 @@ type Codec struct {
 	Defaults bool
 	// MaxBytes, if set, is the size of JSON past which a conversion stops with [ErrTooLarge].
 	MaxBytes int
+	// ValueJSON, if set, is tried first for each google.protobuf.Value that is in no other. It is
+	// for a converter that knows only that type, and so is faster.
+	ValueJSON func(wire []byte) (text rawjson.Value, ok bool)
 }

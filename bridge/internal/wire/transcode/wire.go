@@ -259,7 +259,7 @@ func (w *wireWriter) value(field protoreflect.FieldDescriptor, evenZero bool) {
 	}
 }
 
-func (w *wireWriter) write(number protowire.Number, t token) {
+func (w *wireWriter) write(number protowire.Number, t scalar) {
 	w.out = appendValue(protowire.AppendTag(w.out, number, t.Type), t)
 }
 

@@ -42,9 +42,9 @@ func expected(kind protoreflect.Kind) string {
 }
 
 // scalar reads a value of any field but a message.
-func (w *wireWriter) scalar(field protoreflect.FieldDescriptor, v rawjson.Value) token {
+func (w *wireWriter) scalar(field protoreflect.FieldDescriptor, v rawjson.Value) scalar {
 	kind := field.Kind()
-	t, ok := token{Type: wireType(kind)}, true
+	t, ok := scalar{Type: wireType(kind)}, true
 	switch kind {
 	case protoreflect.BytesKind:
 		t.Bytes = w.bytes(v)
@@ -201,7 +201,7 @@ func parseDigits(kind protoreflect.Kind, digits string) (uint64, bool) {
 }
 
 // parseKey reads a map's key, given as a JSON string and as its text.
-func parseKey(kind protoreflect.Kind, quoted rawjson.Value, text string) (t token, ok bool) {
+func parseKey(kind protoreflect.Kind, quoted rawjson.Value, text string) (t scalar, ok bool) {
 	t.Type = wireType(kind)
 	switch kind {
 	case protoreflect.StringKind:
@@ -262,7 +262,7 @@ func (w *wireWriter) mask(v rawjson.Value) {
 	}
 	for _, path := range maskPath.FindAllString(string(text), -1) {
 		if path = strings.TrimSpace(path); path != "" {
-			w.write(1, token{Type: protowire.BytesType, Bytes: []byte(pathToWire(path))})
+			w.write(1, scalar{Type: protowire.BytesType, Bytes: []byte(pathToWire(path))})
 		}
 	}
 }
@@ -278,7 +278,7 @@ func (w *wireWriter) packed(v rawjson.Value) {
 		w.fault(`must be an object with "@type" and the fields of that type`)
 		return
 	}
-	w.write(1, token{Type: protowire.BytesType, Bytes: []byte(url.Text())})
+	w.write(1, scalar{Type: protowire.BytesType, Bytes: []byte(url.Text())})
 	before := len(w.out)
 	start := w.open(2)
 	value := members.Get("value")
