@@ -119,6 +119,9 @@ func (i *issuer) read(ctx context.Context, id string) (*person, store.Record, er
 	}
 	now := time.Now()
 	p.SignIns = slices.DeleteFunc(p.SignIns, func(s *signIn) bool { return p.Origin != i.origin || !now.Before(s.Expires) })
+	if err == nil && len(p.SignIns) > 0 {
+		err = i.dropRevoked(ctx, p)
+	}
 	return p, stored, err
 }
 
@@ -159,16 +162,6 @@ func (i *issuer) end(ctx context.Context, id string, matches func(*signIn) bool)
 		err = i.cache.announce(context.WithoutCancel(ctx))
 	}
 	return ended, err
-}
-
-// prune stores a person without the sign-ins of another config, which would hold again if that config came back.
-func (i *issuer) prune(ctx context.Context, id string) error {
-	return i.update(ctx, id, func(p *person) error {
-		if p.Principal == "" || p.Origin == i.origin {
-			return errUnchanged
-		}
-		return nil
-	})
 }
 
 func (p *person) find(matches func(*signIn) bool) *signIn {

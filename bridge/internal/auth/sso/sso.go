@@ -81,7 +81,7 @@ func (s *Server) Update(auth config.Auth) {
 	if o.Issuer != "" {
 		next = &issuer{
 			Server: s, config: o, url: url, origin: origin{o.Issuer, o.ClientID, o.PrincipalClaim},
-			provider: login.NewIdentityProvider(o), documents: newDocuments(url), cache: newTokenCache(s.Store, url),
+			provider: login.NewIdentityProvider(o), documents: newDocuments(url), cache: newTokenCache(s.Store),
 			outageLog: ratelog.Warnings(s.Log, 10*time.Second),
 		}
 	}

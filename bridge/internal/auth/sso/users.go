@@ -1,14 +1,15 @@
 package sso
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/principal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
@@ -98,17 +99,10 @@ type Revoked struct {
 func (s *Server) Revoke(ctx context.Context, name string) (Revoked, error) {
 	ctx = context.WithoutCancel(ctx) // half a revocation is no use
 	var done Revoked
-	var grants []*signIn
 	i := s.current.Load()
-	if i != nil {
-		var err error
-		grants, err = i.end(ctx, idOf(name), func(*signIn) bool { return true })
-		if err == nil && len(grants) == 0 { // a try that failed may have got this far
-			err = cmp.Or(i.prune(ctx, idOf(name)), i.cache.announce(ctx))
-		}
-		if err != nil {
-			return done, err
-		}
+	grants, err := s.endSignIns(ctx, i, name)
+	if err != nil {
+		return done, err
 	}
 	done.SignIns = len(grants)
 	for server, account := range s.accountsOf(name) {
@@ -133,4 +127,28 @@ func (s *Server) Revoke(ctx context.Context, name string) (Revoked, error) {
 		}
 	}
 	return done, core.Sleep(ctx, time.Until(everywhere))
+}
+
+// endSignIns returns those that it ended under the config in force, whose issuer may be nil.
+func (s *Server) endSignIns(ctx context.Context, i *issuer, name string) ([]*signIn, error) {
+	if !strings.HasPrefix(name, principal.UserPrefix) {
+		return nil, nil
+	}
+	note := revocation{URL: s.Site.PublicURL(), At: time.Now()}
+	if i != nil {
+		note.Origin = i.origin
+	}
+	for _, whose := range []string{name, anyone} {
+		if err := s.noteRevocation(ctx, whose, note); err != nil {
+			return nil, err
+		}
+	}
+	if i == nil {
+		return nil, nil
+	}
+	ended, err := i.end(ctx, idOf(name), func(*signIn) bool { return true })
+	if err == nil && len(ended) == 0 { // a try that failed may have got this far
+		err = i.cache.announce(ctx)
+	}
+	return ended, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +19,8 @@ import (
 
 const (
 	maxCachedTokens = 16_384
+	// epochKey is the same at every public URL, since replicas differ in that during a rollout.
+	epochKey = "revocation"
 	// Together these are under [login.Recheck], so that a call does not wait for the store.
 	pollInterval = time.Second
 	pollTimeout  = 500 * time.Millisecond
@@ -87,7 +88,6 @@ func (i *issuer) lookUp(ctx context.Context, raw string) (*Token, error) {
 type tokenCache struct {
 	tokens *lru.Cache[string, *Token]
 	store  *store.Store
-	key    string
 	// began is what times are counted from, so that a call reads only the monotonic clock.
 	began time.Time
 	// epoch counts the changes of the record that have been seen.
@@ -102,8 +102,8 @@ type tokenCache struct {
 	poller sync.WaitGroup
 }
 
-func newTokenCache(from *store.Store, publicURL string) *tokenCache {
-	c := &tokenCache{store: from, key: fmt.Sprintf("revocation %q", publicURL), began: time.Now()}
+func newTokenCache(from *store.Store) *tokenCache {
+	c := &tokenCache{store: from, began: time.Now()}
 	c.tokens, _ = lru.New[string, *Token](maxCachedTokens) // fails only for a size below one
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
@@ -138,7 +138,7 @@ func (c *tokenCache) poll(maxAge time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), pollTimeout)
 	defer cancel()
-	record, err := c.store.Get(ctx, c.key)
+	record, err := c.store.Get(ctx, epochKey)
 	if (err == nil || errors.Is(err, store.ErrUnreadable)) && string(record.Value) != c.seen {
 		c.seen = string(record.Value)
 		c.epoch.Add(1)
@@ -149,6 +149,6 @@ func (c *tokenCache) poll(maxAge time.Duration) {
 // announce has every replica read its tokens again: this one at once, and the others within [login.Recheck].
 func (c *tokenCache) announce(ctx context.Context) error {
 	c.epoch.Add(1)
-	_, err := c.store.Put(ctx, c.key, []byte(rand.Text()), login.RecordLifetime)
+	_, err := c.store.Put(ctx, epochKey, []byte(rand.Text()), login.RecordLifetime)
 	return err
 }
