@@ -66,13 +66,6 @@ func (b *Backlog) CountIn(budget QueueBudget, principal string) {
 	}
 }
 
-// countLike makes a new backlog count where outer does.
-func (b *Backlog) countLike(outer *Backlog) {
-	outer.mu.Lock()
-	defer outer.mu.Unlock()
-	b.budget, b.principal = outer.budget, outer.principal
-}
-
 // recount brings the budget up to date, and reports false if it has no room.
 func (b *Backlog) recount() bool {
 	size := (b.bytes + b.sending + b.reserved) / countingStep * countingStep

@@ -29,9 +29,6 @@ func Converse(ctx context.Context, h Handler, own *Request, send func(Notificati
 	if own.Paced {
 		b.sent = make(chan struct{}, 1)
 	}
-	if own.Backlog != nil {
-		b.countLike(own.Backlog)
-	}
 	own.Backlog, own.Notify = b, b.push
 	if ask != nil {
 		return answerInPlace(ctx, h, own, ask)

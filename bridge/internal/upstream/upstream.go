@@ -81,6 +81,7 @@ type Program struct {
 // limits now in force.
 func New(cfg config.Config, lock *lock.Current, program Program, limits func() config.Limits, memory *budget.Budget, calls *call.Table, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
 	set := &Servers{program: program, publish: publish, lock: lock, limits: limits, memory: memory, calls: calls, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
+	set.hooks.Queues = memory
 	set.life, set.end = context.WithCancel(context.Background())
 	set.logFrames, set.toolSearch = cfg.Log.Frames, cfg.ToolSearch
 	set.marks = store.InDirectory(store.StateDirectory(cfg.StateDir))

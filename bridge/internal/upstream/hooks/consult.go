@@ -62,10 +62,10 @@ func (c *call) consult(ctx context.Context, req *core.Request, filter review) (c
 		return c.run(ctx, req, watching != nil || c.interceptor != nil)
 	})
 	for _, i := range slices.Backward(watching) {
-		h = reviewed(h, c.reviewBy(services[i], i, req))
+		h = c.reviewed(h, c.reviewBy(services[i], i, req))
 	}
 	if filter != nil {
-		h = reviewed(h, filter)
+		h = c.reviewed(h, filter)
 	}
 	result, err := h.Handle(ctx, req)
 	for _, i := range slices.Backward(watching) {

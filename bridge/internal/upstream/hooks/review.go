@@ -19,7 +19,7 @@ type review func(ctx context.Context, part string, content rawjson.Value) (rawjs
 
 // reviewed returns next with its notifications, questions and errors' data shown to a rule first.
 // One that can change a result would otherwise be passed by.
-func reviewed(next core.Handler, show review) core.Handler {
+func (l *Layer) reviewed(next core.Handler, show review) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (result core.Result, err error) {
 		notify, ask := req.Notify, req.Ask
 		req = req.Clone()
@@ -34,7 +34,7 @@ func reviewed(next core.Handler, show review) core.Handler {
 		}
 		var failed error
 		// A rule may take its time, and a sender of notifications cannot wait.
-		result, err = core.Stream(ctx, announcing(next, notify), req, func(n core.Notification) error {
+		result, err = core.Stream(ctx, l.queuing(next, notify), req, func(n core.Notification) error {
 			n, withheld := show.notification(ctx, n)
 			if withheld == nil {
 				notify(n)
@@ -50,10 +50,11 @@ func reviewed(next core.Handler, show review) core.Handler {
 	})
 }
 
-// announcing sends a task's states straight to notify, without the server's words. A call must
-// have become a task before its next question comes.
-func announcing(next core.Handler, notify func(core.Notification)) core.Handler {
+// queuing counts a call's queue against its caller's share of the memory budget. A task's states go straight
+// to notify, without the server's words: a call must have become a task before its next question comes.
+func (l *Layer) queuing(next core.Handler, notify func(core.Notification)) core.Handler {
 	return core.HandlerFunc(func(ctx context.Context, req *core.Request) (core.Result, error) {
+		req.Backlog.CountIn(l.services.Queues, req.Caller.Principal)
 		queue := req.Notify
 		req = req.Clone()
 		req.Notify = func(n core.Notification) {

@@ -14,12 +14,15 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/backend"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mapping/pattern"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 )
 
 // Services are the hook services of the config in force. Its zero value has none.
 type Services struct {
+	// Queues counts the notifications that wait for a hook's or an interceptor's review.
+	Queues core.QueueBudget
 	// any spares calls the lock while there are none.
 	any atomic.Bool
 
