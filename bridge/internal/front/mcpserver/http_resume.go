@@ -29,6 +29,7 @@ func (c *legacyClient) stated() rawjson.Value {
 		rawjson.M("revision", rawjson.String(c.revision)),
 		rawjson.M("tasks", rawjson.Bool(c.offersTasks)),
 		rawjson.M("logLevel", rawjson.String(c.logLevel)),
+		rawjson.M("listed", rawjson.Int(c.listed)),
 		rawjson.M("subscriptions", rawjson.Strings(slices.Sorted(maps.Keys(c.subscriptions)))))
 }
 
@@ -51,6 +52,9 @@ func (f *Front) resume(ctx context.Context, t target, id string) (*httpClient, e
 	t.caller = t.caller.WithSession(id)
 	legacy := f.newLegacyClient(&session{f.Handler, t, idleTimeout, state}, stated.Get("revision").Text())
 	legacy.offersTasks, legacy.logLevel = stated.Get("tasks").IsTrue(), stated.Get("logLevel").Text()
+	if listed, ok := stated.Get("listed").Int(); ok {
+		legacy.listed = listed
+	}
 	legacy.watched.Store(true)
 	// A late answer to a question of the earlier run must not fit a new one.
 	legacy.lastAsked = 1<<20 + rand.Int64N(1<<30)

@@ -80,6 +80,8 @@ type legacyClient struct {
 
 	mu       sync.Mutex
 	logLevel string
+	// listed is the [checksum] of the tools that it was last given, or -1.
+	listed int64
 	// idle takes what belongs to no request. It is nil while the client has no stream for that.
 	idle sink
 	// open are the streams of its requests in progress.
@@ -123,7 +125,7 @@ func (f *Front) initialize(ctx context.Context, t target, host string, m *jsonrp
 
 func (f *Front) newLegacyClient(s *session, revision string) *legacyClient {
 	c := &legacyClient{
-		session: s, revision: revision, detached: f.Calls.NewHostGroup(), open: map[*outlet]struct{}{},
+		session: s, revision: revision, listed: -1, detached: f.Calls.NewHostGroup(), open: map[*outlet]struct{}{},
 		subscriptions: map[string]context.CancelFunc{}, asked: map[int64]chan *jsonrpc.Message{}, tasks: map[string]*legacyTask{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -221,8 +223,11 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 	if err != nil {
 		return nil, err
 	}
-	if m.Method == mcp.ListTools && c.offersTasks && result.List != nil {
-		result.List = c.offerTasks(ctx, req, result.List)
+	if m.Method == mcp.ListTools && result.List != nil {
+		c.noteTools(ctx, m, result)
+		if c.offersTasks {
+			result.List = c.offerTasks(ctx, req, result.List)
+		}
 	}
 	return c.result(m.Method, result), nil
 }

@@ -29,7 +29,7 @@ func (c *legacyClient) setIdle(out sink) {
 }
 
 // watch passes on what belongs to no request, until ctx ends. It calls begun once the watch
-// is in place. A later watch reports the lists as changed, since they may have meanwhile.
+// is in place. A later watch reports the lists that may have changed meanwhile.
 func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error {
 	again := c.watched.Swap(true)
 	_, err := core.Stream(ctx, c.h, t.request(mcp.WatchSession), func(n core.Notification) error {
@@ -41,7 +41,9 @@ func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error 
 			begun()
 			c.tellMissed()
 			if again {
-				for _, method := range mcp.FilterOf(n.Params).Notices() {
+				changed := mcp.FilterOf(n.Params)
+				changed.Tools = changed.Tools && !c.knowsTools(ctx, t)
+				for _, method := range changed.Notices() {
 					if err := c.sendIdle(&jsonrpc.Message{Method: method}); err != nil {
 						return err
 					}

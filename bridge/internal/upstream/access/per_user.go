@@ -153,14 +153,17 @@ func (a *Access) watch(ctx context.Context, req *core.Request, account *login.Ac
 	if req.Method == mcp.Listen {
 		filter = mcp.FilterOf(req.Params)
 	}
-	var acknowledged atomic.Bool
+	// announced says that the caller has been told all that the next acknowledgement would tell it.
+	var acknowledged, announced atomic.Bool
 	attempt := req.Clone()
 	attempt.Notify = func(n core.Notification) {
-		if n.Method != mcp.NoteAcknowledged {
-			req.Send(n.Method, n.Params)
-		} else if !acknowledged.Swap(true) {
-			req.Send(n.Method, n.Params)
+		if n.Method == mcp.NoteAcknowledged {
+			acknowledged.Store(true)
+			if announced.Swap(false) {
+				return
+			}
 		}
+		req.Send(n.Method, n.Params)
 	}
 	for {
 		id := account.ID()
@@ -182,6 +185,7 @@ func (a *Access) watch(ctx context.Context, req *core.Request, account *login.Ac
 		case account.ID() == id:
 			return err
 		case acknowledged.Load():
+			announced.Store(true)
 			filter.Announce(req.Send)
 		}
 	}

@@ -80,6 +80,7 @@ func (p *Pool) Shares(req *core.Request) bool {
 
 // listen serves a subscription or a session's watch on one connection after another.
 // Once it has been acknowledged, only its caller or the loss of its session ends it.
+// Each connection acknowledges it again, and the router tells the caller what may have changed.
 func (p *Pool) listen(ctx context.Context, req *core.Request) error {
 	var acknowledged atomic.Bool
 	var watch sharedWatch
@@ -87,10 +88,8 @@ func (p *Pool) listen(ctx context.Context, req *core.Request) error {
 	attempt := req.Clone()
 	attempt.Notify = func(n core.Notification) {
 		if n.Method == mcp.NoteAcknowledged {
-			if watch.settle(); acknowledged.Swap(true) {
-				mcp.FilterOf(n.Params).Announce(req.Send)
-				return
-			}
+			acknowledged.Store(true)
+			defer watch.settle()
 		}
 		req.Send(n.Method, n.Params)
 	}

@@ -36,7 +36,7 @@ func TestAHostConnectsWithItsFirstCall(t *testing.T) {
 		var notices atomic.Int64
 		watch := h.call("").Sibling(mcp.WatchSession)
 		watch.Notify = func(n core.Notification) {
-			if n.Method == mcp.NoteToolsChanged {
+			if n.Method == mcp.NoteAcknowledged {
 				notices.Add(1)
 			}
 		}
@@ -44,8 +44,8 @@ func TestAHostConnectsWithItsFirstCall(t *testing.T) {
 		r.runsOn(h.list(), 1) // which all hosts with its capabilities share
 		r.runsOn(r.host().list(), 1)
 		r.wantOpen(0, 2)
-		if r.runsOn(h.call("echo"), 2); notices.Load() != 1 {
-			r.t.Errorf("%d notices that its list is now another", notices.Load())
+		if r.runsOn(h.call("echo"), 2); notices.Load() != 2 {
+			r.t.Errorf("%d connections acknowledged its watch", notices.Load())
 		}
 		r.runsOn(h.list(), 2)
 		r.runsOn(r.host().call("echo"), 3)
