@@ -2,6 +2,7 @@ package manual_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 // command is one of a sh block, which must succeed, or one of a console block, which must
 // print what follows it. In that output … is any text, and space does not count.
+// If its last line is ^C, the command is stopped once it has printed as many lines.
 type command struct {
 	text, output string
 	shown        bool
@@ -21,6 +23,8 @@ type command struct {
 
 var (
 	serve = regexp.MustCompile(`^(?:go run \./cmd/)?mcp-grpc serve\b([^#\n]*)`)
+	// saved is a block that the reader is told to save as a file.
+	saved = regexp.MustCompile("(?msi)save this as `([^`]+)`[^\n]*\n\n```\\w+\n(.*?)^```")
 	// These need a container engine, a cluster or root, or are other steps of CI or their like.
 	unrunnable = regexp.MustCompile(`^(docker|kubectl|helm|prometheus|apt-get|make|go install|cd examples/deploy|go tool pprof)\b`)
 )
@@ -74,11 +78,16 @@ func TestCommands(t *testing.T) {
 			ran += len(batch)
 			args, batch = nil, nil
 		}
-		t.Chdir(workspace(t, root))
+		t.Chdir(workspace(t, root, text))
 		for _, c := range commandsOf(t, text) {
 			switch found := serve.FindStringSubmatch(c.text); {
 			case found != nil:
+				var exports string
+				if last := len(batch) - 1; last >= 0 && strings.HasPrefix(batch[last].text, "export ") {
+					exports, batch = batch[last].text, batch[:last]
+				}
 				flush()
+				export(t, exports)
 				args = strings.Fields(found[1])
 			case strings.HasPrefix(c.text, "make "):
 				plan, _, _ := strings.Cut(c.text[len("make "):], "&&")
@@ -96,17 +105,32 @@ func TestCommands(t *testing.T) {
 	}
 }
 
+// export sets the variables that a command exports, for a bridge and for the commands after it.
+func export(t *testing.T, command string) {
+	for _, found := range regexp.MustCompile(` (\w+)=`).FindAllStringSubmatch(command, -1) {
+		value, err := exec.Command("bash", "-ec", command+"printf %s \"$"+found[1]+"\"").Output()
+		if err != nil {
+			t.Fatalf("%s%v", command, err)
+		}
+		t.Setenv(found[1], string(value))
+	}
+}
+
 // workspace returns a directory with the files that the manual names, where npx finds the real servers.
-func workspace(t *testing.T, root string) string {
+func workspace(t *testing.T, root, page string) string {
 	const module = "github.com/mcp-grpc/mcp-grpc"
 	dir := t.TempDir()
-	for name, content := range map[string]string{
+	files := map[string]string{
 		"README.md": read(t, filepath.Join(root, "README.md")),
 		"go.mod": strings.Replace(read(t, filepath.Join(root, "go.mod")), "module "+module, "module example.com/app", 1) +
 			"require " + module + " v0.0.0\nreplace " + module + " => " + root + "\n",
 		"go.sum":           read(t, filepath.Join(root, "go.sum")),
 		".vscode/mcp.json": `{"servers": {"files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem", "."]}}}`,
-	} {
+	}
+	for _, found := range saved.FindAllStringSubmatch(page, -1) {
+		files[found[1]] = found[2]
+	}
+	for name, content := range files {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
@@ -121,12 +145,16 @@ func workspace(t *testing.T, root string) string {
 // runAgainst starts `mcp-grpc serve ARGS`, and runs the commands in one shell.
 func runAgainst(t *testing.T, args []string, commands []command) {
 	b := harness.Serve(t, nil, args...)
-	harness.Until(t, "serve "+strings.Join(args, " ")+" has tools", func() bool { // the list does not wait for a slow server
-		status, text := b.Fetch(t, "GET", "/v1/servers/-/tools", "")
-		return status == 200 && strings.Contains(text, `"name"`)
+	harness.Until(t, "serve "+strings.Join(args, " ")+" is ready", func() bool { // a list does not wait for a slow server
+		status, _ := b.Fetch(t, "GET", "/readyz", "")
+		return status == 200
 	})
 	var script strings.Builder
-	for _, c := range commands {
+	for i, c := range commands {
+		if output, endless := strings.CutSuffix(c.output, "^C\n"); endless {
+			commands[i].output = output
+			c.text = fmt.Sprintf("exec 3< <(exec 2>&1; exec %s); head -n %d <&3; kill $!\n", c.text, strings.Count(output, "\n"))
+		}
 		script.WriteString(c.text + "echo \"-- status $? --\"\n")
 	}
 	shell := exec.CommandContext(harness.Context(t), "bash", "-o", "pipefail", "-c",
