@@ -87,25 +87,12 @@ func (c *conn) serve(ctx context.Context, req *core.Request) (rawjson.Object, er
 		req.Method, req.Params = mcp.Listen, mcp.AllLists.Params()
 	case mcp.IsOwn(req.Method):
 		return nil, core.Errorf(core.Unsupported, "%v does not offer %s", c, req.Method)
-	case req.OneWay, rpcs[req.Method] == nil:
-		return c.untyped(ctx, req)
-	}
-	body, err := c.typed(ctx, req)
-	if !core.Is(err, core.Unsupported) {
-		return body, err
-	}
-	// A bridge from before the services for skills and events passes their methods on as frames.
-	if about := mcp.Of(req.Method).About; (about == mcp.Skill || about == mcp.Event) && c.takesText.Load() {
-		return c.untyped(ctx, req)
-	}
-	return nil, err
-}
-
-func (c *conn) untyped(ctx context.Context, req *core.Request) (rawjson.Object, error) {
-	if req.OneWay || c.session != "" {
+	case req.OneWay, rpcs[req.Method] == nil && c.session != "":
 		return c.raw(ctx, req)
+	case rpcs[req.Method] == nil:
+		return c.rawAlone(ctx, req)
 	}
-	return c.rawAlone(ctx, req)
+	return c.typed(ctx, req)
 }
 
 // unreachable ends a connection with no session. A session may still be there after an outage.
