@@ -35,9 +35,10 @@ func embedSchema(name string, root rawjson.Value, input bool) rawjson.Object {
 			return anything
 		}
 	}
-	alone := reference(schemas+name).Object().With("components", object("schemas", components.JSON()))
-	if _, err := schema.Compile(alone.JSON(), false); err != nil {
-		return anything
+	for _, component := range components {
+		if !schema.IsValid(component.Value) {
+			return anything
+		}
 	}
 	return components
 }

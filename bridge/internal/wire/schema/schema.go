@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -57,6 +58,19 @@ func Compile(text rawjson.Value, formats bool) (*Schema, error) {
 		return nil, fmt.Errorf("compiling the schema: %w", err)
 	}
 	return &Schema{root, formats}, nil
+}
+
+var metaschema = sync.OnceValue(func() *jsonschema.Schema {
+	return jsonschema.NewCompiler().MustCompile(jsonschema.Draft2020.String()) // the library embeds it
+})
+
+// IsValid reports whether text is a schema of draft 2020-12. It follows no reference, and takes half as long as [Compile].
+func IsValid(text rawjson.Value) bool {
+	if hugeNumber(text) {
+		return false
+	}
+	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	return err == nil && metaschema().Validate(doc) == nil
 }
 
 // prepare keeps in the compiled schema what servers go by and the compiler would drop.
