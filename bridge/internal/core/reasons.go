@@ -172,3 +172,19 @@ func (e *Error) Status() Status {
 	}
 	return status
 }
+
+// MayPass reports whether a failure may be over when a subscription is tried again.
+func MayPass(err error) bool {
+	e := AsError(err)
+	if e == nil {
+		return false
+	}
+	switch e.Reason {
+	case ServerUnavailable, ServerDied, ServerBusy, ShuttingDown, StoreUnavailable, HookFailed,
+		RateLimited, TooManyCalls, SlowReader, DeadlineExceeded:
+		return true
+	case ServerError:
+		return e.RPC == nil || e.RPC.Code == mcp.CodeInternal || e.RPC.Code == mcp.CodeResourceExhausted
+	}
+	return false
+}

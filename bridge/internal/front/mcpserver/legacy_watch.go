@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
@@ -119,7 +118,7 @@ func (c *legacyClient) startSubscription(t target, uri string, promised bool) (_
 	err := c.spawn(func() {
 		var backoff core.Retries
 		err := listen()
-		for promised && mayPass(err) && backoff.Wait(listening) == nil {
+		for promised && core.MayPass(err) && backoff.Wait(listening) == nil {
 			err = listen()
 		}
 		forget()
@@ -129,15 +128,6 @@ func (c *legacyClient) startSubscription(t target, uri string, promised bool) (_
 		return nil, nil, err
 	}
 	return outcome, forget, nil
-}
-
-// mayPass reports whether an error says that a server or the bridge is down, full or stopping.
-func mayPass(err error) bool {
-	if err == nil {
-		return false
-	}
-	status := core.AsError(err).Status().HTTP
-	return status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests
 }
 
 // tellMissed says that resources may have changed while nobody listened. With no stream open, it waits for the next.

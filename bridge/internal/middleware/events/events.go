@@ -105,19 +105,10 @@ func lacksMode(err error) bool {
 
 // passes reports whether a failure may be over when the stream is tried again. Nil is a stream that the server closed.
 func (f *follower) passes(err error) bool {
-	if err == nil {
-		return true
+	if core.Is(err, core.SessionLost) {
+		return f.req.Caller.SessionID == "" // a caller with no session gets a new process
 	}
-	switch e := core.AsError(err); e.Reason {
-	case core.ServerDied, core.ServerUnavailable, core.ServerBusy, core.RateLimited, core.TooManyCalls,
-		core.SlowReader, core.DeadlineExceeded, core.ShuttingDown, core.HookFailed:
-		return true
-	case core.SessionLost: // a caller with no session gets a new process
-		return f.req.Caller.SessionID == ""
-	case core.ServerError:
-		return e.RPC == nil || e.RPC.Code == mcp.CodeInternal || e.RPC.Code == mcp.CodeResourceExhausted
-	}
-	return false
+	return err == nil || core.MayPass(err)
 }
 
 // interrupt tells the caller of a failure, and waits until it is time to try again.
