@@ -35,6 +35,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/middleware/telemetry"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/store/seal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/access"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/lock"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
@@ -134,6 +135,7 @@ func New(cfg Config, opts ...Option) (_ *Bridge, err error) {
 	}
 
 	b.warn(warnings)
+	b.warn(access.Warnings(cfg))
 	sealer := seal.New(cfg.Cluster.Keys, cfg.Cluster.Advertise)
 	if len(cfg.Cluster.Keys) > 0 {
 		if b.cluster, err = cluster.New(b.serving, cfg, sealer, b.log); err != nil {

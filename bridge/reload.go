@@ -4,6 +4,7 @@ import (
 	"reflect"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/inbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/access"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
 )
 
@@ -53,6 +54,7 @@ func (b *Bridge) Reload(cfg Config) error {
 	}
 	cfg = b.adopt(cfg)
 	b.warn(warnings)
+	b.warn(access.Warnings(cfg))
 	b.users.Update(cfg.Auth)
 	b.limits.Update(cfg.Limits)
 	b.lock.Set(locked, b.log)

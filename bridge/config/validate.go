@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 const (
@@ -40,7 +40,8 @@ func (c Config) Validate() error {
 				errs = append(errs, fmt.Sprintf("server %q: oauth.perUser needs auth.publicUrl, for the links that users sign in at", name))
 			}
 			if s.OAuth.Grant == GrantTokenExchange && c.Auth.JWT.Issuer == "" && len(c.Auth.JWTList) == 0 {
-				errs = append(errs, fmt.Sprintf("server %q: oauth.grant token_exchange needs auth.jwt", name))
+				errs = append(errs, fmt.Sprintf("server %q: oauth.grant token_exchange needs auth.jwt, since it exchanges the caller's JWT; "+
+					"people from auth.oidc have none, so give them grant: authorization_code with perUser", name))
 			}
 			for _, f := range s.check() {
 				errs = append(errs, fmt.Sprintf("server %q: %s", name, f))

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/login"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/outbound"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/principal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 )
 
@@ -85,10 +87,25 @@ func (a *Access) account(c *core.Caller) *login.Account {
 	return a.Accounts.Of("")
 }
 
+const noExchangeForPeople = "people from auth.oidc cannot use server %q: it has grant: token_exchange, and the bridge keeps no access token " +
+	"of theirs to exchange; they need an entry with grant: authorization_code and perUser"
+
+// Warnings names the servers that people who sign in to the bridge cannot use.
+func Warnings(cfg config.Config) (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Servers)) {
+		if s := cfg.Servers[name]; cfg.Auth.OIDC.Issuer != "" && !s.Disabled && s.OAuth.Grant == config.GrantTokenExchange {
+			warnings = append(warnings, fmt.Sprintf(noExchangeForPeople, name))
+		}
+	}
+	return warnings
+}
+
 // Handle implements [core.Handler].
 func (a *Access) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
 	switch c := req.Caller; {
 	case c.Operator:
+	case a.exchange != nil && strings.HasPrefix(c.Principal, principal.UserPrefix):
+		return core.Result{}, core.Errorf(core.PermissionDenied, noExchangeForPeople, a.Name)
 	case a.exchange != nil && c.JWT == "":
 		return core.Result{}, core.Errorf(core.PermissionDenied, "server %q is called with a token that is exchanged for the caller's JWT, and this caller showed none", a.Name)
 	case a.Server.OAuth.PerUser && c.Principal == "":
