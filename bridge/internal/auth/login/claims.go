@@ -135,7 +135,8 @@ func (p Person) CheckDenials(rules []config.Rule) error {
 	return nil
 }
 
-// hasClaim also takes the claim that a name with dots reaches into.
+// hasClaim also takes the claim that a name with dots reaches into, whatever that holds: an ID token's
+// claim replaces the user info's whole.
 func (p Person) hasClaim(name string) bool {
 	for own, value := range p.Claims {
 		if value != nil && strings.HasPrefix(name+".", own+".") {

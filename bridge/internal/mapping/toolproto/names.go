@@ -138,8 +138,10 @@ func Identifiers(names []string, spell func(string) Name) []string {
 
 // Match returns the names that an identifier may stand for. An [Index] is for more than one question.
 func Match(id string, names []string, spell func(string) Name) []string {
-	x, _ := NewIndex(names, spell)
-	return x.Match(id)
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		spelt := spell(name)
+		return id != spelt.Plain && id != spelt.Unique
+	})
 }
 
 // PackagePrefix starts the name of every typed package.
