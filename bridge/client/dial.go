@@ -24,8 +24,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/textfile"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 //go:embed service_config.json

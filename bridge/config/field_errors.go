@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/suggest"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 // fieldError is what is wrong with one setting. It never holds the value.

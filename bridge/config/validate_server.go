@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 var (
@@ -29,8 +30,7 @@ var (
 func (s Server) IsGRPC() bool { return isGRPCURL(s.URL) }
 
 func isGRPCURL(address string) bool {
-	address = strings.ToLower(address)
-	return strings.HasPrefix(address, "grpc") || strings.HasPrefix(address, "unix:")
+	return strings.HasPrefix(strings.ToLower(address), "grpc") || socket.IsAddress(address)
 }
 
 func (s Server) check() fieldErrors {
@@ -102,7 +102,7 @@ func (s Server) checkRemote(f *fieldErrors) {
 	f.when(s.Cwd != "", "cwd", localOnly)
 
 	var scheme string
-	if strings.HasPrefix(strings.ToLower(s.URL), "unix:") {
+	if socket.IsAddress(s.URL) {
 		address, server, _ := strings.Cut(s.URL, "#")
 		f.socket("url", address)
 		f.when(server != "" && len(s.Methods) > 0, "url", "names a server of a bridge after its #, which does not go with methods")

@@ -13,6 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/client"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 const bridgeProbeTimeout = 5 * time.Second
@@ -27,7 +28,7 @@ func isBridge(server config.Server) bool {
 	address := strings.ToLower(target.Scheme + "://" + target.Host)
 	named := strings.TrimSpace(os.Getenv("MCP_GRPC_ADDR"))
 	isNamed := strings.EqualFold(named, address) || strings.EqualFold(named, target.Host)
-	if target.Scheme == "unix" {
+	if socket.IsAddress(server.URL) {
 		address, _, _ = strings.Cut(server.URL, "#")
 		isNamed = named == address
 	}

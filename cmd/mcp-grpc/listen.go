@@ -12,11 +12,12 @@ import (
 	"sync"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 // listen listens at a valid address, which is HOST:PORT or unix:///PATH.
 func listen(ctx context.Context, cfg bridge.Config, flag, address string) (listener net.Listener, err error) {
-	if u, _ := url.Parse(address); u != nil && u.Scheme == "unix" && u.Path != "" {
+	if u, _ := url.Parse(address); u != nil && socket.IsAddress(address) {
 		listener, err = listenOnSocket(ctx, u.Path)
 	} else {
 		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address)

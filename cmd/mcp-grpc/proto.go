@@ -15,6 +15,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/console"
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/exit"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 // nameAsRemote gives a bridge's server the name that it has there, which is part of its
@@ -26,7 +27,7 @@ func nameAsRemote(cfg *bridge.Config) bool {
 		return false
 	}
 	name := strings.Trim(address.Path, "/")
-	if address.Scheme == "unix" {
+	if socket.IsAddress(server.URL) {
 		name = address.Fragment
 	}
 	if name == "" {

@@ -12,6 +12,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/remote"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 // addClientFiles adds to the .proto files what a client is generated and run with.
@@ -47,7 +48,7 @@ func (s *source) useBridge(ctx context.Context, cfg *bridge.Config) error {
 		}
 	}
 	separator := "/"
-	if strings.HasPrefix(base, "unix://") {
+	if socket.IsAddress(base) {
 		separator = "#"
 	}
 	names, token, err := s.remote().Servers(ctx)

@@ -20,7 +20,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/principal"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/auth/sso"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/socket"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 const (

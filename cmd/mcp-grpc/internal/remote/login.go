@@ -18,6 +18,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
+	"github.com/mcp-grpc/mcp-grpc/internal/socket"
 )
 
 // LoginName names the one server of [Bridge.LoginConfig].
@@ -78,7 +79,7 @@ func (r *Bridge) AskIssuer(ctx context.Context, confirmed string) (oauth config.
 func (r *Bridge) isLocalOr(host string) bool {
 	u := r.loginURL()
 	if u.Path != "" {
-		return strings.HasPrefix(r.addr, "unix:")
+		return socket.IsAddress(r.addr)
 	}
 	ip, _ := netip.ParseAddr(u.Hostname())
 	return strings.EqualFold(u.Hostname(), host) || u.Hostname() == "localhost" || ip.IsLoopback()
