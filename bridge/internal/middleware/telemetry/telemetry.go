@@ -44,7 +44,7 @@ func (t *Telemetry) Shutdown(ctx context.Context) error {
 	if t.tracing == nil {
 		return nil
 	}
-	return t.tracing.provider.Shutdown(ctx)
+	return t.tracing.shutdown(ctx)
 }
 
 // ended is a request that is over.

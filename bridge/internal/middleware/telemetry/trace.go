@@ -83,6 +83,7 @@ func traceID(req *core.Request) string {
 
 type tracing struct {
 	provider *sdktrace.TracerProvider
+	exporter sdktrace.SpanExporter
 	tracer   trace.Tracer
 }
 
@@ -120,7 +121,16 @@ func newTracing(c config.Tracing, log *slog.Logger) *tracing {
 		log.Warn("some of OTEL_RESOURCE_ATTRIBUTES cannot be read", "error", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithResource(service), sdktrace.WithBatcher(&loggedExporter{SpanExporter: exporter, log: log}))
-	return &tracing{provider: provider, tracer: provider.Tracer("github.com/mcp-grpc/mcp-grpc")}
+	return &tracing{provider: provider, exporter: exporter, tracer: provider.Tracer("github.com/mcp-grpc/mcp-grpc")}
+}
+
+// shutdown sends the last spans until ctx ends.
+func (t *tracing) shutdown(ctx context.Context) error {
+	err := t.provider.Shutdown(ctx)
+	if err != nil {
+		_ = t.exporter.Shutdown(ctx) // the provider leaves an export running that it has given up on
+	}
+	return err
 }
 
 // exporterVariable returns a setting of the OTLP exporter: the one for traces, else the general one.
