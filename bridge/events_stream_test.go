@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"net"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,6 +20,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 // eventStream is a StreamEvents call.
@@ -195,7 +195,7 @@ func TestAGRPCServerWithSkillsAndEventsServesHosts(t *testing.T) {
 
 func TestTheClientReportsAGapWhenItCannotResume(t *testing.T) {
 	t.Parallel()
-	first := harness.Start(t, bridge.Config{}, withDoorbell)
+	first := harness.StartAt(t, testport.Listen(t, testport.Reserve(t)), bridge.Config{}, withDoorbell)
 	next, stop := iter.Pull2(client.Events(harness.Context(t), first.Dial(t), &pb.StreamEventsRequest{Name: "ring"}))
 	defer stop()
 	expect := func(outlines ...string) {
@@ -206,7 +206,7 @@ func TestTheClientReportsAGapWhenItCannotResume(t *testing.T) {
 	}
 	expect("active@", "ding@")
 	first.Stop()
-	harness.StartAt(t, must(new(net.ListenConfig).Listen(t.Context(), "tcp", first.GRPC))(t), bridge.Config{}, withDoorbell)
+	harness.StartAt(t, testport.Listen(t, first.GRPC), bridge.Config{}, withDoorbell)
 	expect("interruption@", "gap@", "ding@")
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 const accept = `{"action":"accept","content":{}}`
@@ -125,8 +126,7 @@ func TestAHookThatFailsDeniesTheCall(t *testing.T) {
 	t.Parallel()
 	var cfg *bridge.Config
 	r := startOne(t, modern, func(c *bridge.Config, _ *config.Server) { cfg, c.CallHooks = c, startHook(t) })
-	hook, closed := cfg.CallHooks[0], harness.Listen(t)
-	equal(t, closed.Close(), nil)
+	hook := cfg.CallHooks[0]
 	use := func(change func(*config.CallHook)) {
 		cfg.CallHooks = []config.CallHook{hook}
 		change(&cfg.CallHooks[0])
@@ -146,7 +146,7 @@ func TestAHookThatFailsDeniesTheCall(t *testing.T) {
 	equal(t, fmt.Sprint(e.GetJsonRpc().GetCode(), strings.Contains(e.String(), "private")), "7 false")
 	use(func(h *config.CallHook) { h.Timeout = 50 * time.Millisecond })
 	fails("slow", false, codes.Unavailable)
-	use(func(h *config.CallHook) { h.URL = "grpc://" + closed.Addr().String() })
+	use(func(h *config.CallHook) { h.URL = "grpc://" + testport.Reserve(t) })
 	fails("down", false, codes.Unavailable)
 	use(func(h *config.CallHook) { h.FailOpen = true })
 	contains(t, r.say("echo", `{"tag":"undecided"}`)+r.Log.String(), `{"tag":"undecided"}`, "decisions=hook1:failed_open")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 // keep stores a value in the server's memory, and returns the one before it.
@@ -92,11 +92,11 @@ func TestAPrincipalIsToldOfARestart(t *testing.T) {
 	cfg := harness.One(harness.Server(modern))
 	withKeys(&cfg, nil)
 	cfg.StateDir = t.TempDir()
-	first := start(t, cfg)
+	first := rigFor(t, harness.StartAt(t, testport.Listen(t, testport.Reserve(t)), cfg))
 	first.as(aliceKey).keep("hers")
 	first.Stop()
 	equal(t, start(t, cfg).as(aliceKey).keep("on another bridge"), "")
-	r := rigFor(t, harness.StartAt(t, must(new(net.ListenConfig).Listen(t.Context(), "tcp", first.GRPC))(t), cfg))
+	r := rigFor(t, harness.StartAt(t, testport.Listen(t, first.GRPC), cfg))
 	contains(t, r.as(aliceKey).fail("keep", "", "SESSION_LOST").GetMessage(), "restarted")
 	equal(t, []string{r.as(aliceKey).keep("again"), r.as(bobKey).keep("his")}, []string{"", ""})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 	"github.com/mcp-grpc/mcp-grpc/internal/testservice"
 )
 
@@ -83,10 +84,9 @@ func TestServiceDescriptors(t *testing.T) {
 
 func TestServiceThatIsDown(t *testing.T) {
 	t.Parallel()
-	service := testservice.Start(t, "v1")
-	service.Stop()
+	url := "grpc://" + testport.Reserve(t)
 	for _, descriptors := range [][]string{nil, {serviceProtos}} {
-		r := start(t, harness.One(config.Server{URL: service.URL, Methods: []string{"*"}, Descriptors: descriptors}))
+		r := start(t, harness.One(config.Server{URL: url, Methods: []string{"*"}, Descriptors: descriptors}))
 		e := r.fail("Orders_Echo", "", "SERVER_UNAVAILABLE")
 		contains(t, e.GetMessage(), "cannot be reached", "refused")
 		equal(t, e.GetMayHaveRun(), false)

@@ -13,6 +13,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/exit"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 // TestAConsumerThatIsKilledMissesNoEvent kills the consumer four times, and the bridge once.
@@ -24,7 +25,7 @@ func TestAConsumerThatIsKilledMissesNoEvent(t *testing.T) {
 			t.Parallel()
 			file := filepath.Join(t.TempDir(), "config.json")
 			writeServers(t, file, map[string]config.Server{"s": harness.Server(harness.Modern, "-events", mode, "-backlog", strconv.Itoa(total))})
-			b := harness.Serve(t, nil, "--config", file)
+			b := harness.Serve(t, nil, "--config", file, "--grpc", testport.Reserve(t))
 			c := terminalAt(t, b.GRPC)
 			// reached is the last event of those that have all come, and runs counts the consumers.
 			reached, runs, repeats := 0, 0, 0

@@ -11,13 +11,14 @@ import (
 
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 
 	"github.com/mcp-grpc/mcp-grpc/cmd/mcp-grpc/internal/exit"
 )
 
 func TestWatchOutlastsARestart(t *testing.T) {
 	t.Parallel()
-	first := harness.Serve(t, nil)
+	first := harness.Serve(t, nil, "--grpc", testport.Reserve(t))
 	c := terminalAt(t, first.GRPC)
 	text, lines := c.run("", "watch"), c.run("", "watch", "--json")
 	text.out.Await(t, "+ demo toggle")

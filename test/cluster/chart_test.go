@@ -26,7 +26,7 @@ const (
 )
 
 func TestTheChart(t *testing.T) {
-	k := startKubernetes(t) // not in parallel, since newHost is not
+	k := startKubernetes(t)
 	chart := deployFile("helm")
 	k.run("", "kubectl", "apply", "-f", "testdata/servicemonitor-crd.yaml")
 	k.run("", "kubectl", "wait", "--for=condition=Established", "-f", "testdata/servicemonitor-crd.yaml")

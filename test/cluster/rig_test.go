@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -98,11 +99,10 @@ func (d *daemon) await(t *testing.T, text string, count int) {
 // newHost returns a loopback address that nothing else uses, so that a port which is given up
 // stays free. Each replica has its own, as a pod has.
 func newHost() string {
-	hosts++
-	return fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()>>8&127, os.Getpid()&255, 1+hosts%250)
+	return fmt.Sprintf("127.%d.%d.%d", 1+os.Getpid()>>8&127, os.Getpid()&255, 1+hosts.Add(1)%250)
 }
 
-var hosts int
+var hosts atomic.Int64
 
 func freeAddress() string {
 	listener := must(net.Listen("tcp", newHost()+":0"))

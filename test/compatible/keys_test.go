@@ -6,13 +6,12 @@ import (
 	"testing"
 
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 	"github.com/mcp-grpc/mcp-grpc/internal/valkeytest"
 )
 
 func startValkey(t *testing.T) (address string) {
-	free := harness.Listen(t)
-	address = free.Addr().String()
-	_ = free.Close()
+	address = testport.Reserve(t)
 	valkeytest.Start(t, filepath.Join(t.TempDir(), "s"), "--bind", "127.0.0.1", "--port", address[len("127.0.0.1:"):])
 	return address
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 // exchange is a call for calls.mjs, and parts of the line that it must print.
@@ -48,9 +49,7 @@ func moduleDir(t *testing.T, module string) string {
 }
 
 func startEtcd(t *testing.T) (address string) {
-	clients, peers := harness.Listen(t), harness.Listen(t)
-	address, peer := clients.Addr().String(), "http://"+peers.Addr().String()
-	_, _ = clients.Close(), peers.Close()
+	address, peer := testport.Reserve(t), "http://"+testport.Reserve(t)
 	log := new(harness.Log)
 	etcd := exec.CommandContext(t.Context(), "etcd", "--data-dir", filepath.Join(t.TempDir(), "data"),
 		"--listen-client-urls", "http://"+address, "--advertise-client-urls", "http://"+address,

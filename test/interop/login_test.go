@@ -19,6 +19,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 	"github.com/mcp-grpc/mcp-grpc/internal/valkeytest"
 )
 
@@ -54,9 +55,7 @@ func (b *balancer) sendTo(replicas ...http.Handler) { b.replicas.Store(&replicas
 
 // startValkey returns the settings of replicas that share a new Valkey.
 func startValkey(t *testing.T) config.Cluster {
-	free := harness.Listen(t)
-	_, port, _ := net.SplitHostPort(free.Addr().String())
-	_ = free.Close()
+	_, port, _ := net.SplitHostPort(testport.Reserve(t))
 	valkeytest.Start(t, filepath.Join(t.TempDir(), "s"), "--bind", "127.0.0.1", "--port", port)
 	return config.Cluster{Keys: []string{strings.Repeat("k", 32)}, Redis: "redis://127.0.0.1:" + port}
 }

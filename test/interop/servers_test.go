@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 func TestRealServersThroughCurlAndGrpcurl(t *testing.T) {
@@ -194,9 +195,7 @@ func httpServer(t *testing.T, flags ...string) string {
 
 // listening starts a command on a free address, and returns its URL.
 func listening(t *testing.T, command func(address string) *exec.Cmd) string {
-	listener := harness.Listen(t)
-	address := listener.Addr().String()
-	_ = listener.Close()
+	address := testport.Reserve(t)
 	cmd := command(address)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -23,6 +23,7 @@ import (
 	bridgeclient "github.com/mcp-grpc/mcp-grpc/bridge/client"
 	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
 
 // keeper is one principal on one server. Each of its calls stores a new value and gets the one before.
@@ -58,7 +59,7 @@ func TestState(t *testing.T) {
 		}
 	}
 	configure(0)
-	bridge := harness.Serve(t, env, "--config", path)
+	bridge := harness.Serve(t, env, "--config", path, "--grpc", testport.Reserve(t))
 	quick := backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: 20 * time.Millisecond}
 	tools := pb.NewToolServiceClient(bridge.Dial(t, grpc.WithConnectParams(grpc.ConnectParams{Backoff: quick, MinConnectTimeout: time.Second})))
 

@@ -24,6 +24,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/store"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
+	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 	"github.com/mcp-grpc/mcp-grpc/internal/valkeytest"
 )
 
@@ -196,12 +197,7 @@ func TestAValkeyThatEvictsTakesNoKey(t *testing.T) {
 }
 
 func TestClusterModeIsRefused(t *testing.T) {
-	free, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, port, _ := net.SplitHostPort(free.Addr().String())
-	_ = free.Close()
+	_, port, _ := net.SplitHostPort(testport.Reserve(t))
 	p := startProxy(t, "--bind", "127.0.0.1", "--cluster-enabled", "yes", "--cluster-port", port)
 	if _, err := New(configFor(p.url), slog.Default()); !errors.Is(err, store.ErrClusterMode) {
 		t.Errorf("got %v", err)
