@@ -145,6 +145,9 @@ func restRound(verb string) round {
 			var line string
 			line, err = lines.ReadString('\n')
 			value, _ := decode(line).(object)
+			if status, ok := value["error"].(object); ok { // a stream sends its headers after a quiet second
+				value = status
+			}
 			if failure, ok := at(value, "details", 0).(object); ok {
 				delete(failure, "@type")
 				value = object{"error": failure}
