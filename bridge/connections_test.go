@@ -82,9 +82,7 @@ func TestAParkedCallEndsWithItsSession(t *testing.T) {
 
 func TestACancelledTaskFreesItsLease(t *testing.T) {
 	t.Parallel()
-	r := startOne(t, modern, func(cfg *bridge.Config, s *config.Server) {
-		cfg.Limits.QueueTimeout, s.MaxLeases = 20*time.Millisecond, 1
-	})
+	r := startOne(t, modern, func(_ *bridge.Config, s *config.Server) { s.MaxLeases = 1 })
 	req := request("task", `{"hang":true}`, withTasks)
 	req.Context.LogLevel = pb.LogLevel_LOG_LEVEL_INFO
 	for range 2 {

@@ -112,10 +112,15 @@ func TestAStreamEndsWithItsJWT(t *testing.T) {
 	cfg.Auth.JWT = config.JWT{Issuer: issuer.URL, JWKSURL: issuer.URL, Audience: "bridge"}
 	r := start(t, cfg)
 	<-r.Ready()
-	claims := encode(object{"iss": issuer.URL, "aud": "bridge", "sub": "ann", "exp": time.Now().Unix() + 3})
+	expiry := time.Unix(time.Now().Unix()+3, 0)
+	claims := encode(object{"iss": issuer.URL, "aud": "bridge", "sub": "ann", "exp": expiry.Unix()})
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil))(t)
 	h := r.connect("grpc", modern, "", must(must(signer.Sign([]byte(claims)))(t).CompactSerialize())(t))
-	h.result("tools/call", `{"name":"echo"}`)
+	response := h.request(r.ctx, "tools/call", object{"name": "echo"})
+	if at(response, "result") == nil && time.Now().Before(expiry) {
+		t.Fatalf("before the token expired: %v", response)
+	}
 	h.workers.Wait()
+	equal(t, time.Now().Before(expiry), false)
 	contains(t, encode(h.request(r.ctx, "tools/call", object{"name": "echo"})), "UNAUTHENTICATED")
 }

@@ -90,6 +90,15 @@ func (r *rig) with(key, value string) *rig {
 
 func (r *rig) as(key string) *rig { return r.with("authorization", "Bearer "+key) }
 
+// patient gives calls a deadline of their own, which takes the place of a server's short timeout.
+func (r *rig) patient() *rig {
+	other := *r
+	ctx, cancel := context.WithTimeout(r.ctx, harness.Patience)
+	r.t.Cleanup(cancel)
+	other.ctx = ctx
+	return &other
+}
+
 // session returns a rig whose calls are in a new session, and that session's id.
 func (r *rig) session(capabilities string) (*rig, string) {
 	r.t.Helper()

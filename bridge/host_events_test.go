@@ -85,7 +85,7 @@ func TestAStreamOfEventsOutlastsTheCallTimeout(t *testing.T) {
 	h := r.connect("http", modern, "", "")
 	h.stream(`{"name":"tick","heartbeatMs":700}`)
 	h.awaitNote("notifications/events/heartbeat")
-	h.result("tools/call", `{"name":"emit","arguments":{"count":1}}`)
+	r.patient().say("emit", `{"count":1}`)
 	h.awaitNote(noteEvent)
 	contains(t, str(h.refusal("events/stream", `{"name":"tick"}`), "message"), "limits.maxStreams")
 }

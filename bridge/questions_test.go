@@ -169,13 +169,15 @@ func TestAnUnansweredCallIsCancelled(t *testing.T) {
 func TestAWithdrawnQuestionYieldsTheOutcome(t *testing.T) {
 	t.Parallel()
 	r := startOne(t, legacy, nil)
-	req, questions := r.ask(request("ask", `{"withdrawMs":1000}`, formOnly))
+	req, questions := r.ask(request("ask", `{"gated":true}`, formOnly))
+	r.say("open", "")
 	r.journal.Await(t, "answered", 1)
 	equal(t, r.finish(answered(req, questions, ada)), "[null]")
 
 	stream := must(r.tools.CallToolInteractive(r.ctx))(t)
-	equal(t, stream.Send(&pb.CallToolInteractiveRequest{Step: &pb.CallToolInteractiveRequest_Call{Call: request("ask", `{"withdrawMs":1000}`, formOnly)}}), nil)
+	equal(t, stream.Send(&pb.CallToolInteractiveRequest{Step: &pb.CallToolInteractiveRequest_Call{Call: request("ask", `{"gated":true}`, formOnly)}}), nil)
 	id := must(stream.Recv())(t).GetQuestion().GetId()
+	r.say("open", "")
 	for e := must(stream.Recv())(t); e.GetResult() == nil; e = must(stream.Recv())(t) {
 		equal(t, e.GetWithdrawn().GetId(), id)
 	}
@@ -183,9 +185,11 @@ func TestAWithdrawnQuestionYieldsTheOutcome(t *testing.T) {
 
 func TestAFullPool(t *testing.T) {
 	t.Parallel()
-	r := startOne(t, legacy, func(cfg *bridge.Config, s *config.Server) {
-		cfg.Limits.QueueTimeout, s.MaxLeases, s.State = 50*time.Millisecond, 2, config.StateShared
-	})
+	server := harness.Server(legacy)
+	server.MaxLeases, server.State = 2, config.StateShared
+	cfg := harness.One(server)
+	cfg.Limits.QueueTimeout = 50 * time.Millisecond
+	r := start(t, cfg)
 	r.ask(request("ask", "", formOnly))
 	req, _ := r.ask(request("ask", "", formOnly))
 	_, err := r.tools.CallTool(r.ctx, request("ask", "", formOnly))
@@ -194,6 +198,9 @@ func TestAFullPool(t *testing.T) {
 	r.say("echo", "")
 	contains(t, fmt.Sprint(r.toolNames("s", formOnly)), "for_elicitation")
 
+	// An abandoned call frees its lease after the reply, so the next call may have to queue.
+	cfg.Limits.QueueTimeout = harness.Patience
+	equal(t, r.Reload(cfg), nil)
 	req.Abandon = true
 	_, err = r.tools.CallTool(r.ctx, req)
 	wantReason(t, err, "CANCELLED")

@@ -182,7 +182,7 @@ func TestServiceStreamBounds(t *testing.T) {
 
 func TestServiceDeadlines(t *testing.T) {
 	r, service := startService(t, func(s *config.Server) { s.Timeout = 3 * time.Second })
-	r.say("Orders_Echo", "")
+	r.patient().say("Orders_Echo", "")
 	r.ctx = t.Context() // with no deadline of its own
 	var calls sync.WaitGroup
 	results := map[string]chan string{}

@@ -143,23 +143,30 @@ func TestDeadlinesReachTheServer(t *testing.T) {
 	eachEra(t, func(t *testing.T, revision string) {
 		r := startOne(t, revision, func(_ *bridge.Config, s *config.Server) { s.Timeout = 300 * time.Millisecond })
 		<-r.Ready()
-		contains(t, r.fail("hang", "", "DEADLINE_EXCEEDED").GetMessage(), "300ms")
-		r.journal.Await(t, "cancelled", 1)
-		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
-		defer cancel()
-		_, err := r.tools.CallTool(ctx, request("hang", "", ""))
-		equal(t, status.Code(err), codes.DeadlineExceeded)
-		equal(t, strings.Contains(err.Error(), "300ms"), false) // the caller's own deadline wins
-		r.journal.Await(t, "cancelled", 2)
+		// A call whose time runs out before it is sent leaves the server nothing to cancel.
+		isCancelled := func(tag string, call func(arguments string)) {
+			harness.Until(t, "a call reaches the server", func() bool {
+				call(`{"tag":"` + tag + `"}`)
+				return r.runs("hang "+tag) > 0
+			})
+			r.journal.Await(t, "cancelled", r.runs("hang"))
+		}
+		isCancelled("timeout", func(arguments string) {
+			contains(t, r.fail("hang", arguments, "DEADLINE_EXCEEDED").GetMessage(), "300ms")
+		})
+		isCancelled("deadline", func(arguments string) {
+			ctx, cancel := context.WithTimeout(r.ctx, time.Second)
+			defer cancel()
+			_, err := r.tools.CallTool(ctx, request("hang", arguments, ""))
+			equal(t, status.Code(err), codes.DeadlineExceeded)
+			equal(t, strings.Contains(err.Error(), "300ms"), false) // the caller's own deadline wins
+		})
 	})
 }
 
 func TestAServerThatStopsReadingIsReplaced(t *testing.T) {
 	t.Parallel()
-	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.Timeout = 300 * time.Millisecond })
-	ctx, cancel := context.WithTimeout(r.ctx, harness.Patience)
-	defer cancel()
-	r.ctx = ctx
+	r := startOne(t, legacy, func(_ *bridge.Config, s *config.Server) { s.Timeout = 300 * time.Millisecond }).patient()
 	r.say("deafen", "")
 	r.fail("echo", `{"a":"`+strings.Repeat("x", 1<<20)+`"}`, "SERVER_DIED")
 	r.say("echo", "")

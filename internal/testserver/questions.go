@@ -31,7 +31,7 @@ func question(kind, tag string) (method string, params object) {
 
 // converse asks {kinds} (such as "form,url"; default form) at once, {rounds} times, whatever
 // the client declared. Its result says the JSON array of all answers. A legacy server
-// withdraws its questions after {withdrawMs}.
+// withdraws its questions after {withdrawMs}, or if {gated} once open has been called.
 func (s *server) converse(r *request, args object, done func(string) any) any {
 	kinds, tag := strings.Split(cmp.Or(text(args, "kinds"), "form"), ","), text(args, "tag")
 	rounds := max(1, number(args, "rounds"))
@@ -43,6 +43,18 @@ func (s *server) converse(r *request, args object, done func(string) any) any {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, time.Duration(ms)*time.Millisecond)
 		defer cancel()
+	}
+	if args["gated"] == true {
+		gated, withdraw := context.WithCancel(ctx)
+		defer withdraw()
+		go func() {
+			select {
+			case <-s.gate:
+				withdraw()
+			case <-gated.Done():
+			}
+		}()
+		ctx = gated
 	}
 	answers := make([]any, rounds*len(kinds))
 	for round := range rounds {

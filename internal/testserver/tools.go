@@ -114,7 +114,7 @@ func (s *server) callTool(r *request) any {
 		return s.visit()
 	case "misask":
 		return s.misask(r, args)
-	case "open": // lets one task that is {gated} be created
+	case "open": // lets one call that is gated go on
 		s.gate <- struct{}{}
 		return say("opened")
 	case "slow": // its tag, after {ms}

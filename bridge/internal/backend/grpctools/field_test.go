@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bufbuild/protocompile"
@@ -23,6 +25,7 @@ import (
 	"google.golang.org/grpc/reflection"
 	rpb "google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -153,14 +156,19 @@ func TestAWaitOutlastsAFailedPoll(t *testing.T) {
 }
 
 func TestAStreamThatTheDeadlineCutsGivesWhatCame(t *testing.T) {
-	c := dial(t, serve(t, func(stream grpc.ServerStream, request rawMessage) error {
-		_ = stream.SendMsg(&request)
-		<-stream.Context().Done()
-		return nil
-	}), roomy())
-	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	contains(t, say(ctx, c, "S_Watch", `{"text":"a"}`), `"responses":[{"text":"a"`, "deadline")
+	synctest.Test(t, func(t *testing.T) {
+		listener := bufconn.Listen(1 << 20)
+		serveOn(t, listener, func(stream grpc.ServerStream, request rawMessage) error {
+			_ = stream.SendMsg(&request)
+			<-stream.Context().Done()
+			return nil
+		})
+		inMemory := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) })
+		c := dial(t, entry(t, "grpc://127.0.0.1:1"), roomy(), inMemory)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		contains(t, say(ctx, c, "S_Watch", `{"text":"a"}`), `"responses":[{"text":"a"`, "deadline was near")
+	})
 }
 
 func TestAnOddValueIsNoted(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"go.uber.org/goleak"
 
@@ -188,19 +189,30 @@ func TestInvalidRequests(t *testing.T) {
 	}
 }
 
+// A stream's error has a status of its own only if it comes before the headers, so the clock is the test's.
 func TestErrorsAndDeadlines(t *testing.T) {
-	c := serve(t, func(ctx context.Context, req *core.Request) (core.Result, error) {
-		if req.Server == "slow" {
-			<-ctx.Done()
-			return core.Result{}, core.Ended(ctx)
+	synctest.Test(t, func(t *testing.T) {
+		front := newFront(func(ctx context.Context, req *core.Request) (core.Result, error) {
+			if req.Server == "slow" {
+				<-ctx.Done()
+				return core.Result{}, core.Ended(ctx)
+			}
+			return core.Result{}, core.Errorf(core.ServerDied, "it died: %s.", strings.Repeat("x", 1000))
+		})
+		do := func(line, timeout string) string {
+			method, path, _ := strings.Cut(line, " ")
+			reply, request := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), method, path, nil)
+			request.Header.Set("Grpc-Timeout", timeout)
+			front.ServeHTTP(reply, request)
+			return fmt.Sprintf("%d %s", reply.Code, reply.Body)
 		}
-		return core.Result{}, core.Errorf(core.ServerDied, "it died: %s.", strings.Repeat("x", 1000))
+		c := client{T: t}
+		for _, line := range []string{call, "POST /v1/servers/s/tools/t:stream", "GET /v1/servers/s/tools:watch"} {
+			c.expectError(do(line, ""), 502, "SERVER_DIED", "x.")
+			c.expectError(do(strings.Replace(line, "/s/", "/slow/", 1), "1m"), 504, "DEADLINE_EXCEEDED")
+		}
+		c.expectError(do(call, "soon"), 400, "Grpc-Timeout")
 	})
-	for _, line := range []string{call, "POST /v1/servers/s/tools/t:stream", "GET /v1/servers/s/tools:watch"} {
-		c.expectError(c.do(line, ""), 502, "SERVER_DIED", "x.")
-		c.expectError(c.do(strings.Replace(line, "/s/", "/slow/", 1), "", "Grpc-Timeout", "1m"), 504, "DEADLINE_EXCEEDED")
-	}
-	c.expectError(c.do(call, "", "Grpc-Timeout", "soon"), 400, "Grpc-Timeout")
 }
 
 func TestStreams(t *testing.T) {
