@@ -85,7 +85,7 @@ func (r *round) findOwners(ctx context.Context, uris []string, last *round) {
 	}
 }
 
-// begin subscribes to the servers, and waits until each has agreed or failed, or for [listTimeout].
+// begin subscribes to the servers, and waits until each has agreed, failed or had its time.
 func (r *round) begin(ctx context.Context) error {
 	req, wantsLists := r.sub.req, r.lists.Notices() != nil
 	if req.Session != nil && wantsLists && !r.sole {
@@ -117,7 +117,11 @@ func (r *round) begin(ctx context.Context) error {
 	parts := slices.Collect(maps.Values(r.own))
 	r.sub.mu.Unlock()
 
-	patience, cancel := context.WithTimeout(context.Background(), listTimeout)
+	limit := listTimeout
+	if req.Session != nil && len(r.uris) > 0 { // a resource whose server is late is refused
+		limit = startListTimeout
+	}
+	patience, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	for _, p := range parts {
 		if err := r.wait(ctx, p.ready, patience.Done()); err != nil {

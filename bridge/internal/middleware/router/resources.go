@@ -78,6 +78,8 @@ type directoryEntry struct {
 	hasResources, unknown bool
 	// silent says that the server gave no list, whether or not it has ever run.
 	silent bool
+	// late is the error for a list of resources that was not waited for.
+	late error
 }
 
 type directoryKey struct {
@@ -103,6 +105,9 @@ func (t *table) directory(ctx context.Context, req *core.Request, maxAge time.Du
 				items, err := core.Items(ctx, s.Handler, s.address(req.Lookup(list)), maxLookupPages)
 				e.unknown = e.unknown || s.mayHideItems(err)
 				e.silent = e.silent || isSilence(err)
+				if list == mcp.ListResources && err != nil && ctx.Err() != nil {
+					e.late = err
+				}
 				e.hasResources = e.hasResources || list != mcp.ListTools && (err == nil || items != nil)
 				for _, item := range items {
 					uri := item.Name
@@ -151,6 +156,16 @@ func (d *directory) lists(uri string) bool {
 	return slices.ContainsFunc(d.entries, func(e directoryEntry) bool { return e.uris[hash] })
 }
 
+// late returns the error of a server that was not waited for, and so may have any resource.
+func (d *directory) late() error {
+	for _, e := range d.entries {
+		if e.late != nil {
+			return e.late
+		}
+	}
+	return nil
+}
+
 // isWebURL reports whether a URI names the same thing, whoever reads it.
 func isWebURL(uri string) bool {
 	return strings.HasPrefix(uri, "https://") || strings.HasPrefix(uri, "http://")
@@ -179,8 +194,10 @@ func (t *table) serveResource(ctx context.Context, req *core.Request, uri string
 	method := mcp.Of(req.Method)
 	named, own := t.unqualify(req, uri)
 	servers, claimed := []*route{named}, true
+	var late error
 	if named == nil {
 		d := t.directory(ctx, req, directoryLifetime)
+		late = d.late()
 		if servers, claimed = d.candidates(uri); len(servers) > 1 && d.lists(uri) {
 			return core.Result{}, ambiguous(method.About, uri, servers)
 		}
@@ -231,6 +248,11 @@ func (t *table) serveResource(ctx context.Context, req *core.Request, uri string
 			})
 		})
 		return found, nil
+	}
+	if !claimed && late != nil {
+		unsure := *core.AsError(late)
+		unsure.MayHaveRun = servers != nil
+		return core.Result{}, &unsure
 	}
 	none := core.Lacking(mcp.Resource, uri, "no server has the resource %.200q", uri)
 	none.MayHaveRun = servers != nil
