@@ -59,6 +59,16 @@ func start(t *testing.T, cfg bridge.Config, opts ...bridge.Option) *rig {
 	return rigFor(t, harness.Start(t, cfg, opts...))
 }
 
+// startReady is start for a test that asks all servers at once, which leaves a slow one out.
+func startReady(t *testing.T, cfg bridge.Config) *rig {
+	t.Helper()
+	r := start(t, cfg)
+	for name := range cfg.Servers {
+		r.AwaitServers(t, name)
+	}
+	return r
+}
+
 func rigFor(t *testing.T, b *harness.Bridge) *rig {
 	conn := b.Dial(t)
 	return &rig{

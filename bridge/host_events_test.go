@@ -49,7 +49,7 @@ func TestMergedEventsReachTheirOwnServers(t *testing.T) {
 	for _, kind := range hostKinds {
 		t.Run(kind[0]+" "+kind[1], func(t *testing.T) {
 			t.Parallel()
-			h := start(t, withExtensions()).connect(kind[0], kind[1], "", "")
+			h := startReady(t, withExtensions()).connect(kind[0], kind[1], "", "")
 			equal(t, h.all("events/list", "events", "name"), []string{"new__tick", "new__alarm.raised", "old_one__tick", "old_one__alarm.raised"})
 			for server, backlog := range map[string]int{"new__": 2, "old_one__": 3} {
 				name := server + "alarm.raised"
@@ -133,7 +133,7 @@ func TestEventsNeedARule(t *testing.T) {
 	only("named", config.Rule{Events: []string{"alarm.*"}})
 	only("denied", config.Rule{})
 	only("denied", config.Rule{Deny: true, Events: []string{"tick"}})
-	r := start(t, cfg)
+	r := startReady(t, cfg)
 	for caller, want := range map[string][]string{
 		"all": {"new__tick", "new__alarm.raised"}, "some": nil, "reader": nil, "less": nil,
 		"named": {"new__alarm.raised"}, "denied": {"new__alarm.raised"},
@@ -260,8 +260,7 @@ func TestTheMergedEndpointDeclaresWhatItCanRoute(t *testing.T) {
 			return map[string]string{"events/list": `"result":{"events":[{"name":"e"}]}`}[str(request, "method")]
 		})
 	cfg.Servers["odd"] = serverOnHTTP(t, `{}`, func(http.ResponseWriter, any) string { return `"error":{"code":-32602,"message":"Invalid request"}` })
-	r := start(t, cfg)
-	<-r.Ready()
+	r := startReady(t, cfg)
 	h := r.connect("http", modern, "", "")
 	capabilities := at(h.result("server/discover", "{}"), "capabilities")
 	sameJSON(t, at(capabilities, "events"), `{"listChanged":true}`)

@@ -59,7 +59,7 @@ func uriParams(uri string) string { return encode(object{"uri": uri}) }
 
 func TestMergedSkillsAreReadFromTheirOwnServers(t *testing.T) {
 	t.Parallel()
-	r := start(t, withExtensions())
+	r := startReady(t, withExtensions())
 	const ofNew, ofOld = "skill://via.mcp-grpc/new/", "skill://via.mcp-grpc/old%20one/"
 	for _, kind := range hostKinds {
 		h := r.connect(kind[0], kind[1], "", "")
@@ -94,7 +94,7 @@ func TestASkillThatOneServerHasNeedsNoMark(t *testing.T) {
 	t.Parallel()
 	cfg := withExtensions()
 	delete(cfg.Servers, "old one")
-	h := start(t, cfg).connect("http", modern, "", "")
+	h := startReady(t, cfg).connect("http", modern, "", "")
 	skill := at(h.result("skills/get", uriParams("skill://refunds/SKILL.md")), "skill")
 	equal(t, membersOf(at(skill, "resources"), "uri"), []string{"skill://refunds/SKILL.md", "skill://refunds/references/policy.md"})
 	contains(t, str(h.result("resources/read", uriParams("skill://refunds/references/policy.md")), "contents", 0, "text"), "new")
@@ -102,12 +102,12 @@ func TestASkillThatOneServerHasNeedsNoMark(t *testing.T) {
 
 func TestADeniedResourceIsNoSkill(t *testing.T) {
 	t.Parallel()
-	inner := start(t, withExtensions())
+	inner := startReady(t, withExtensions())
 	behindBridge := harness.One(config.Server{URL: inner.HTTP + "/mcp"})
 	for name, cfg := range map[string]bridge.Config{"merged": withExtensions(), "behind a bridge": behindBridge} {
 		t.Run(name, func(t *testing.T) {
 			cfg.Rules = []config.Rule{{}, {Deny: true, Resources: []string{"skill://live/*", "skill://via.mcp-grpc/new/refunds/references/*"}}}
-			h := start(t, cfg).connect("http", modern, "", "")
+			h := startReady(t, cfg).connect("http", modern, "", "")
 			const root = "skill://via.mcp-grpc/new/"
 			equal(t, h.all("skills/list", "skills", "uri"), nil)
 			equal(t, str(h.result("skills/get", uriParams(root+"hidden/SKILL.md")), "cacheScope"), "private")

@@ -87,7 +87,11 @@ func TestADrainEndsSubscriptionsGracefully(t *testing.T) {
 		h := r.pipe()
 		for id := range 20 {
 			h.request(id, "subscriptions/listen", `"notifications":{"toolsListChanged":true}`)
-			contains(t, must(h.out.ReadString('\n'))(t), "acknowledged")
+			line := must(h.out.ReadString('\n'))(t)
+			for strings.Contains(line, toolsChanged) { // as it is after a slow start
+				line = must(h.out.ReadString('\n'))(t)
+			}
+			contains(t, line, "acknowledged")
 		}
 		hosts = append(hosts, h)
 	}

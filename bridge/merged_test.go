@@ -78,7 +78,7 @@ func TestAResourceIsReadFromTheServerThatGaveItOut(t *testing.T) {
 
 func TestASubscriptionFollowsTheServerOfItsURI(t *testing.T) {
 	t.Parallel()
-	r := start(t, bridge.Config{Servers: map[string]config.Server{"a": harness.Server(legacy), "b": harness.Server(legacy)}})
+	r := startReady(t, bridge.Config{Servers: map[string]config.Server{"a": harness.Server(legacy), "b": harness.Server(legacy)}})
 	h := r.connect("http", legacy, "", "")
 	uri := str(h.result("resources/list", "{}"), "resources", 1, "uri")
 	h.result("resources/subscribe", encode(object{"uri": uri}))

@@ -26,6 +26,7 @@ func TestAConsumerThatIsKilledMissesNoEvent(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "config.json")
 			writeServers(t, file, map[string]config.Server{"s": harness.Server(harness.Modern, "-events", mode, "-backlog", strconv.Itoa(total))})
 			b := harness.Serve(t, nil, "--config", file, "--grpc", testport.Reserve(t))
+			b.AwaitServers(t, "s")
 			c := terminalAt(t, b.GRPC)
 			// reached is the last event of those that have all come, and runs counts the consumers.
 			reached, runs, repeats := 0, 0, 0
@@ -50,7 +51,7 @@ func TestAConsumerThatIsKilledMissesNoEvent(t *testing.T) {
 					if reached++; reached == total/2 {
 						_ = b.Cmd.Process.Kill()
 						<-b.Exited
-						harness.Serve(t, nil, "--config", file, "--grpc", b.GRPC)
+						harness.Serve(t, nil, "--config", file, "--grpc", b.GRPC).AwaitServers(t, "s")
 					}
 					if reached%stretch == 0 || reached == total {
 						_ = consumer.Process.Kill()

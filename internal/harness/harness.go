@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -144,6 +145,18 @@ func (e Endpoint) Fetch(t testing.TB, method, path, body string, headers ...stri
 		t.Fatal(err)
 	}
 	return resp.StatusCode, string(content)
+}
+
+// AwaitServers waits until the named servers have started. Neither a request to all servers nor
+// readiness waits for a slow one for more than a few seconds.
+func (e Endpoint) AwaitServers(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if strings.Contains(name, " ") {
+			name = strconv.Quote(name)
+		}
+		e.Log.Await(t, `msg="server ready" server=`+name+" ")
+	}
 }
 
 // Bridge is a bridge in the test's own process.

@@ -24,7 +24,7 @@ func (s script) line() string {
 func startReady(t *testing.T, cfg bridge.Config) *harness.Bridge {
 	b := harness.Start(t, cfg)
 	for name := range cfg.Servers {
-		b.Log.Await(t, `msg="server ready" server=`+name+" ")
+		b.AwaitServers(t, name)
 	}
 	return b
 }
