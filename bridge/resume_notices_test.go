@@ -49,8 +49,25 @@ func TestAfterARestartAnEditorIsToldOnlyOfToolsThatChanged(t *testing.T) {
 func TestAnEditorsFirstCallChangesNoTools(t *testing.T) {
 	t.Parallel()
 	r := start(t, manyServers(t, 1, config.StateNone))
+	<-r.Ready()
 	h := r.connect("http", legacy, "", "")
 	h.result("tools/list", `{}`)
 	h.result("tools/call", `{"name":"echo"}`)
 	equal(t, h.noticesOfTools(), 0)
+}
+
+// Some servers send the notice whenever a process of theirs starts.
+func TestAnEditorIsSparedItsOneServersIdleNotice(t *testing.T) {
+	t.Parallel()
+	cfg := manyServers(t, 1, config.StateShared)
+	r := start(t, cfg)
+	<-r.Ready()
+	h := r.connect("http", legacy, "", "")
+	h.result("tools/call", `{"name":"change","arguments":{"name":"absent","notices":2}}`)
+	cfg.Rules = []config.Rule{{}, {Deny: true, Prompts: []string{"greet"}}}
+	equal(t, r.Reload(cfg), nil)
+	equal(t, h.noticesOfTools(), 0)
+
+	h.result("tools/call", `{"name":"change","arguments":{"name":"added","present":true,"notices":1}}`)
+	h.awaitNote(toolsChanged)
 }

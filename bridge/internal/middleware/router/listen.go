@@ -80,7 +80,7 @@ func (s *subscription) settle(r *round) {
 	if !s.known {
 		s.known, s.tools, s.view = true, r.tools(), r.view
 	}
-	if !s.acknowledged && !r.sole {
+	if !s.acknowledged && (!r.sole || r.heard) {
 		s.acknowledged = true
 		s.req.Send(mcp.NoteAcknowledged, r.agreed.Params())
 		for _, n := range s.early {
@@ -140,6 +140,7 @@ func (r *round) hear(from *part, n core.Notification) {
 		if current {
 			r.acknowledge(n)
 		}
+	case n.Method == mcp.NoteToolsChanged && s.req.Method == mcp.WatchSession: // its part reads the list
 	case r.sole && current && s.acknowledged:
 		s.relayed = s.relayed || n.Method == mcp.NoteToolsChanged && r.settled
 		s.req.Notify(n)
@@ -175,6 +176,8 @@ func (r *round) acknowledge(n core.Notification) {
 			s.due.Events = s.due.Events || agreed.Events
 			s.tellSoon()
 		}
+	case r.sole && !r.settled && s.req.Method == mcp.WatchSession: // first its tools are read, so that no change is missed
+		r.agreed, r.heard = agreed, true
 	case r.sole:
 		s.acknowledged = true
 		s.req.Notify(n)

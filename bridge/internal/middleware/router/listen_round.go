@@ -16,7 +16,7 @@ import (
 type round struct {
 	sub   *subscription
 	table *table
-	// sole says that it is about one server, whose notifications pass as they are.
+	// sole says that it is about one server, whose notifications pass as they are, but for a session's tools.
 	sole  bool
 	lists mcp.Filter
 	// uris are the resources that each server is asked about, as the caller spelt them.
@@ -35,6 +35,8 @@ type round struct {
 	agreed mcp.Filter
 	// settled says that each server has agreed or failed, or has had its time.
 	settled bool
+	// heard says that its one server has agreed, and the caller is yet to be told.
+	heard bool
 }
 
 // newRound returns a round that lasts until it is closed or ctx ends. Last may be nil.
