@@ -81,3 +81,20 @@ func TestASessionsSubscriptionWaitsForItsProcessToStart(t *testing.T) {
 		}
 	})
 }
+
+func TestAWatchOutlastsAReloadThatItHearsOfLate(t *testing.T) {
+	for reason, want := range map[core.Reason]int{core.ServerUnavailable: 2, core.SessionLost: 1} {
+		r, rounds := New(), 0
+		set(r, nil, nil)
+		err := r.acrossReloads(t.Context(), func(ctx context.Context, fail context.CancelCauseFunc, _ *table) error {
+			fail(core.Errorf(reason, "its server says so first"))
+			if rounds++; rounds == 1 {
+				set(r, nil, nil)
+			}
+			return core.Ended(ctx)
+		})
+		if rounds != want || !core.Is(err, reason) {
+			t.Errorf("%s: %d rounds, want %d; it ended with %v", reason, rounds, want, err)
+		}
+	}
+}

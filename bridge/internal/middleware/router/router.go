@@ -211,7 +211,10 @@ func (r *Router) acrossReloads(ctx context.Context, serve func(context.Context, 
 		t := r.table.Load()
 		during, cancel := core.WithLifetime(ctx, t.life)
 		err := serve(during, cancel, t)
-		if cancel(nil); !errors.Is(context.Cause(during), errReplaced) {
+		cancel(nil)
+		// The reload may have stopped a server before the end of the table reached during.
+		stopped := t.life.Err() != nil && core.Is(err, core.ServerUnavailable)
+		if !stopped && !errors.Is(context.Cause(during), errReplaced) {
 			return err
 		}
 	}
