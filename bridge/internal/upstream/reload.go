@@ -30,6 +30,7 @@ func (set *Servers) Apply(cfg config.Config) {
 	set.retiring = append(set.retiring, leaving...)
 	set.hooks.Update(cfg.CallHooks, cfg.Limits.MaxMessageBytes, set.log)
 	var routes []core.Server
+	var edited []*server
 	for name, entry := range cfg.Servers {
 		switch old := set.servers[name]; {
 		case old == nil:
@@ -37,7 +38,7 @@ func (set *Servers) Apply(cfg config.Config) {
 		case !reflect.DeepEqual(old.config, entry):
 			old.pool.Update(entry)
 			set.servers[name] = set.newServer(old.processes, entry)
-			set.workers.Go(func() { set.retireEntry(old) })
+			edited = append(edited, old)
 		}
 		s := set.servers[name]
 		s.chain = set.buildChains(s, cfg)
@@ -46,6 +47,10 @@ func (set *Servers) Apply(cfg config.Config) {
 	rules := policy.New(cfg, routes, set.log)
 	set.rules.Store(rules)
 	set.publish(routes, rules.Sees)
+	// Until now, requests and watches were still routed to these.
+	for _, old := range edited {
+		set.workers.Go(func() { set.retireEntry(old) })
+	}
 	for _, old := range leaving {
 		successor := set.servers[old.name]
 		set.workers.Go(func() { set.retire(old, successor, cfg.Drain.Grace) })
