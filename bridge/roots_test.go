@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -91,6 +92,8 @@ func TestATaskGetsTheConfigsRoots(t *testing.T) {
 	created := must(r.tools.CallTool(r.ctx, request("task", arguments, `{"roots":{},"extensions":{"io.modelcontextprotocol/tasks":{}}}`)))(t)
 	id := created.GetTask().GetTaskId()
 	task := must(r.tasks.GetTask(r.ctx, &pb.GetTaskRequest{TaskId: id}))(t).GetTask()
-	equal(t, []any{task.GetStatus(), len(task.GetInputRequests())}, []any{pb.TaskStatus_TASK_STATUS_WORKING, 0})
+	// The bridge answers by itself, so the task may be complete already.
+	unasked := []pb.TaskStatus{pb.TaskStatus_TASK_STATUS_WORKING, pb.TaskStatus_TASK_STATUS_COMPLETED}
+	equal(t, []any{slices.Contains(unasked, task.GetStatus()), len(task.GetInputRequests())}, []any{true, 0})
 	sameJSON(t, textOf(r.awaitTask(id, pb.TaskStatus_TASK_STATUS_COMPLETED).GetResult()), want)
 }
