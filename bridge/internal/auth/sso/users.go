@@ -143,8 +143,8 @@ func (s *Server) endSignIns(ctx context.Context, i *issuer, name string) ([]*sig
 			return nil, err
 		}
 	}
-	if i == nil {
-		return nil, nil
+	if i == nil { // another replica may have auth.oidc
+		return nil, announceIn(ctx, s.Store)
 	}
 	ended, err := i.end(ctx, idOf(name), func(*signIn) bool { return true })
 	if err == nil && len(ended) == 0 { // a try that failed may have got this far

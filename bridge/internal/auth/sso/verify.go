@@ -149,6 +149,11 @@ func (c *tokenCache) poll(maxAge time.Duration) {
 // announce has every replica read its tokens again: this one at once, and the others within [login.Recheck].
 func (c *tokenCache) announce(ctx context.Context) error {
 	c.epoch.Add(1)
-	_, err := c.store.Put(ctx, epochKey, []byte(rand.Text()), login.RecordLifetime)
+	return announceIn(ctx, c.store)
+}
+
+// announceIn is the part of [tokenCache.announce] that reaches the other replicas.
+func announceIn(ctx context.Context, shared *store.Store) error {
+	_, err := shared.Put(ctx, epochKey, []byte(rand.Text()), login.RecordLifetime)
 	return err
 }
