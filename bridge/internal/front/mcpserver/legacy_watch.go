@@ -31,6 +31,8 @@ func (c *legacyClient) setIdle(out sink) {
 // is in place. A later watch reports the lists that may have changed meanwhile.
 func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error {
 	again := c.watched.Swap(true)
+	// spared says that the client had its tools when the watch began, and has not been told of them since.
+	spared := false
 	_, err := core.Stream(ctx, c.h, t.request(mcp.WatchSession), func(n core.Notification) error {
 		c.mu.Lock()
 		level := c.logLevel
@@ -41,12 +43,17 @@ func (c *legacyClient) watch(ctx context.Context, t target, begun func()) error 
 			c.tellMissed()
 			if again {
 				changed := mcp.FilterOf(n.Params)
-				changed.Tools = changed.Tools && !c.knowsTools(ctx, t)
+				spared = changed.Tools && c.knowsTools(ctx, t)
+				changed.Tools = changed.Tools && !spared
 				for _, method := range changed.Notices() {
 					if err := c.sendIdle(&jsonrpc.Message{Method: method}); err != nil {
 						return err
 					}
 				}
+			}
+		case n.Method == mcp.NoteToolsChanged && spared: // a server that was slow to start is news only to the watch
+			if spared = c.knowsTools(ctx, t); !spared {
+				return c.sendIdle(notification(n, nil, nil))
 			}
 		case n.Method != mcp.NoteLog || level == "" || mcp.WantsLog(level, n.Params.Get("level").Text()):
 			return c.sendIdle(notification(n, nil, nil))
