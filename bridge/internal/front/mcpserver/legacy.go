@@ -221,6 +221,9 @@ func (c *legacyClient) forward(ctx context.Context, t target, m *jsonrpc.Message
 		return nil
 	}, ask)
 	if err != nil {
+		if m.Method == mcp.ListTools {
+			c.forgetTools(ctx)
+		}
 		return nil, err
 	}
 	if m.Method == mcp.ListTools && result.List != nil {

@@ -33,6 +33,17 @@ func (c *legacyClient) noteTools(ctx context.Context, m *jsonrpc.Message, page c
 	}
 }
 
+// forgetTools notes that a list has failed, which may leave the client with no tools.
+func (c *legacyClient) forgetTools(ctx context.Context) {
+	c.mu.Lock()
+	changed := c.listed >= 0
+	c.listed = -1
+	c.mu.Unlock()
+	if changed {
+		c.keep(ctx)
+	}
+}
+
 // knowsTools reports whether the client has been given its tools as they are now.
 func (c *legacyClient) knowsTools(ctx context.Context, t target) bool {
 	c.mu.Lock()

@@ -137,6 +137,9 @@ func (r *round) hear(from *part, n core.Notification) {
 	switch {
 	case s.req.Notify == nil, s.round == nil, own != nil && own != from:
 	case n.Method == mcp.NoteAcknowledged:
+		if s.acknowledged && r.settled { // also while a reload replaces the round
+			s.reconnected(mcp.FilterOf(n.Params))
+		}
 		if current {
 			r.acknowledge(n)
 		}
@@ -162,6 +165,15 @@ func (r *round) hear(from *part, n core.Notification) {
 	}
 }
 
+// reconnected notes a new connection to a server, to which nobody has been listening. The caller holds s.mu.
+func (s *subscription) reconnected(agreed mcp.Filter) {
+	s.due.Prompts = s.due.Prompts || agreed.Prompts
+	s.due.Resources = s.due.Resources || agreed.Resources
+	s.due.Events = s.due.Events || agreed.Events
+	s.relayed = false // that notice was of the last connection's tools
+	s.tellSoon()
+}
+
 // acknowledge takes one server's acknowledgement. The caller holds the subscription's lock.
 func (r *round) acknowledge(n core.Notification) {
 	s, agreed := r.sub, mcp.FilterOf(n.Params)
@@ -170,12 +182,6 @@ func (r *round) acknowledge(n core.Notification) {
 		from := *s.req
 		from.Server = n.Server
 		mcp.Filter{URIs: agreed.URIs}.Announce(from.Send)
-		if r.settled { // nobody has been listening to this connection
-			s.due.Prompts = s.due.Prompts || agreed.Prompts
-			s.due.Resources = s.due.Resources || agreed.Resources
-			s.due.Events = s.due.Events || agreed.Events
-			s.tellSoon()
-		}
 	case r.sole && !r.settled && s.req.Method == mcp.WatchSession: // first its tools are read, so that no change is missed
 		r.agreed, r.heard = agreed, true
 	case r.sole:
