@@ -116,7 +116,6 @@ func (r *round) begin(ctx context.Context) error {
 	}
 	r.sub.mu.Lock()
 	r.group, r.view = g, view
-	parts := slices.Collect(maps.Values(r.own))
 	r.sub.mu.Unlock()
 
 	limit := listTimeout
@@ -125,13 +124,18 @@ func (r *round) begin(ctx context.Context) error {
 	}
 	patience, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
+	if g != nil {
+		if err := r.wait(ctx, g.ready, nil); err != nil {
+			return err
+		}
+	}
+	r.sub.mu.Lock()
+	parts := slices.Collect(maps.Values(r.own)) // only now, since a move may have added one
+	r.sub.mu.Unlock()
 	for _, p := range parts {
 		if err := r.wait(ctx, p.ready, patience.Done()); err != nil {
 			return err
 		}
-	}
-	if g != nil {
-		return r.wait(ctx, g.ready, nil)
 	}
 	return nil
 }
