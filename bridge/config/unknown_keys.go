@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 
@@ -31,15 +32,20 @@ func isCommentKey(key string) bool {
 // soundsLikeLimit matches the keys with which other programs hold a server back.
 var soundsLikeLimit = regexp.MustCompile(`(?i)^((dis)?allow|den[yi]|block|forbid|(en|dis)able|(in|ex)clude|hid).*tools?$|^read[_-]?only$|^tool[_-]?(filter|(allow|deny|block)list)$`)
 
-var plainKey = regexp.MustCompile(`^[\pL\d_.*-]{1,48}$`)
+// A count in the pattern would copy the table of all letters that many times, at each start.
+var plainCharacters = regexp.MustCompile(`^[\pL\d_.*-]+$`)
+
+func isPlainKey(key string) bool {
+	return utf8.RuneCountInString(key) <= 48 && plainCharacters.MatchString(key)
+}
 
 // safeKey returns a key for a message. An odd one is cut short: after a typo such as
 // {Authorization:Bearer abc} it holds the value.
 func safeKey(key string) string {
-	if plainKey.MatchString(key) {
+	if isPlainKey(key) {
 		return key
 	}
-	if end := strings.IndexAny(key, ":= "); end > 0 && plainKey.MatchString(key[:end]) {
+	if end := strings.IndexAny(key, ":= "); end > 0 && isPlainKey(key[:end]) {
 		return key[:end] + "…"
 	}
 	return "…"
