@@ -59,14 +59,9 @@ func start(t *testing.T, cfg bridge.Config, opts ...bridge.Option) *rig {
 	return rigFor(t, harness.Start(t, cfg, opts...))
 }
 
-// startReady is start for a test that asks all servers at once, which leaves a slow one out.
 func startReady(t *testing.T, cfg bridge.Config) *rig {
 	t.Helper()
-	r := start(t, cfg)
-	for name := range cfg.Servers {
-		r.AwaitServers(t, name)
-	}
-	return r
+	return rigFor(t, harness.StartReady(t, cfg))
 }
 
 func rigFor(t *testing.T, b *harness.Bridge) *rig {

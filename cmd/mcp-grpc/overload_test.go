@@ -94,7 +94,7 @@ func TestAServerCannotFloodTheLog(t *testing.T) {
 		wantAll(t, reply, "hello")
 		awaitMetric(t, p.Endpoint, `\nmcp_grpc_server_log_lines_dropped_total{server="`+name+`"} [1-9]`)
 		p.Log.Await(t, `some are dropped" server=`+name)
-		p.Log.Await(t, `"server ready" server=`+name)
+		p.AwaitServers(t, name)
 		if lines, allowed := strings.Count(p.Log.String(), "server="+name), 210*int(time.Since(began).Seconds()+1); lines > allowed {
 			t.Errorf("%s caused %d lines, past %d", name, lines, allowed)
 		}

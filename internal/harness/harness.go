@@ -173,6 +173,16 @@ func Start(t testing.TB, cfg bridge.Config, opts ...bridge.Option) *Bridge {
 	return StartAt(t, Listen(t), cfg, opts...)
 }
 
+// StartReady is [Start] for a test that asks all servers at once. It waits for each, since a list leaves a slow one out.
+func StartReady(t testing.TB, cfg bridge.Config) *Bridge {
+	t.Helper()
+	b := Start(t, cfg)
+	for name := range cfg.Servers {
+		b.AwaitServers(t, name)
+	}
+	return b
+}
+
 // StartAt is [Start] with a listener for gRPC.
 func StartAt(t testing.TB, grpcListener net.Listener, cfg bridge.Config, opts ...bridge.Option) *Bridge {
 	t.Helper()

@@ -20,15 +20,6 @@ func (s script) line() string {
 	return s.lines.Text()
 }
 
-// startReady waits for every server. Ready does not: it leaves a slow one behind, which lists then lack.
-func startReady(t *testing.T, cfg bridge.Config) *harness.Bridge {
-	b := harness.Start(t, cfg)
-	for name := range cfg.Servers {
-		b.AwaitServers(t, name)
-	}
-	return b
-}
-
 // TestSkillsAndEventsThroughTwoBridges runs: the SDK's client → /mcp of bridge A → bridge B → two of the SDK's servers,
 // which have the same skill and the same event. Either bridge may be the one that merges them.
 func TestSkillsAndEventsThroughTwoBridges(t *testing.T) {
@@ -50,9 +41,9 @@ func TestSkillsAndEventsThroughTwoBridges(t *testing.T) {
 				"local":  {Command: "node", Args: local, State: config.StateShared},
 				"remote": {URL: startScript(t, extensionsServer, "remote", "http", host.line()).line()},
 			}
-			b := startReady(t, cfg)
+			b := harness.StartReady(t, cfg)
 			cfg.Servers, cfg.Auth.APIKeys = hop(b), map[string]string{"host": key}
-			must(fmt.Fprintln(host.input, startReady(t, cfg).HTTP+"/mcp"))(t)
+			must(fmt.Fprintln(host.input, harness.StartReady(t, cfg).HTTP+"/mcp"))(t)
 			defer time.AfterFunc(harness.Patience, func() { _ = host.input.Close() }).Stop() // which ends a host that waits in vain
 			const want = `modern skill://via.mcp-grpc/local/refunds/SKILL.md true 3 The policy of local.
 modern skill://via.mcp-grpc/remote/refunds/SKILL.md true 3 The policy of remote.
@@ -82,10 +73,10 @@ var knownTaskFailures = map[string]string{
 // TestExtensionConformance runs: suite → /mcp of bridge A → gRPC → bridge B → the TypeScript SDK's server. The skills
 // scenarios also run with a second server on A. The tasks scenarios cannot, since they call tools by their own names.
 func TestExtensionConformance(t *testing.T) {
-	b := startReady(t, harness.One(config.Server{URL: startScript(t, extensionsServer, "s", "http").line()}))
+	b := harness.StartReady(t, harness.One(config.Server{URL: startScript(t, extensionsServer, "s", "http").line()}))
 	check := func(t *testing.T, cfg bridge.Config, want int, runs ...[]string) {
 		t.Parallel()
-		url, out := startReady(t, cfg).HTTP+"/mcp", t.TempDir()
+		url, out := harness.StartReady(t, cfg).HTTP+"/mcp", t.TempDir()
 		for _, which := range runs {
 			_, _ = try(t, peer("conformance"), append([]string{"server", "--url", url, "-o", out}, which...)...) // it is judged below
 		}
