@@ -10,6 +10,7 @@ import (
 )
 
 // checksum adds one page of a list to the sum of those before it. It is the same in every process.
+// [core.Revision] would miss a new prefix, since an item's hash is from before it gets one.
 func checksum(before int64, page []core.Item) int64 {
 	sum := uint32(before)
 	for _, item := range page {
