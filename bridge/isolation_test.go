@@ -10,9 +10,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/store"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 	"github.com/mcp-grpc/mcp-grpc/internal/testport"
 )
@@ -99,6 +101,20 @@ func TestAPrincipalIsToldOfARestart(t *testing.T) {
 	r := rigFor(t, harness.StartAt(t, testport.Listen(t, first.GRPC), cfg))
 	contains(t, r.as(aliceKey).fail("keep", "", "SESSION_LOST").GetMessage(), "restarted")
 	equal(t, []string{r.as(aliceKey).keep("again"), r.as(bobKey).keep("his")}, []string{"", ""})
+}
+
+// The next release finds the marks that this one has stored, so this sample never changes.
+func TestAStoredMarkOfFormat1TellsOfARestart(t *testing.T) {
+	t.Parallel()
+	cfg := harness.One(harness.Server(modern))
+	withKeys(&cfg, nil)
+	cfg.StateDir = t.TempDir()
+	listener := testport.Listen(t, testport.Reserve(t))
+	records := store.InDirectory(cfg.StateDir)
+	defer records.Close()
+	must(records.Put(t.Context(), "state\x00"+listener.Addr().String()+"\x00s\x00key:alice\x00", []byte{1}, time.Hour))(t)
+	r := rigFor(t, harness.StartAt(t, listener, cfg))
+	contains(t, r.as(aliceKey).fail("keep", "", "SESSION_LOST").GetMessage(), "restarted")
 }
 
 func TestManyQuestionsAreOpenOnOneProcess(t *testing.T) {
