@@ -84,8 +84,10 @@ func TestEventsAndItsCursorFile(t *testing.T) {
 	const format1 = `{"version":1,"server":"s","name":"tick","arguments":{},"cursor":"c4"}`
 	for content, want := range map[string]string{
 		format1: `"e5"`, "\ufeff" + format1 + "\r\n": `"e5"`, "": `"e4"`,
-		strings.Replace(format1, `"c4"`, `"c3","printed":["e4"]`, 1): `"e5"`,
-		strings.Replace(format1, `"c4"`, `"c3","printed":["e5"]`, 1): `"e4"`,
+		strings.Replace(format1, `"c4"`, `"c3","printed":["e4"]`, 1):                 `"e5"`,
+		strings.Replace(format1, `"c4"`, `"c3","printed":["e5"]`, 1):                 `"e4"`,
+		strings.Replace(format1, `"c4"`, `"c0","printed":["e3"]`, 1):                 `"e3"`,
+		strings.Replace(format1, `"c4"`, `"c0","printed":["e3"],"afterGap":true`, 1): `"e4"`,
 		"c4\n": "is no cursor file", `{"version":2}`: "later release", `{"mcpServers":{}}`: "is no cursor file",
 	} {
 		path, status := filepath.Join(t.TempDir(), "cursor"), 0
@@ -111,11 +113,13 @@ func TestEventsAndItsCursorFile(t *testing.T) {
 // A poll's events all have one cursor, but for the last.
 func TestRunsThatStopInsideABatchGetFurther(t *testing.T) {
 	t.Parallel()
-	c := terminalFor(t, map[string]config.Server{"s": harness.Server(harness.Modern, "-events", "poll", "-backlog", "3")})
-	for _, want := range []string{`"e1"`, `"e2"`, `"e3"`} {
-		got := c.run("", "events", "tick", "--cursor", "c0", "--count", "1", "--cursor-file", "cursor").ends(0, want)
-		if strings.Count(got, "eventId") != 1 {
-			t.Errorf("got %s", got)
+	c := terminalFor(t, map[string]config.Server{"s": harness.Server(harness.Modern, "-events", "poll", "-backlog", "5", "-forgotten", "2")})
+	for cursor, gaps := range map[string]int{"c2": 0, "c0": 1} {
+		for _, want := range []string{`"e3"`, `"e4"`, `"e5"`} {
+			got := c.run("", "events", "tick", "--cursor", cursor, "--count", "1", "--cursor-file", cursor).ends(0, want)
+			if strings.Count(got, "eventId") != 1 || strings.Count(got, `"gap"`) != gaps {
+				t.Errorf("from %s: got %s", cursor, got)
+			}
 		}
 	}
 }

@@ -38,6 +38,8 @@ type position struct {
 	// Printed has the ids of the events after the cursor that were printed. Many servers move the cursor only
 	// once for a batch, so a run that stops inside each batch would otherwise never get further.
 	Printed []string `json:"printed,omitempty"`
+	// AfterGap says that a gap came before those. It comes again when the cursor is used again.
+	AfterGap bool `json:"afterGap,omitempty"`
 }
 
 // cursorFile keeps the cursor of `mcp-grpc events`.
@@ -85,7 +87,7 @@ func openCursorFile(path string, req *pb.StreamEventsRequest) (*cursorFile, erro
 	case found.Version > cursorFormat:
 		return nil, fmt.Errorf("%s is from a later release of mcp-grpc", path)
 	}
-	want.Cursor, want.Printed = found.Cursor, found.Printed
+	want.Cursor, want.Printed, want.AfterGap = found.Cursor, found.Printed, found.AfterGap
 	if !reflect.DeepEqual(found, want) {
 		arguments, _ := json.Marshal(found.Arguments) // it has just been JSON
 		return nil, fmt.Errorf("%s has the cursor of %q on %q with the arguments %s; name another file", path, found.Name, found.Server, arguments)
@@ -100,9 +102,9 @@ func (f *cursorFile) repeats(m *pb.StreamEventsResponse) bool {
 		f.due = f.due[1:]
 		return true
 	}
-	if (event != nil || m.GetGap() != nil) && len(f.due) > 0 { // the server does not replay what it sent before
-		f.mu.Lock()
-		defer f.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if (event != nil || m.GetGap() != nil && !f.saved.AfterGap) && len(f.due) > 0 { // the server does not replay what it sent before
 		f.due, f.saved.Printed = nil, nil
 	}
 	return false
@@ -115,10 +117,11 @@ func (f *cursorFile) keep(m *pb.StreamEventsResponse, repeated bool) error {
 	defer f.mu.Unlock()
 	switch id := m.GetEvent().GetEventId(); {
 	case m.Cursor == nil || f.saved.Cursor == nil || m.GetCursor() != *f.saved.Cursor:
-		f.saved.Cursor, f.saved.Printed = m.Cursor, nil
+		f.saved.Cursor, f.saved.Printed, f.saved.AfterGap = m.Cursor, nil, false
 	case id != "" && !repeated && len(f.saved.Printed) < maxPrinted:
 		f.saved.Printed = append(f.saved.Printed, id)
 	}
+	f.saved.AfterGap = f.saved.AfterGap || m.GetGap() != nil
 	switch {
 	case !f.written:
 		f.save()
