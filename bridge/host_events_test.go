@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge"
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
+	pb "github.com/mcp-grpc/mcp-grpc/gen/mcpgrpc/v1"
 	"github.com/mcp-grpc/mcp-grpc/internal/harness"
 )
 
@@ -164,6 +165,8 @@ func TestAReloadThatDeniesAnEventEndsItsStreams(t *testing.T) {
 	denied, kept := r.connect("http", modern, "", ""), r.connect("http", modern, "", "")
 	_, response := denied.stream(`{"name":"tick"}`)
 	kept.stream(`{"name":"alarm.raised"}`)
+	service := r.streamEvents(&pb.StreamEventsRequest{Name: "tick"})
+	service.expect("active@c0")
 	cfg.Rules = []config.Rule{{}, {Deny: true, Events: []string{"tick"}}}
 	equal(t, r.Reload(cfg), nil)
 	r.say("emit", `{"count":1}`)
@@ -173,6 +176,7 @@ func TestAReloadThatDeniesAnEventEndsItsStreams(t *testing.T) {
 	equal(t, str(last, "method"), "notifications/events/terminated")
 	equal(t, integer(last, "params", "error", "code"), -32024)
 	equal(t, len(denied.notes), 0)
+	equal(t, reasonOf(service.expect("terminated@c0 error@c0").GetError()), "PERMISSION_DENIED")
 }
 
 func TestCallersOfOneProcessKeepTheirEventsApart(t *testing.T) {

@@ -95,6 +95,18 @@ func TestScripts(t *testing.T) {
 			script: []step{pushes(died, `active {"cursor":null}`, "event "+a), pushes(fails(core.PermissionDenied), `active {"cursor":null}`)},
 			asked:  "stream stream", told: "active eventA error gap",
 		},
+		"a server's own failure ends with its next message": {
+			script: []step{pushes(fails(core.PermissionDenied), `active {"cursor":"0"}`, "error {}", "error {}", `heartbeat {"cursor":"0"}`, `heartbeat {"cursor":"0"}`)},
+			asked:  "stream", told: "active@0 error error active@0 heartbeat@0 heartbeat@0",
+		},
+		"and with no cursor is a gap": {
+			script: []step{pushes(fails(core.PermissionDenied), `active {"cursor":null}`, "error {}", "event "+a)},
+			asked:  "stream", told: "active error gap eventA",
+		},
+		"but a host gets only what the server said": {
+			pushOnly: true, script: []step{pushes(fails(core.PermissionDenied), `active {"cursor":null}`, "error {}", "event "+a)},
+			asked: "stream", told: "active error eventA",
+		},
 		"a cursor that the server has no use for is a gap": {
 			params: `{"cursor":"0"}`, script: []step{pushes(fails(core.PermissionDenied), `active {"cursor":null}`)},
 			asked: "stream@0", told: "gap",

@@ -56,7 +56,8 @@ func (f *follower) push(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f.note(result, err)
-	if p.ended != nil {
+	// A rule that ends the stream says so as a server would, but its error has the bridge's own reason.
+	if p.ended != nil && !core.Is(err, core.PermissionDenied) {
 		return p.ended
 	}
 	return err
@@ -67,6 +68,12 @@ func (p *pushed) end(why error) {
 		p.ended = why
 		p.cancel(core.Errorf(core.Cancelled, "%v", why))
 	}
+}
+
+// confirm says for the server that its stream is in place.
+func (p *pushed) confirm(truncated bool) {
+	p.open = true
+	p.activate(p.active(p.cursor, truncated).With("heartbeatMs", rawjson.Int(p.silence.Milliseconds()/missedHeartbeats)))
 }
 
 func (p *pushed) receive(n core.Notification) {
@@ -82,18 +89,18 @@ func (p *pushed) receive(n core.Notification) {
 		p.silence = missedHeartbeats * interval(n.Params.Get("heartbeatMs"), defaultHeartbeat)
 		p.activate(n.Params)
 	case mcp.NoteEvent, mcp.NoteEventsHeartbeat:
-		if !p.open { // the server has left out its confirmation
-			p.open = true
-			p.activate(p.active(p.cursor, false))
+		if !p.open || p.interrupted { // the server has left out its confirmation, or has recovered
+			p.confirm(false)
 		}
 		// Only a cursor that has just moved is known to stand after all that was passed on.
 		if moved := p.advance(n.Method, n.Params); moved && p.req.Backlog.Full() {
 			p.end(errPaused)
 		}
 	case mcp.NoteSkipped:
-		p.activate(p.active(p.cursor, true).With("heartbeatMs", rawjson.Int(p.silence.Milliseconds()/missedHeartbeats)))
+		p.confirm(true)
 	case mcp.NoteEventsError:
 		p.send(n.Method, n.Params)
+		p.interrupted = !p.req.PushOnly // a host reads the server's messages itself
 	case mcp.NoteEventsTerminated:
 		p.send(n.Method, n.Params)
 		if !p.req.PushOnly { // or else the stream's own outcome follows

@@ -28,8 +28,8 @@ func (c *Current) Recheck(next core.Handler) core.Handler {
 			}
 			e := core.Errorf(core.PermissionDenied, "the rules no longer allow the event %.200q", req.Name())
 			e.RPC = &core.RPCError{Code: mcp.CodeForbidden, Message: e.Message}
+			cancel(e) // first, or the caller's answer to the notice would be the cause
 			req.Send(mcp.NoteEventsTerminated, rawjson.Object{rawjson.M("error", e.RPC.JSON())})
-			cancel(e)
 		}
 		return next.Handle(ctx, guarded)
 	})
