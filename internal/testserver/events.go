@@ -17,6 +17,8 @@ const inexact = "9007199254740993"
 // "cN" stands after event N. The server's mutex guards it.
 type eventLog struct {
 	last, forgotten int
+	// polled is the position of the polls with the argument {live}, which have no cursors. It is nil before the first.
+	polled *int
 	// signals has what the tool emit has told the open streams to do.
 	signals []string
 	changed chan struct{}
@@ -110,14 +112,23 @@ func (s *server) serveEvents(r *request) any {
 }
 
 func (s *server) poll(r *request) any {
-	log := s.snapshot()
+	s.mu.Lock()
+	log, live := s.log, at(r.params, "arguments", "live") == true
 	from, truncated := log.position(r)
+	if live && log.polled != nil {
+		from = *log.polled
+	}
 	to := min(log.last, from+min(cmp.Or(number(r.params, "maxEvents"), 100), 1000))
+	var cursor any = cursorAt(to)
+	if live {
+		s.log.polled, cursor = &to, nil
+	}
+	s.mu.Unlock()
 	events := []any{}
 	for n := from + 1; n <= to; n++ {
 		events = append(events, occurrence(r, n))
 	}
-	return object{"events": events, "cursor": cursorAt(to), "truncated": truncated, "hasMore": to < log.last, "nextPollMs": 10}
+	return object{"events": events, "cursor": cursor, "truncated": truncated, "hasMore": to < log.last, "nextPollMs": 10}
 }
 
 func (s *server) push(r *request) any {

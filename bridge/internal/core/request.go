@@ -1,6 +1,8 @@
 package core
 
 import (
+	"context"
+
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
@@ -67,6 +69,8 @@ type Options struct {
 	// Paced, set before [Stream], makes a stream of events keep to its reader's pace. Unless PushOnly
 	// is set, it then also polls if need be, and outlasts failures.
 	Paced, PushOnly bool
+	// PollFor is the life of the stream of events that a poll is made for, if any.
+	PollFor context.Context
 
 	// Internal marks a request that the bridge makes in order to serve another. No caller
 	// sees it, so it is not limited, counted or audited, and its errors suggest no names.

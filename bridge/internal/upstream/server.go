@@ -76,7 +76,7 @@ func (set *Servers) start(name string, cfg config.Server) *processes {
 	}
 	p.access = access.New(access.Options{Name: name, Server: cfg, Stores: set.program.Tokens, Site: set.program.Site, Limits: set.limits, Log: p.log})
 	p.pool = pool.New(cfg, pool.Options{
-		Name: name, Limits: set.limits, States: set.states, Roots: p.roots, Log: p.log,
+		Name: name, Limits: set.limits, States: set.states, Polls: set.polls, Roots: p.roots, Log: p.log,
 		Tokens: p.access.Tokens, Remedy: p.access.Remedy(),
 		Dialer: set.dialerFor(name, cfg, findTool, p.log), After: set.awaited(name, cfg),
 		WritesLocally: func(ctx context.Context, req *core.Request) bool { return p.lists.Load().WritesLocally(ctx, req) },

@@ -20,6 +20,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/lock"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/polls"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
@@ -42,6 +43,7 @@ type Servers struct {
 	rules   policy.Current
 	lock    *lock.Current
 	states  *pool.States
+	polls   *polls.Table
 	marks   *store.Store
 	hooks   hooks.Services
 	program Program
@@ -81,7 +83,7 @@ type Program struct {
 // limits now in force.
 func New(cfg config.Config, lock *lock.Current, program Program, limits func() config.Limits, memory *budget.Budget, calls *call.Table, publish Publish, sealer *seal.Sealer, log *slog.Logger) *Servers {
 	set := &Servers{program: program, publish: publish, lock: lock, limits: limits, memory: memory, calls: calls, sealer: sealer, log: log, ready: make(chan struct{}), servers: map[string]*server{}}
-	set.hooks.Queues = memory
+	set.hooks.Queues, set.polls = memory, polls.New(memory)
 	set.life, set.end = context.WithCancel(context.Background())
 	set.logFrames, set.toolSearch = cfg.Log.Frames, cfg.ToolSearch
 	set.marks = store.InDirectory(store.StateDirectory(cfg.StateDir))
@@ -191,5 +193,6 @@ func (set *Servers) Close() {
 	set.mu.Unlock()
 	set.workers.Wait()
 	set.marks.Close()
+	set.polls.Close()
 	set.hooks.Update(nil, 0, set.log)
 }

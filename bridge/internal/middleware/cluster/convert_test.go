@@ -22,7 +22,7 @@ var local = map[string]bool{
 	"Options.Session": true, "Options.Notify": true, "Options.Ask": true, "Options.ReplicaLocal": true,
 	"Options.Exclusive": true, "Options.AwaitTurn": true, "Options.Whole": true, "Options.Unpaged": true, "Item.SignIn": true,
 	"Caller.Forwarded": true, "Caller.Operator": true, "Result.Session": true, "Notification.Decisions": true, "Request.RPCID": true,
-	"Error.RequestID": true, "Error.ToolResult": true, "Error.Cursor": true, "Options.Backlog": true, "Options.Paced": true, "Options.PushOnly": true, "Caller.Credential": true,
+	"Error.RequestID": true, "Error.ToolResult": true, "Error.Cursor": true, "Options.Backlog": true, "Options.Paced": true, "Options.PushOnly": true, "Options.PollFor": true, "Caller.Credential": true,
 }
 
 // fill gives every field a value, with absent and empty objects among them, and text that is not UTF-8.

@@ -69,6 +69,7 @@ func (f *follower) fetch(ctx context.Context) (*page, error) {
 	req := f.request(mcp.PollEvents)
 	req.Params = req.Params.Without("heartbeatMs").With("maxEvents", rawjson.Int(f.batch))
 	req.LaterRound = true // the rate limit has counted the stream
+	req.PollFor = ctx
 	result, err := f.polls.Handle(ctx, req)
 	f.note(result, err)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/answer"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/polls"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
@@ -32,6 +33,7 @@ type Options struct {
 	// Limits returns the limits now in force.
 	Limits func() config.Limits
 	States *States
+	Polls  *polls.Table
 	Dialer backend.Dialer
 	Roots  answer.Roots
 	// Tokens, if set, returns where a caller's OAuth tokens come from, or nil.
@@ -183,6 +185,8 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 	switch {
 	case req.Method == mcp.Listen, req.Method == mcp.WatchSession:
 		return core.Result{}, p.listen(ctx, req)
+	case req.Method == mcp.PollEvents && !req.Params.Get("cursor").Stated() && !req.OneWay:
+		return p.poll(ctx, req)
 	case req.OneWay && !p.wants(req):
 		return core.Result{}, nil
 	case req.Session == nil && cfg.State == config.StateSession && mcp.CanAsk(req.Method):
@@ -197,24 +201,31 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 	if !p.turns.Acquire(ctx, req.Caller.Principal) {
 		return core.Result{}, core.EndedWhile(ctx, "it waited for its turn (concurrency)")
 	}
-	result, abandoned, err := p.serve(ctx, req, began)
-	releaseTurn(&p.turns, req.Caller.Principal, abandoned)
+	result, used, err := p.serve(ctx, req, began)
+	releaseTurn(&p.turns, req.Caller.Principal, used.abandoned)
 	return result, err
 }
 
-// serve also reports whether the server may still be at work on the request.
-func (p *Pool) serve(ctx context.Context, req *core.Request, began time.Time) (result core.Result, abandoned bool, err error) {
+// usage is what became of a request on its connection.
+type usage struct {
+	// conn is the life of the connection, if the request got one.
+	conn context.Context
+	// abandoned says that the server may still be at work on the request.
+	abandoned bool
+}
+
+func (p *Pool) serve(ctx context.Context, req *core.Request, began time.Time) (core.Result, usage, error) {
 	for attempt := 0; ; attempt++ {
 		c, err := p.claim(ctx, req, began)
 		if err != nil {
-			return core.Result{}, false, err
+			return core.Result{}, usage{}, err
 		}
 		conn := c.link.conn
 		if req.Method == mcp.Discover {
 			p.release(c, false)
-			return core.Result{Body: conn.Info().Discovery}, false, nil
+			return core.Result{Body: conn.Info().Discovery}, usage{}, nil
 		}
-		result, abandoned, err = p.send(ctx, &c)
+		result, abandoned, err := p.send(ctx, &c)
 		if err == nil && conn.Info().LogsLackRequestID && result.Type() == core.TaskCreated {
 			// The task lives in this process, which it keeps until it ends.
 			result, err = call.FollowTask(ctx, p.giveRoots(conn), req, result)
@@ -225,7 +236,7 @@ func (p *Pool) serve(ctx context.Context, req *core.Request, began time.Time) (r
 		p.release(c, abandoned)
 		// A request that a dead connection refused never ran, so it goes out once more.
 		if attempt > 0 || e == nil || e.Reason != core.ServerUnavailable || e.MayHaveRun || conn.Life().Err() == nil {
-			return result, abandoned, err
+			return result, usage{conn.Life(), abandoned}, err
 		}
 	}
 }
