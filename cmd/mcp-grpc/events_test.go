@@ -136,6 +136,7 @@ func TestSkills(t *testing.T) {
 	}
 	c.run("", "skills", "--json").ends(0, `"build": 9007199254740993`, `"resources": "dynamic"`)
 	c.run("", "skills", uri).ends(exit.Usage, "choose one with --server: a, b")
+	c.run("", "skills", "skill://none/SKILL.md", "-s", "b").ends(exit.NotFound)
 	var skill struct {
 		Resources []struct{ URI, Digest string }
 	}

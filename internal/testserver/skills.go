@@ -60,7 +60,7 @@ func (s *server) serveSkills(r *request) any {
 	}
 	name, isSkill := strings.CutSuffix(strings.TrimPrefix(uri, "skill://"), "/SKILL.md")
 	if _, exists := s.skillFiles()[uri]; !exists || !isSkill {
-		return rpcError{"code": -32602, "message": "Skill not found", "data": object{"uri": uri}}
+		return rpcError{"code": -32602, "message": "Nothing is served at " + uri}
 	}
 	return s.cacheable(object{"skill": s.skill(name)})
 }
@@ -94,7 +94,7 @@ func (s *server) readDirectory(directory string) any {
 		children = append(children, child)
 	}
 	if children == nil {
-		return rpcError{"code": -32602, "message": "Directory not found", "data": object{"uri": directory}}
+		return rpcError{"code": -32602, "message": directory + " is no directory"}
 	}
 	return s.cacheable(object{"resources": children})
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// SkillScheme starts the URI of most skills.
+const SkillScheme = "skill://"
+
 // PathMark comes before a server's name at the start of a skill's URI on a merged front. Hosts resolve
 // relative references against such a URI, which would lose a mark at its end. No skill has a dot in its name.
 const PathMark = "via.mcp-grpc/"

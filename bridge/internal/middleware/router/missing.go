@@ -62,6 +62,8 @@ func (s *route) serve(ctx context.Context, req *core.Request) (core.Result, erro
 	switch kind := mcp.Of(req.Method).About; {
 	case kind == mcp.Event && core.RPCCode(err) == mcp.CodeNotFound && !e.RPC.Data.Get("kind").Is("subscription"):
 		e.Reason = core.NotFoundReason(kind)
+	case kind == mcp.Skill && core.RPCCode(err) == mcp.CodeInvalidParams && !req.Params.Get("cursor").Stated():
+		e.Reason = core.NotFoundReason(kind) // the URI is its only param
 	case kind == mcp.Event, mcp.NameMember(req.Method) != "name", !typed && !worded:
 	case !e.MayHaveRun, !s.mayHave(ctx, req):
 		return core.Result{}, s.notFound(ctx, req, e)

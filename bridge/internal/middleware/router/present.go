@@ -20,7 +20,7 @@ type presentURI func(s *route, uri string) string
 func (t *table) presenter(ctx context.Context, req *core.Request, maxAge time.Duration) presentURI {
 	directory := sync.OnceValue(func() *directory { return t.directory(ctx, req, maxAge) })
 	return func(s *route, uri string) string {
-		if strings.HasPrefix(uri, "skill://") { // as the list of skills has it
+		if strings.HasPrefix(uri, mcp.SkillScheme) { // as the list of skills has it
 			return s.qualifyPath(uri)
 		}
 		if directory().leadsTo(s, uri) {

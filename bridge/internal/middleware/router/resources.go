@@ -3,6 +3,7 @@ package router
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"hash/maphash"
 	"net/url"
 	"regexp"
@@ -85,6 +86,8 @@ type directoryEntry struct {
 type directoryKey struct {
 	principal, capabilities string
 	session                 *core.Session
+	// claims is a hash of the caller's, on which rules may depend.
+	claims uint64
 }
 
 var (
@@ -94,7 +97,7 @@ var (
 
 // directory returns the caller's directory, no older than maxAge.
 func (t *table) directory(ctx context.Context, req *core.Request, maxAge time.Duration) *directory {
-	key := directoryKey{req.Caller.Principal, req.Capabilities.Key, req.Session}
+	key := directoryKey{req.Caller.Principal, req.Capabilities.Key, req.Session, maphash.String(uriSeed, fmt.Sprint(req.Caller.Claims))}
 	if d, known := t.directories.Get(key); known && time.Since(d.readAt) < maxAge {
 		return d
 	}
@@ -264,7 +267,7 @@ func ambiguous(kind mcp.Kind, uri string, owners []*route) *core.Error {
 	marked := make([]string, len(owners))
 	for i, s := range owners {
 		marked[i] = s.qualify(uri)
-		if kind == mcp.Skill {
+		if kind == mcp.Skill || strings.HasPrefix(uri, mcp.SkillScheme) {
 			marked[i] = s.qualifyPath(uri)
 		}
 	}

@@ -36,6 +36,12 @@ func FailClosed(cfg config.Config) (_ config.Config, warnings []string) {
 			}
 			return patterns
 		}
+		for _, uri := range r.Resources {
+			if own, server := mcp.UnmarkPath(uri); slices.Contains(servers, server) {
+				effect := map[bool]string{true: "is denied on each of the rule's servers", false: "grants nothing of that server"}[r.Deny]
+				warnings = append(warnings, fmt.Sprintf("rule %d: %q has a server's name in it, and %s; write %q, with servers: [%s]", i+1, uri, effect, own, server))
+			}
+		}
 		named := slices.DeleteFunc(slices.Clone(r.Principals), func(p string) bool { return !strings.HasPrefix(p, "key:") })
 		cfg.Rules[i].Servers = widen(r.Servers, "server", unmatched(patternsOf(r, r.Servers), servers))
 		cfg.Rules[i].Principals = widen(r.Principals, "API key", unmatched(patternsOf(r, named), keys))

@@ -61,8 +61,9 @@ func newRule(c config.Rule) *rule {
 		}
 		for _, uri := range patterns {
 			folded, _ := foldURI(uri)
-			folded = unmarked(folded)
-			r.patterns[k] = append(r.patterns[k], folded, plainPath(folded))
+			for _, denied := range meantBy(unmarked(folded)) {
+				r.patterns[k] = append(r.patterns[k], denied, plainPath(denied))
+			}
 		}
 	}
 	r.servers, r.principals = patternsOf(c, c.Servers), patternsOf(c, c.Principals)

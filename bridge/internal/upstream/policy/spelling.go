@@ -74,6 +74,21 @@ func spellingsOf(uri string) (spellings []string, safe bool) {
 	return spellings, true
 }
 
+// meantBy returns the patterns that a denial's folded URI stands for. One that names a folder denies what is
+// in it too, and a bare name denies each file or folder of that name.
+func meantBy(uri string) []string {
+	switch {
+	case strings.HasSuffix(uri, "*"):
+	case strings.HasSuffix(uri, "/"):
+		return []string{uri, uri + "*"}
+	case strings.HasPrefix(uri, mcp.SkillScheme):
+		return []string{uri, uri + "/*"}
+	case !strings.ContainsAny(uri, ":/*"):
+		return []string{uri, "*/" + uri, "*/" + uri + "/*"}
+	}
+	return []string{uri}
+}
+
 // unmarked takes the servers' names out of a skill's URI. The server may be a bridge, which reads it with or without them.
 func unmarked(uri string) string {
 	for {

@@ -15,6 +15,7 @@ func accessOf(rules ...config.Rule) access { return policyOf(rules).access(&core
 func TestURISpellings(t *testing.T) {
 	denying := accessOf(config.Rule{}, config.Rule{Deny: true, Resources: []string{"file:///secret/*", "*.env", "https://host/Caf%C3%A9", "*:token"}})
 	granting := accessOf(config.Rule{Resources: []string{"file:///docs/*.md"}})
+	folders := accessOf(config.Rule{}, config.Rule{Deny: true, Resources: []string{"skill://payroll", "file:///secret/", "Hiring", "note://a"}})
 	for _, c := range []struct {
 		access
 		want bool
@@ -27,6 +28,8 @@ func TestURISpellings(t *testing.T) {
 			"file://localhost/secret/a", " file:///secret/a", "file:///sec\tret/a", "file:///secret./a", "file:///a.env%00.md", "file:///a.env?x",
 			"file:///a%3F.env#x", "file:///a.env/", "file:///%c0%ae%c0%ae/a", "https://u@HOST.:443/cafe\u0301", "urn:a:TOKEN",
 		}},
+		{folders, true, []string{"skill://payroll-faq/SKILL.md", "file:///secrets/a", "skill://rehiring/SKILL.md", "note://a/b"}},
+		{folders, false, []string{"skill://payroll/SKILL.md", "skill://via.mcp-grpc/s/payroll/a/b", "file:/secret//a", "skill://hiring/SKILL.md", "file:///a/hiring"}},
 		{granting, true, []string{"file:///docs/a.md", "file:///docs/a%20b.md"}},
 		{granting, false, []string{"file:///docs/x/a.md", "file:///docs/x%2Fa.md", "file:///docs/../a.md", "file:///docs/%252e%252e/a.md", "file:///DOCS/a.md", "file:///docs/key#.md", "file:///docs/key?.md"}},
 	} {
@@ -34,6 +37,18 @@ func TestURISpellings(t *testing.T) {
 			if got := c.allowsURI(uri); got != c.want {
 				t.Errorf("%q: allowed is %v", uri, got)
 			}
+		}
+	}
+}
+
+func TestAURIWithAServersNameInARuleIsWarnedOf(t *testing.T) {
+	for deny, want := range map[bool]string{true: "is denied on each of the rule's servers", false: "grants nothing"} {
+		_, warnings := FailClosed(config.Config{
+			Servers: map[string]config.Server{"a": {}},
+			Rules:   []config.Rule{{}, {Deny: deny, Resources: []string{"skill://via.mcp-grpc/a/payroll/*", "skill://via.mcp-grpc/far/payroll/*"}}},
+		})
+		if len(warnings) != 1 || !strings.Contains(warnings[0], want) || !strings.Contains(warnings[0], `write "skill://payroll/*", with servers: [a]`) {
+			t.Errorf("got %q", warnings)
 		}
 	}
 }
