@@ -63,7 +63,9 @@ func (t *table) list(ctx context.Context, req *core.Request) (core.Result, error
 	case sole:
 		result, err := servers[0].serve(ctx, ask)
 		if err != nil {
-			servers[0].missed.Add(1)
+			if ctx.Err() == nil { // or else the caller has given up, which says nothing of the server
+				servers[0].missed.Add(1)
+			}
 			return result, err
 		}
 		fetched, page.Body, page.Server = []outcome{{Result: result}}, result.Body, result.Server

@@ -41,8 +41,9 @@ type part struct {
 	ready      chan struct{}
 	markReady  func()
 
-	// tools is 0 for none, and for a list that cannot be read.
+	// tools is 0 for none, and for a list that cannot be read. It means nothing until known is set.
 	tools   atomic.Uint64
+	known   atomic.Bool
 	noticed chan struct{}
 	mu      sync.Mutex
 	reading bool
@@ -162,7 +163,8 @@ func (p *part) read(ctx context.Context, always bool) {
 		}
 		digest = maphash.Comparable(seed, listed)
 	}
-	if p.tools.Swap(digest) != digest || always {
+	changed := p.tools.Swap(digest) != digest
+	if p.known.Store(true); changed || always {
 		p.to.toolsRead()
 	}
 }

@@ -30,6 +30,8 @@ type round struct {
 	// The subscription's lock guards the rest.
 	group *group
 	own   map[*route]*part
+	// before is the round before a reload, for as long as a server's tools have not been read since.
+	before *round
 	// view is a digest of the servers' processes, and of the rules for this caller.
 	view   uint64
 	agreed mcp.Filter
@@ -56,6 +58,9 @@ func (s *subscription) newRound(ctx, during context.Context, t *table, last *rou
 	}
 	r.lists.URIs = nil
 	r.agreed = r.lists
+	if r.lists.Tools {
+		r.before = last
+	}
 	if !r.sole && len(wanted.URIs) > 0 {
 		r.findOwners(during, wanted.URIs, last)
 	}
@@ -174,9 +179,6 @@ func (r *round) follow(server *route, subscribed func()) bool {
 	if !r.sole {
 		p.narrow(r.table, r.lists, r.uris[server.Name])
 	}
-	if r.group != nil && r.group.parts[server] != nil {
-		p.tools.Store(r.group.parts[server].tools.Load())
-	}
 	r.own[server] = p
 	r.workers.Go(func() {
 		err := p.keep(r.life, r.endsWithFailure)
@@ -197,17 +199,35 @@ func (r *round) endsWithFailure(err error) bool {
 
 // tools returns a digest of the caller's tools. The caller holds the subscription's lock.
 func (r *round) tools() (sum uint64) {
-	for _, p := range r.own {
-		sum += p.tools.Load()
+	allRead := true
+	for _, server := range r.table.servers {
+		digest, read := r.toolsOf(server)
+		sum, allRead = sum+digest, allRead && read
 	}
-	if r.group != nil {
-		for server, p := range r.group.parts {
-			if r.own[server] == nil {
-				sum += p.tools.Load()
-			}
-		}
+	if allRead {
+		r.before = nil
 	}
 	return sum
+}
+
+// toolsOf returns a digest of one server's tools. Until this round has read them, they count as unchanged.
+func (r *round) toolsOf(server *route) (digest uint64, read bool) {
+	parts := [2]*part{r.own[server]}
+	if r.group != nil {
+		parts[1] = r.group.parts[server]
+	}
+	for _, p := range parts {
+		if p != nil && p.known.Load() {
+			return p.tools.Load(), true
+		}
+	}
+	if parts == [2]*part{} { // it is not one of the caller's
+		return 0, true
+	}
+	if r.before != nil {
+		digest, _ = r.before.toolsOf(r.before.table.byName[server.Name])
+	}
+	return digest, false
 }
 
 // close ends a round, which may be nil, and waits for its parts.

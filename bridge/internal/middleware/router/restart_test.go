@@ -75,6 +75,21 @@ func TestWhatASubscriberIsToldOfARestart(t *testing.T) {
 		"a list has failed": {func(ctx context.Context, r *Router, _ *restarting) {
 			_, _ = r.Handle(ctx, &core.Request{Caller: new(core.Caller), Server: "a", Method: mcp.ListTools})
 		}, "old", []string{prompts, tools}},
+		"a caller has given up its list": {func(ctx context.Context, r *Router, _ *restarting) {
+			ctx, cancel := context.WithCancel(ctx)
+			cancel()
+			_, _ = r.Handle(ctx, &core.Request{Caller: new(core.Caller), Server: "a", Method: mcp.ListTools})
+		}, "old", []string{prompts}},
+		"a reload starts it slowly": {func(_ context.Context, r *Router, s *restarting) {
+			for range 2 {
+				load(r, s)
+				time.Sleep(2 * listTimeout)
+			}
+		}, "old", []string{prompts}},
+		"and with other tools": {func(_ context.Context, r *Router, s *restarting) {
+			load(r, s)
+			time.Sleep(2 * listTimeout)
+		}, "new", []string{prompts, tools}},
 		"a reload is under way": {func(_ context.Context, r *Router, s *restarting) {
 			load(r, s)
 		}, "old", []string{prompts}},
