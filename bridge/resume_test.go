@@ -90,6 +90,27 @@ func TestASessionIsStoredOnceItsDirectoryCanBeWritten(t *testing.T) {
 	equal(t, status, http.StatusOK)
 }
 
+func TestASessionIsNotSaidToBeClosedWhileItIsStillStored(t *testing.T) {
+	t.Parallel()
+	cfg := resumable(t)
+	cfg.StateDir = filepath.Join(cfg.StateDir, "state")
+	r := start(t, cfg)
+	h := r.connect("http", legacy, "", ordinaryKey)
+	closeSession := func() int {
+		status, _ := r.Fetch(t, http.MethodDelete, "/mcp", "", "Mcp-Session-Id", h.sessionID, "Authorization", "Bearer "+ordinaryKey)
+		return status
+	}
+	equal(t, os.Rename(cfg.StateDir, cfg.StateDir+".away"), nil)
+	equal(t, os.WriteFile(cfg.StateDir, nil, 0o600), nil)
+	equal(t, []int{closeSession(), closeSession()}, []int{http.StatusServiceUnavailable, http.StatusServiceUnavailable})
+	r.Stop()
+
+	equal(t, os.Remove(cfg.StateDir), nil)
+	equal(t, os.Rename(cfg.StateDir+".away", cfg.StateDir), nil)
+	r = start(t, cfg)
+	equal(t, []int{closeSession(), closeSession()}, []int{http.StatusNoContent, http.StatusNotFound})
+}
+
 func TestAStoredSessionOfFormat1IsTakenUpWhole(t *testing.T) {
 	t.Parallel()
 	const id = "the-id-of-a-stored-session"

@@ -199,8 +199,22 @@ func (f *Front) watchHTTP(reply *responder, r *http.Request, t target) {
 }
 
 func (f *Front) deleteHTTP(reply *responder, r *http.Request, t target) {
+	erased := func() bool {
+		if f.Sessions == nil {
+			return true
+		}
+		err := f.Sessions.AwaitErased(r.Header.Get(mcpheader.Session))
+		if err != nil {
+			reply.refuse(nil, err)
+		}
+		return err == nil
+	}
+	if !erased() { // a 404 would say that an earlier DELETE has succeeded
+		return
+	}
 	if c := f.enter(reply, r, &t, nil); c != nil {
-		f.forget(c)
-		reply.finish(http.StatusNoContent, nil, nil)
+		if f.forget(c); erased() {
+			reply.finish(http.StatusNoContent, nil, nil)
+		}
 	}
 }

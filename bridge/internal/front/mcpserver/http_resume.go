@@ -17,6 +17,8 @@ type Sessions interface {
 	Keep(ctx context.Context, id string, host func() rawjson.Value)
 	// Resume takes up a session that was stored.
 	Resume(ctx context.Context, who *core.Caller, id, server string) (_ *core.Session, host rawjson.Value, idleTimeout time.Duration, _ error)
+	// AwaitErased returns an error if a session has ended, but is still stored.
+	AwaitErased(id string) error
 }
 
 var errUnknownSession = core.Errorf(core.SessionNotFound, "the session has ended or is not known; initialize again")

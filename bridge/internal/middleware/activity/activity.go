@@ -26,7 +26,7 @@ const (
 // Sessions are the open sessions.
 type Sessions interface {
 	List() []core.Activity
-	End(id, why string)
+	End(id, why string) error
 }
 
 // Options describe a [Table].

@@ -30,8 +30,7 @@ type entry struct {
 func (t *Table) entries() (all []entry) {
 	for _, s := range t.Sessions.List() {
 		all = append(all, entry{s, func(_ context.Context, _ core.Handler, why string) error {
-			t.Sessions.End(s.ID, "the session was closed "+why)
-			return nil
+			return t.Sessions.End(s.ID, "the session was closed "+why)
 		}})
 	}
 	for _, listed := range t.tasks.Values() {

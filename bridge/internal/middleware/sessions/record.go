@@ -208,16 +208,35 @@ func (t *Table) noteState(ctx context.Context, s *session, server string) (lost 
 // erase deletes the record of a session that has ended, and tries again for as long as the store
 // fails. It closes tried after the first try.
 func (t *Table) erase(s *session, tried chan<- struct{}) {
-	err := t.eraseOnce(s)
-	close(tried)
+	markTried := sync.OnceFunc(func() { close(tried) })
+	defer markTried()
 	var backoff core.Retries
-	for err != nil && backoff.Wait(t.life) == nil {
+	for err := t.eraseOnce(s); err != nil; err = t.eraseOnce(s) {
 		t.Log.Warn("a session that has ended is still stored; trying again", "error", err)
-		err = t.eraseOnce(s)
+		if markTried(); backoff.Wait(t.life) != nil {
+			return
+		}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.ending, s.id)
+}
+
+// AwaitErased returns an error if a session has ended here and its record could not be deleted, so that a
+// restart would bring it back.
+func (t *Table) AwaitErased(id string) error {
+	ending := func() chan struct{} {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.ending[id]
+	}
+	if tried := ending(); tried != nil {
+		<-tried
+	}
+	if ending() != nil {
+		return core.Errorf(core.StoreUnavailable, "the session has ended, but its record cannot be deleted just now, so a restart could bring it back; close it again")
+	}
+	return nil
 }
 
 func (t *Table) eraseOnce(s *session) error {

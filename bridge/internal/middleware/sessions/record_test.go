@@ -33,8 +33,8 @@ func TestALargeRecordCountsAgainstItsPrincipalsShare(t *testing.T) {
 	keep(9, true, 10)
 	keep(10, false, 10)
 	keep(1, true, 10)
-	table.End(s.listed.ID, "the test is over")
-	if used := table.shares.Used(); used != 0 {
-		t.Errorf("%d places are held by no session", used)
+	err := table.End(s.listed.ID, "the test is over")
+	if used := table.shares.Used(); used != 0 || err != nil {
+		t.Errorf("%d places are held by no session; %v", used, err)
 	}
 }

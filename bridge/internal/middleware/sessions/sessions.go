@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// lifetime bounds a session that is never idle.
-	lifetime = 30 * 24 * time.Hour
+	// idLifetime is as good as forever: the table says whether a session is open, and other replicas need its id to find it.
+	idLifetime = 100 * 365 * 24 * time.Hour
 	// A host on HTTP counts as gone when it has had no request or stream open for quietGone or,
 	// if it used to keep a stream open, for the time that it gets to open another.
 	quietGone     = time.Minute
@@ -150,14 +150,17 @@ func (t *Table) List() (open []core.Activity) {
 }
 
 // End closes the session that [Table.List] gave under id, if it is still open.
-func (t *Table) End(id, why string) {
+func (t *Table) End(id, why string) error {
+	var sealed string
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	for _, s := range t.sessions {
 		if s.listed.ID == id {
+			sealed = s.id
 			t.remove(s, why)
 		}
 	}
+	t.mu.Unlock()
+	return t.AwaitErased(sealed)
 }
 
 // newSession returns the session that a request asks for, with no id yet. It has one request in progress.
@@ -213,7 +216,7 @@ func (t *Table) add(s *session) error {
 
 func (t *Table) create(ctx context.Context, next core.Handler, req *core.Request) (core.Result, error) {
 	s := t.newSession(req)
-	s.id = t.Sealer.Seal(seal.Token{Kind: seal.Session, Principal: s.principal, Held: true, Expires: time.Now().Add(lifetime), Payload: []byte(rand.Text())})
+	s.id = t.Sealer.Seal(seal.Token{Kind: seal.Session, Principal: s.principal, Held: true, Expires: time.Now().Add(idLifetime), Payload: []byte(rand.Text())})
 	if err := t.add(s); err != nil {
 		return core.Result{}, err
 	}
@@ -251,12 +254,8 @@ func (t *Table) use(ctx context.Context, next core.Handler, req *core.Request) (
 		return core.Result{}, core.Errorf(core.SessionNotFound, "the session was closed, was idle for too long, or ended with a restart; create a new one")
 	case req.Method == mcp.CloseSession:
 		t.remove(s, "the session was closed")
-		erased := t.ending[s.id]
 		t.mu.Unlock()
-		if erased != nil {
-			<-erased
-		}
-		return core.Result{}, nil
+		return core.Result{}, t.AwaitErased(s.id)
 	case req.Method != mcp.Listen: // a subscription alone does not keep a session alive
 		s.active++
 		s.watched = s.watched || req.Method == mcp.WatchSession

@@ -8,6 +8,8 @@ import (
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/store/seal"
 )
 
 func TestNobodyEndsTheSessionOfAPrincipalWhoHoldsLess(t *testing.T) {
@@ -38,6 +40,19 @@ func TestNobodyEndsTheSessionOfAPrincipalWhoHoldsLess(t *testing.T) {
 	if modest.Life.Err() == nil {
 		t.Error("the session was kept from a principal who holds nothing")
 	}
+}
+
+func TestOtherReplicasFindASessionForAsLongAsItIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		keys, limits := []string{"the cluster's key"}, config.Config{}.WithDefaults().Limits
+		table := New(Options{Sealer: seal.New(keys, "a"), Limits: func() config.Limits { return limits }, Log: slog.New(slog.DiscardHandler)})
+		defer table.Close()
+		created, _ := table.Wrap(nil).Handle(t.Context(), &core.Request{Method: mcp.CreateSession, Caller: new(core.Caller)})
+		time.Sleep(400 * 24 * time.Hour) // of the bubble's clock
+		if _, owner, err := seal.New(keys, "b").Open(seal.Session, "", created.Body.Get("sessionId").Text()); owner != "a" {
+			t.Errorf("its owner is %q: %v", owner, err)
+		}
+	})
 }
 
 func TestRefusedRequestsDoNotEachSearchTheTable(t *testing.T) {
