@@ -20,8 +20,8 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/hooks"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/lock"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/policy"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/polls"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool/polls"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/budget"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
 )

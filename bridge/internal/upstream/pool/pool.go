@@ -21,7 +21,7 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/core"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/mcp/answer"
-	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/polls"
+	"github.com/mcp-grpc/mcp-grpc/bridge/internal/upstream/pool/polls"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/fair"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/ratelog"
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
