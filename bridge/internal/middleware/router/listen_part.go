@@ -149,7 +149,8 @@ func (p *part) readUntilQuiet(ctx context.Context) {
 func (p *part) read(ctx context.Context, always bool) {
 	defer p.markReady()
 	result, err := p.server.serve(ctx, p.req.Lookup(mcp.ListTools))
-	if ctx.Err() != nil {
+	// That a reload has stopped the server says nothing of the tools that the next one has.
+	if ctx.Err() != nil || err != nil && p.server.life.Err() != nil {
 		return
 	}
 	var digest uint64

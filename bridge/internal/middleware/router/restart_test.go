@@ -19,6 +19,8 @@ type restarting struct {
 	// tool is its one tool, or "" while it is down.
 	tool      string
 	listeners []*core.Request
+	// replaced fails the open subscriptions, as a pool does that a reload has stopped.
+	replaced chan struct{}
 }
 
 func (s *restarting) Handle(ctx context.Context, req *core.Request) (core.Result, error) {
@@ -33,8 +35,12 @@ func (s *restarting) Handle(ctx context.Context, req *core.Request) (core.Result
 		if tool != "" {
 			req.Send(mcp.NoteAcknowledged, req.Params)
 		}
-		<-ctx.Done()
-		return core.Result{}, core.Ended(ctx)
+		select {
+		case <-ctx.Done():
+			return core.Result{}, core.Ended(ctx)
+		case <-s.replaced:
+			return core.Result{}, core.Errorf(core.ServerUnavailable, "it has been stopped")
+		}
 	case tool == "":
 		return core.Result{}, core.Errorf(core.ServerUnavailable, "it is down")
 	}
@@ -83,6 +89,7 @@ func TestWhatASubscriberIsToldOfARestart(t *testing.T) {
 		"a reload starts it slowly": {func(_ context.Context, r *Router, s *restarting) {
 			for range 2 {
 				load(r, s)
+				s.replaced <- struct{}{} // the one that has waited longest
 				time.Sleep(2 * listTimeout)
 			}
 		}, "old", []string{prompts}},
@@ -99,7 +106,7 @@ func TestWhatASubscriberIsToldOfARestart(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r, server, notes := New(), &restarting{tool: "old"}, make(chan string, 16)
+				r, server, notes := New(), &restarting{tool: "old", replaced: make(chan struct{})}, make(chan string, 16)
 				load(r, server)
 				req := &core.Request{Caller: new(core.Caller), Server: "a", Method: mcp.Listen, Params: mcp.Filter{Tools: true, Prompts: true}.Params()}
 				req.Notify = func(n core.Notification) { notes <- n.Method }

@@ -40,6 +40,8 @@ type table struct {
 
 type route struct {
 	core.Server
+	// life is its table's.
+	life context.Context
 	// prefix comes before its tools' and prompts' names on a merged front.
 	prefix string
 	// slowUntil is when, in Unix nanoseconds, a list of all servers waits for it again.
@@ -78,7 +80,7 @@ func (r *Router) Set(servers []core.Server, sees func(*core.Caller, string) bool
 		if spellings[prefix] > 1 {
 			prefix = s.Name
 		}
-		t.byName[s.Name] = &route{Server: s, prefix: prefix + "__", missed: new(atomic.Uint64)}
+		t.byName[s.Name] = &route{Server: s, life: t.life, prefix: prefix + "__", missed: new(atomic.Uint64)}
 		if old := r.table.Load(); old != nil && old.byName[s.Name] != nil {
 			t.byName[s.Name].missed = old.byName[s.Name].missed
 		}
