@@ -2,6 +2,11 @@ package bridge_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
 	"testing"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/config"
@@ -59,6 +64,35 @@ func TestCallersWithProcessesOfTheirOwnShareNoEvents(t *testing.T) {
 	alice.say("emit", `{"count":2}`)
 	equal(t, alice.pollLive(), []string{"e1", "e2"})
 	equal(t, len(bob.pollLive()), 0)
+}
+
+func TestSessionsOnOneAccountOfARemoteServerLoseNothingUnseen(t *testing.T) {
+	t.Parallel()
+	for serverSession, want := range map[string]string{"": "1 false", "kept": "0 true"} {
+		var happened atomic.Bool
+		server := scripted(t, legacy, func(string, any) string {
+			if happened.Swap(false) {
+				return `"result":{"events":[{"eventId":"e1"}],"cursor":null}`
+			}
+			return `"result":{"events":[],"cursor":null}`
+		})
+		proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(server.URL))(t))
+		proxy.ModifyResponse = func(response *http.Response) error {
+			response.Header.Set("Mcp-Session-Id", serverSession)
+			return nil
+		}
+		front := httptest.NewServer(proxy)
+		t.Cleanup(front.Close)
+		server.URL = front.URL
+		r := start(t, harness.One(server))
+		first, _ := r.session("")
+		second, _ := r.session("")
+		equal(t, len(first.pollLive())+len(second.pollLive()), 0)
+		happened.Store(true)
+		equal(t, first.pollLive(), []string{"e1"})
+		page := must(pb.NewEventServiceClient(r.Dial(t)).PollEvents(second.ctx, &pb.PollEventsRequest{Name: "tick", ArgumentsJson: live}))(t)
+		equal(t, fmt.Sprint(len(page.GetEvents()), page.GetTruncated()), want)
+	}
 }
 
 func TestARestartBetweenTwoPollsWithNoCursorIsAGap(t *testing.T) {

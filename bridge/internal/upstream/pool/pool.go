@@ -185,7 +185,7 @@ func (p *Pool) route(ctx context.Context, req *core.Request) (core.Result, error
 	switch {
 	case req.Method == mcp.Listen, req.Method == mcp.WatchSession:
 		return core.Result{}, p.listen(ctx, req)
-	case req.Method == mcp.PollEvents && !req.Params.Get("cursor").Stated() && !req.OneWay:
+	case req.Method == mcp.PollEvents && !req.OneWay:
 		return p.poll(ctx, req)
 	case req.OneWay && !p.wants(req):
 		return core.Result{}, nil

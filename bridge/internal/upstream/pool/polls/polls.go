@@ -29,24 +29,46 @@ const (
 // Send makes a poll. Unless that fails, it also returns the life of the connection that answered.
 type Send func() (core.Result, context.Context, error)
 
-// Table has the readers of all servers. It outlasts a reload, which may restart a server.
-type Table struct {
-	budget core.QueueBudget
-
-	mu      sync.Mutex
-	feeds   map[feedKey]*feed
-	pollers fair.Shares
+// Source is whom a server takes a poll to come from. Readers of one source share their events.
+type Source struct {
+	// Account is equal for polls that may move the same position.
+	Account any
+	// Session tells apart the sessions of one account. Each may have a position and events of its own,
+	// so none is given another's events. It gets a gap in their place.
+	Session any
 }
 
-type feedKey struct {
+// Table has the readers of all servers. It outlasts a reload, which may restart a server.
+type Table struct {
+	mu        sync.Mutex
+	positions map[positionKey]*position
+	pollers   fair.Shares
+	room      room
+}
+
+type positionKey struct {
 	account any
 	// subject is a hash of the event's name and arguments.
 	subject [sha256.Size]byte
 }
 
-// feed is one position on a server. It lasts while it has readers.
+// position is how far an account has read on a server. It lasts while it has feeds.
+type position struct {
+	feeds map[any]*feed
+	// moves counts the polls that took events, or may have.
+	moves int
+}
+
+type feedKey struct {
+	positionKey
+	session any
+}
+
+// feed is the polls of one source. It lasts while it has readers.
 type feed struct {
 	key feedKey
+	// moves is the position's count, as of the last answer.
+	moves int
 	// turn lets one poll out at a time, which keeps the events in order.
 	turn    chan struct{}
 	readers map[readerKey]*reader
@@ -69,24 +91,29 @@ type reader struct {
 	queue
 	// expiry is nil for a stream, which is forgotten when it ends.
 	expiry *time.Timer
-	stop   func() bool
+	// stop ends the wait for the end of its stream or session.
+	stop func() bool
 }
 
 // New returns an empty table. What waits in it counts against the budget.
-func New(budget core.QueueBudget) *Table { return &Table{budget: budget, feeds: map[feedKey]*feed{}} }
+func New(budget core.QueueBudget) *Table {
+	return &Table{positions: map[positionKey]*position{}, room: room{budget: budget, queues: map[*queue]bool{}}}
+}
 
 // Close forgets every reader.
 func (t *Table) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, f := range t.feeds {
-		for who, r := range f.readers {
-			t.forget(f, who, r)
+	for _, p := range t.positions {
+		for _, f := range p.feeds {
+			for who, r := range f.readers {
+				t.forget(f, who, r)
+			}
 		}
 	}
 }
 
-func keysOf(account any, req *core.Request) (feedKey, readerKey) {
+func keysOf(from Source, req *core.Request) (feedKey, readerKey) {
 	arguments := req.Params.Get("arguments")
 	if !arguments.Stated() {
 		arguments = rawjson.EmptyObject
@@ -96,14 +123,13 @@ func keysOf(account any, req *core.Request) (feedKey, readerKey) {
 	if req.PollFor == nil && req.LaterRound {
 		who.forwarded = req.Caller.RequestID
 	}
-	return feedKey{account, sha256.Sum256(subject)}, who
+	return feedKey{positionKey{from.Account, sha256.Sum256(subject)}, from.Session}, who
 }
 
-// Poll serves a poll that has no cursor. Account must be equal for just those requests that
-// the server cannot tell apart.
-func (t *Table) Poll(ctx context.Context, account any, req *core.Request, send Send) (core.Result, error) {
-	key, who := keysOf(account, req)
-	if f, r, answers := t.find(key, who); r != nil {
+// Poll serves a poll. One with a cursor counts too, since a type that has none ignores it.
+func (t *Table) Poll(ctx context.Context, from Source, req *core.Request, send Send) (core.Result, error) {
+	key, who := keysOf(from, req)
+	if f, r, answers := t.find(key, who, !req.Params.Get("cursor").Stated()); f != nil {
 		select {
 		case f.turn <- struct{}{}:
 			defer func() { <-f.turn }()
@@ -117,35 +143,53 @@ func (t *Table) Poll(ctx context.Context, account any, req *core.Request, send S
 	result, conn, err := send()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	f := t.feeds[key]
+	p, f := t.feed(key)
 	switch {
 	case err == nil && !result.Body.Get("cursor").Stated() && result.Body.Get("events").IsArray():
-		result.Body = t.share(key, who, result.Body, conn)
-	case f == nil:
-	case err == nil: // the type has cursors after all
+		result.Body = t.share(p, f, who, result.Body, conn)
+	case err == nil: // the type has cursors
 		t.forget(f, who, f.readers[who])
 	case core.AsError(err).MayHaveRun && core.RPCCode(err) != mcp.CodeInvalidParams:
-		f.tellOthers(who, []rawjson.Value{gap})
+		p.moves++
+		f.moves++
+		t.tellOthers(f, who, []rawjson.Value{gap})
 	}
 	return result, err
 }
 
-// find returns a reader's feed and its count of answers, if the type is known to have no cursors.
-func (t *Table) find(key feedKey, who readerKey) (_ *feed, _ *reader, answers int) {
+// feed returns a key's position and feed. Those that are new stay out of the table until a reader joins.
+func (t *Table) feed(key feedKey) (*position, *feed) {
+	p := t.positions[key.positionKey]
+	if p == nil {
+		p = new(position)
+	}
+	f := p.feeds[key.session]
+	if f == nil {
+		f = &feed{key: key, moves: p.moves}
+	}
+	return p, f
+}
+
+// find returns a feed and its count of answers, if the type is known to have no cursors.
+// The reader is nil if it is new and may not join, or there is no room for it.
+func (t *Table) find(key feedKey, who readerKey, mayJoin bool) (_ *feed, _ *reader, answers int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	f := t.feeds[key]
-	if f == nil {
+	p, f := t.feed(key)
+	switch {
+	case len(f.readers) == 0:
 		return nil, nil, 0
+	case !mayJoin && f.readers[who] == nil:
+		return f, nil, 0
 	}
-	return f, t.join(f, who), f.answers
+	return f, t.join(p, f, who), f.answers
 }
 
 // waiting returns a reply from what others' polls have brought, or nil if the server is to be asked.
 func (t *Table) waiting(f *feed, r *reader, answers int, req *core.Request) rawjson.Object {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !r.hasEvents() && f.answers == answers {
+	if r == nil || !r.hasEvents() && f.answers == answers {
 		return nil
 	}
 	most, _ := req.Params.Get("maxEvents").Int()
@@ -157,15 +201,16 @@ func (t *Table) waiting(f *feed, r *reader, answers int, req *core.Request) rawj
 }
 
 // share keeps a reply's events for the other readers, and returns the reply with any gap that its own has.
-func (t *Table) share(key feedKey, who readerKey, reply rawjson.Object, conn context.Context) rawjson.Object {
-	f := t.feeds[key]
-	if f == nil {
-		f = &feed{key: key, turn: make(chan struct{}, 1), readers: map[readerKey]*reader{}}
-	}
+func (t *Table) share(p *position, f *feed, who readerKey, reply rawjson.Object, conn context.Context) rawjson.Object {
 	f.answers++
 	f.nextPollMs = slices.Clone(reply.Get("nextPollMs"))
-	lost := f.answeredBy(conn) || reply.Get("truncated").IsTrue()
-	r := t.join(f, who)
+	lost := f.answeredBy(conn) || reply.Get("truncated").IsTrue() || f.moves != p.moves
+	for range reply.Get("events").Elements() {
+		p.moves++
+		break
+	}
+	f.moves = p.moves
+	r := t.join(p, f, who)
 	if r == nil || len(f.readers) > 1 {
 		var news []rawjson.Value
 		if lost {
@@ -174,7 +219,7 @@ func (t *Table) share(key feedKey, who readerKey, reply rawjson.Object, conn con
 		for event := range reply.Get("events").Elements() {
 			news = append(news, slices.Clone(event))
 		}
-		f.tellOthers(who, news)
+		t.tellOthers(f, who, news)
 	}
 	// A reader that there is no room for may lose its next events to another.
 	if r == nil || r.takeGap() || lost {
@@ -194,7 +239,7 @@ func (f *feed) answeredBy(conn context.Context) (ended bool) {
 	return ended
 }
 
-func (f *feed) tellOthers(who readerKey, news []rawjson.Value) {
+func (t *Table) tellOthers(f *feed, who readerKey, news []rawjson.Value) {
 	if len(news) == 0 {
 		return
 	}
@@ -203,10 +248,13 @@ func (f *feed) tellOthers(who readerKey, news []rawjson.Value) {
 			r.add(news)
 		}
 	}
+	for other := range f.readers {
+		t.room.spareStreams(other.principal)
+	}
 }
 
 // join returns a reader, which it adds if need be, or nil if there is no room. The caller holds t.mu.
-func (t *Table) join(f *feed, who readerKey) *reader {
+func (t *Table) join(p *position, f *feed, who readerKey) *reader {
 	ms, _ := f.nextPollMs.Int()
 	lifetime := pollerLifetime + time.Duration(min(max(ms, 0), longestWait.Milliseconds()))*time.Millisecond
 	if r := f.readers[who]; r != nil {
@@ -218,19 +266,27 @@ func (t *Table) join(f *feed, who readerKey) *reader {
 	if who.stream == nil && !t.pollers.Take(who.principal, 1, maxPollers) {
 		return nil
 	}
-	r := &reader{queue: queue{budget: t.budget, principal: who.principal}}
+	r := &reader{queue: queue{room: &t.room, principal: who.principal}}
 	forget := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.forget(f, who, r)
 	}
-	if who.stream != nil {
-		r.stop = context.AfterFunc(who.stream, forget)
-	} else {
-		r.expiry = time.AfterFunc(lifetime, forget)
-		r.stop = r.expiry.Stop
+	life := who.stream
+	if life == nil {
+		r.expiry, life = time.AfterFunc(lifetime, forget), context.Background()
+		if who.session != nil {
+			life = who.session.Life
+		}
 	}
-	t.feeds[f.key], f.readers[who] = f, r
+	r.stop = context.AfterFunc(life, forget)
+	if p.feeds == nil {
+		p.feeds = map[any]*feed{}
+	}
+	if f.readers == nil {
+		f.readers, f.turn = map[readerKey]*reader{}, make(chan struct{}, 1)
+	}
+	t.positions[f.key.positionKey], p.feeds[f.key.session], f.readers[who] = p, f, r
 	return r
 }
 
@@ -240,12 +296,17 @@ func (t *Table) forget(f *feed, who readerKey, r *reader) {
 		return
 	}
 	r.stop()
-	r.close()
-	if who.stream == nil {
+	r.clear()
+	if r.expiry != nil {
+		r.expiry.Stop()
 		t.pollers.Add(who.principal, -1)
 	}
 	delete(f.readers, who)
+	p := t.positions[f.key.positionKey]
 	if len(f.readers) == 0 {
-		delete(t.feeds, f.key)
+		delete(p.feeds, f.key.session)
+	}
+	if len(p.feeds) == 0 {
+		delete(t.positions, f.key.positionKey)
 	}
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/rawjson"
 )
 
-// room is a budget. The table's lock guards it.
-type room struct{ used, limit int }
+// budget is guarded by the table's lock.
+type budget struct{ used, limit int }
 
-func (r *room) Crowded(string) bool { return false }
+func (r *budget) Crowded(string) bool { return r.used > r.limit/2 }
 
-func (r *room) Queue(_ string, n int) bool {
+func (r *budget) Queue(_ string, n int) bool {
 	if r.used+n > r.limit {
 		return false
 	}
@@ -30,8 +30,11 @@ func (r *room) Queue(_ string, n int) bool {
 // lab is a table before a server whose events are numbers. Each poll takes up to ten of them.
 type lab struct {
 	*Table
-	room room
-	conn context.Context
+	budget budget
+	conn   context.Context
+	from   Source
+	// padding follows each event.
+	padding string
 
 	serving            sync.Mutex
 	last, taken, polls int
@@ -41,11 +44,11 @@ type lab struct {
 
 func inLab(t *testing.T, test func(*testing.T, *lab)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &lab{room: room{limit: 1 << 20}, conn: t.Context()}
-		l.Table = New(&l.room)
+		l := &lab{budget: budget{limit: 1 << 20}, conn: t.Context()}
+		l.Table = New(&l.budget)
 		test(t, l)
 		l.Close()
-		equal(t, fmt.Sprint(len(l.feeds), l.room.used, l.pollers.Used()), "0 0 0")
+		equal(t, fmt.Sprint(len(l.positions), len(l.room.queues), l.budget.used, l.pollers.Used()), "0 0 0 0")
 	})
 }
 
@@ -53,7 +56,7 @@ func (l *lab) send() (core.Result, context.Context, error) {
 	l.serving.Lock()
 	var events []rawjson.Value
 	for ; l.taken < l.last && len(events) < 10; l.taken++ {
-		events = append(events, rawjson.Int(int64(l.taken+1)))
+		events = append(events, rawjson.Value(fmt.Sprint(l.taken+1)+l.padding))
 	}
 	l.polls++
 	body := rawjson.Object{rawjson.M("events", rawjson.Array(events...)), rawjson.M("cursor", rawjson.Null)}
@@ -72,7 +75,7 @@ func request(principal, params string) *core.Request {
 
 // ask returns a poll's gap, events or error as words.
 func (l *lab) ask(req *core.Request) string {
-	result, err := l.Poll(context.Background(), "account", req, l.send)
+	result, err := l.Poll(context.Background(), l.from, req, l.send)
 	if err != nil {
 		return "error"
 	}
@@ -121,9 +124,14 @@ func TestEachLossIsAGapInItsPlace(t *testing.T) {
 			l.failure = nil
 		},
 		"there is no room": func(l *lab) {
-			l.room.limit = l.room.used
+			l.budget.limit = l.budget.used
 			l.poll("aa")
-			l.room.limit = 1 << 20
+			l.budget.limit = 1 << 20
+		},
+		"another session of the account polls": func(l *lab) {
+			l.from.Session = "other"
+			l.poll("c")
+			l.from.Session = nil
 		},
 		"the server restarts": func(l *lab) {
 			old, end := context.WithCancel(context.Background())
@@ -146,6 +154,48 @@ func TestEachLossIsAGapInItsPlace(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPollWithACursorThatTheServerIgnoresTakesNothingFromOthers(t *testing.T) {
+	inLab(t, func(t *testing.T, l *lab) {
+		l.poll("a")
+		l.last = 2
+		equal(t, l.ask(request("b", `{"name":"n","cursor":"old"}`)), "1 2")
+		equal(t, l.poll("a"), "1 2")
+	})
+}
+
+func TestASessionThatTakesNothingIsNoGapForAnother(t *testing.T) {
+	inLab(t, func(t *testing.T, l *lab) {
+		l.poll("a")
+		l.from.Session = "other"
+		l.poll("b")
+		l.from.Session, l.last = nil, 1
+		equal(t, l.poll("aa"), "1,")
+	})
+}
+
+func TestReadersThatLeftMakeRoomForThoseThatRead(t *testing.T) {
+	inLab(t, func(t *testing.T, l *lab) {
+		l.budget.limit, l.padding = 4*core.MaxQueuedBytes, strings.Repeat("0", 1<<19)
+		var readers []*core.Request
+		for range 10 {
+			req := request("a", `{"name":"n"}`)
+			req.Session = &core.Session{Life: t.Context()}
+			readers = append(readers, req)
+			l.ask(req)
+		}
+		for l.last = 1; l.last <= 30; l.last++ {
+			event := l.ask(readers[0])
+			equal(t, l.budget.Crowded("a"), false)
+			equal(t, l.ask(readers[1]) == event && !strings.HasPrefix(event, "gap"), true)
+		}
+		gaps := 0
+		for _, req := range readers[2:] {
+			gaps += strings.Count(l.ask(req), "gap")
+		}
+		equal(t, gaps > 0, true)
+	})
 }
 
 func TestOneReadersMistakeIsNoGapForAnother(t *testing.T) {
@@ -193,9 +243,12 @@ func TestReadersAreForgotten(t *testing.T) {
 		equal(t, l.poll("b"), "")
 		time.Sleep(time.Hour)
 		equal(t, l.ask(stream), "1")
+		inSession := request("a", `{"name":"n"}`)
+		inSession.Session = &core.Session{Life: life}
+		l.ask(inSession)
 		end()
 		synctest.Wait()
-		equal(t, len(l.feeds), 0)
+		equal(t, len(l.positions), 0)
 	})
 }
 
