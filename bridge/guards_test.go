@@ -159,6 +159,22 @@ func TestAMethodIsGuardedUnderEveryName(t *testing.T) {
 	equal(t, strings.Contains(r.Log.String(), "matches no"), false)
 }
 
+func TestADenialMayNameMethodsAsTheMethodsKeyDoes(t *testing.T) {
+	t.Parallel()
+	service := orders(testservice.Start(t, "v1"))
+	for text, echo := range map[string]string{"shop.v1.Orders/Get*": "ok", "shop.v1.Orders/*": "TOOL_NOT_FOUND", "shop.v1.*": "TOOL_NOT_FOUND"} {
+		cfg := harness.One(service)
+		cfg.Rules = denying(config.Rule{Tools: []string{text}})
+		r := start(t, cfg)
+		equal(t, r.outcomeOf("s", "Orders_GetOrder")+" "+r.outcomeOf("s", "Orders_Echo"), "TOOL_NOT_FOUND "+echo)
+	}
+	cfg := harness.One(service)
+	cfg.Rules = denying(config.Rule{Tools: []string{"shpo.*"}})
+	r := start(t, cfg)
+	must(r.Check(r.ctx))(t)
+	r.Log.Await(t, "shpo.*")
+}
+
 func TestRemovingTheLastKeyAdmitsNobody(t *testing.T) {
 	t.Parallel()
 	cfg := harness.One(lenient(t, new(atomic.Int64), "charge"))
