@@ -150,7 +150,7 @@ func (s *state) untold(server string, o owner, began time.Time) error {
 		return core.Errorf(core.SessionLost, "the session's state on server %q is gone: %v; the next call starts afresh", server, s.loss)
 	}
 	return core.Errorf(core.SessionLost, "this call did not run, since whatever server %q kept in memory for this caller is gone: %v; "+
-		"the next call starts afresh (if the server keeps nothing, not even a file, set state: shared)", server, s.loss)
+		"the next call starts afresh (if the server keeps nothing in memory, set state: shared; if it writes a file, add concurrency: 1)", server, s.loss)
 }
 
 // awaitTelling returns once an owner may hear of its loss.
