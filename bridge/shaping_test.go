@@ -1,6 +1,7 @@
 package bridge_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -98,6 +99,25 @@ func TestGuardsSeeBothNamesAndTheFinalArguments(t *testing.T) {
 		req, questions := r.ask(request("place_order", `{"item":"tea"}`, formOnly))
 		contains(t, questions["1"].GetElicit().GetMessage(), `"tenantId": "acme"`, "STANDARD")
 		contains(t, textOf(must(r.tools.CallTool(r.ctx, answered(req, questions, accept)))(t).GetResult()), `"place"`, "acme")
+	}
+}
+
+func TestFixedValuesOutlastAHookThatLeavesThemOut(t *testing.T) {
+	t.Parallel()
+	var replacement atomic.Value
+	r := start(t, harness.One(shop(t, placeOrder)), bridge.WithInterceptor(func(next bridge.CallFunc) bridge.CallFunc {
+		return func(ctx context.Context, call *bridge.Call) (json.RawMessage, error) {
+			call.Arguments = fmt.Append(nil, replacement.Load())
+			return next(ctx, call)
+		}
+	}))
+	for replaced, want := range map[string]string{
+		`{"item":"pie","lines":[{"sku":"a"}]}`:             `{"item":"pie","tenantId":"acme","lines":[{"sku":"a","currency":"EUR"}]}`,
+		`{"item":"pie","tenantId":null}`:                   `{"item":"pie","tenantId":"acme"}`,
+		`{"item":"pie","tenant_id":"b","debugOptions":{}}`: `{"item":"pie","tenantId":"b","debugOptions":{}}`,
+	} {
+		replacement.Store(replaced)
+		sameJSON(t, r.say("place_order", `{"item":"tea"}`), `["place",`+want+`]`)
 	}
 }
 

@@ -65,6 +65,7 @@ const (
 	ToolNames = ownPrefix + "tools/names"
 	// FillCall takes a call's {name, arguments}, and is only for a tool with overrides. It returns
 	// {arguments} with the fixed values and defaults, or else the result that refuses them.
+	// With {restore: true} any field may be set, and only fixed values that are missing are filled in.
 	FillCall = ownPrefix + "tools/fill"
 	// NormalizeCall takes a call's {name, arguments}, and is only for a gRPC service. It returns
 	// {arguments} in their one canonical spelling, or else the result that refuses them.

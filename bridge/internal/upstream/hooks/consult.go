@@ -47,7 +47,9 @@ func (c *call) consult(ctx context.Context, req *core.Request, filter review) (c
 		}
 		if arguments != nil {
 			c.decide("hook%d:replace_arguments", i+1)
-			req = withArguments(req, arguments)
+			if req, err = c.withArguments(ctx, req, arguments); err != nil {
+				return core.Result{}, err
+			}
 		}
 		if response.GetWantOutcome() {
 			watching = append(watching, i)
@@ -143,6 +145,8 @@ func (c *call) after(ctx context.Context, svc *service, index int, req *core.Req
 			replaced.RPC = &core.RPCError{Code: e.RPC.Code, Message: replaced.Message, Revision: e.RPC.Revision}
 		}
 		return core.Result{}, replaced
+	case response.GetErrorMessage() != "":
+		err = errors.New("it gave error_message for a call that succeeded; to withhold a result, deny it")
 	default:
 		replaced, wrong := readResult([]byte(response.GetResultJson()))
 		if wrong == nil {

@@ -27,6 +27,7 @@ type Layer struct {
 	name        string
 	confirm     pattern.Set
 	scope       pattern.Scope
+	shaped      bool
 	interceptor Interceptor
 	services    *Services
 	log         *slog.Logger
@@ -35,7 +36,7 @@ type Layer struct {
 // New returns a server's Layer. The interceptor may be nil.
 func New(name string, cfg config.Server, interceptor Interceptor, services *Services, log *slog.Logger) *Layer {
 	return &Layer{
-		name: name, confirm: pattern.New(cfg.ConfirmTools...), scope: pattern.ScopeOf(name, cfg),
+		name: name, confirm: pattern.New(cfg.ConfirmTools...), scope: pattern.ScopeOf(name, cfg), shaped: len(cfg.ToolOverrides) > 0,
 		interceptor: interceptor, services: services, log: log,
 	}
 }
@@ -190,13 +191,22 @@ func argumentsOf(req *core.Request) rawjson.Value {
 	return rawjson.EmptyObject
 }
 
-func withArguments(req *core.Request, arguments rawjson.Value) *core.Request {
-	if mcp.NameMember(req.Method) != "" {
-		return req.WithParam("arguments", arguments)
+// withArguments returns a request with a rule's arguments, and any fixed values that those leave out.
+func (c *call) withArguments(ctx context.Context, req *core.Request, arguments rawjson.Value) (*core.Request, error) {
+	switch {
+	case mcp.NameMember(req.Method) == "":
+		req = req.Clone()
+		req.Params = arguments.Object()
+		return req, nil
+	case c.shaped && req.Method == mcp.CallTool:
+		filled, err := c.next.Handle(ctx, req.Lookup(mcp.FillCall,
+			rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", arguments), rawjson.M("restore", rawjson.True)))
+		if err != nil {
+			return nil, core.BeforeStart(err)
+		}
+		arguments = filled.Body.Get("arguments")
 	}
-	req = req.Clone()
-	req.Params = arguments.Object()
-	return req
+	return req.WithParam("arguments", arguments), nil
 }
 
 // checkObject returns text as a value if it is a JSON object with no name repeated in it. Of a

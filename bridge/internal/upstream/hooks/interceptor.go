@@ -43,7 +43,10 @@ func (c *call) intercept(ctx context.Context, req *core.Request) (core.Result, e
 			if err != nil {
 				return nil, statusError{core.Errorf(core.Internal, "an interceptor's arguments %v", err)}
 			}
-			passed, decision = withArguments(req, checked), "replace_arguments"
+			if passed, err = c.withArguments(ctx, req, checked); err != nil {
+				return nil, statusError{core.AsError(err)}
+			}
+			decision = "replace_arguments"
 		}
 		c.decide("interceptor:%s", decision)
 		result, err := c.consult(ctx, passed, filter.review())

@@ -66,6 +66,20 @@ func (fs fields) forbids() bool {
 	return slices.ContainsFunc(fs, func(f *field) bool { return f.forbidden || f.inner.forbids() })
 }
 
+// restoring returns the fixed values alone, as defaults.
+func (fs fields) restoring() (kept fields) {
+	for _, f := range fs {
+		copied := field{name: f.name, key: f.key, list: f.list, inner: f.inner.restoring(), notNull: true, rivals: f.rivals}
+		if f.forbidden {
+			copied.value, copied.rivals = f.value, nil
+		}
+		if copied.value != nil || copied.inner != nil {
+			kept = append(kept, &copied)
+		}
+	}
+	return kept
+}
+
 // hasValue reports whether the field gets a value that the caller did not send. The items of a list
 // get theirs, but no list is made.
 func (f *field) hasValue() bool {

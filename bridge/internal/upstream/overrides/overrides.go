@@ -194,9 +194,12 @@ func (o *Overrides) fill(ctx context.Context, next core.Handler, req *core.Reque
 	if !sent.Stated() {
 		sent = rawjson.EmptyObject
 	}
-	room := len(sent) + maxFilledBytes
-	filled, violations := t.fields.fill(sent, "", 0, &room)
-	if violations == nil && room >= 0 && o.scope.IsService() && t.fields.forbids() {
+	room, fields := len(sent)+maxFilledBytes, t.fields
+	if req.Params.Get("restore").IsTrue() {
+		fields = fields.restoring()
+	}
+	filled, violations := fields.fill(sent, "", 0, &room)
+	if violations == nil && room >= 0 && o.scope.IsService() && fields.forbids() {
 		// With json_name, a field of a gRPC method has two names that need not be alike.
 		normal, err := next.Handle(ctx, req.Lookup(mcp.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", sent)))
 		if err != nil || normal.Body.Get("arguments") == nil {
@@ -204,7 +207,7 @@ func (o *Overrides) fill(ctx context.Context, next core.Handler, req *core.Reque
 		}
 		arguments := normal.Body.Get("arguments")
 		room = len(arguments) + maxFilledBytes
-		_, violations = t.fields.fill(arguments, "", 0, &room)
+		_, violations = fields.fill(arguments, "", 0, &room)
 	}
 	if room < 0 {
 		return core.Result{}, core.Errorf(core.RequestTooLarge,
