@@ -18,14 +18,11 @@ import (
 type Scope struct {
 	// Server is its name in the config. A merged front puts that before each name.
 	Server string
-	// Methods is its key of that name, if the tools are gRPC methods. Those gain a package or a hash when two share a name.
-	Methods []string
+	// Service says that the tools are gRPC methods. Those gain a package or a hash when two share a name.
+	Service bool
 	// Renamed has the other name of each tool that an override renames.
 	Renamed map[string]string
 }
-
-// IsService reports whether the tools are gRPC methods.
-func (s Scope) IsService() bool { return len(s.Methods) > 0 }
 
 // Pattern is one pattern, in which * is any text.
 type Pattern struct {
@@ -84,14 +81,9 @@ func (p Pattern) matchOne(scope Scope, name string) bool {
 
 // matchOwn matches a folded pattern that has no server's name in it.
 func (s Scope) matchOwn(pattern, name string) bool {
-	if !s.IsService() {
+	if !s.Service {
 		return glob.Match(pattern, name)
 	}
-	return matchTool(pattern, name) || strings.ContainsAny(pattern, "./") && s.matchMethods(pattern, name)
-}
-
-// matchTool matches a gRPC method's tool, whichever of the two has a package.
-func matchTool(pattern, name string) bool {
 	if glob.Match(pattern, name) {
 		return true
 	}

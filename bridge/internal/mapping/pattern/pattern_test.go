@@ -7,8 +7,7 @@ import (
 
 var (
 	files  = Scope{Server: "my files", Renamed: map[string]string{"save": "put_file"}}
-	orders = Scope{Server: "shop", Methods: []string{"shop.v1.Orders/*", "shop.v2.Orders/*", "/bank.v1.Bank/Get*"}}
-	all    = Scope{Server: "all", Methods: []string{"*"}}
+	orders = Scope{Server: "shop", Service: true}
 )
 
 func TestEverySpellingMatches(t *testing.T) {
@@ -38,23 +37,6 @@ func TestEverySpellingMatches(t *testing.T) {
 		{orders, "Orders_Delete", "Orders_DeleteAll", false},
 		{orders, "Orders_*", "Carts_Get", false},
 		{orders, "Orders_*_x", "Carts_Get_x", false},
-		{orders, "shop.v1.Orders/Delete*", "Orders_DeleteOrder", true},
-		{orders, "shop.v1.Orders/Delete*", "Orders_GetOrder", false},
-		{orders, "shop.v1.Orders/Delete*", "shop_v2_Orders_DeleteOrder", false},
-		{orders, "/shop.v1.Orders/*", "Orders_Get", true},
-		{orders, "shop.v1.Orders.Get", "Orders_Get-0123456789ab", true},
-		{orders, "shop.v1.Orders", "Orders_Get", true},
-		{orders, "shop.v1.Orders*", "Orders_Get", true},
-		{orders, "shop.v1.*", "Orders_Get", true},
-		{orders, "shop.v1.*", "shop_v1_Orders_Get", true},
-		{orders, "shop.v1.*", "shop_v2_Orders_Get", false},
-		{orders, "shop.v1.*", "Bank_Get", false},
-		{orders, "bank.*/Get*", "Bank_Get", true},
-		{orders, "bank.*/Get*", "Orders_Get", false},
-		{orders, "github.*", "Orders_Get", false},
-		{all, "shop.v1.*/Delete*", "Orders_Delete", true},
-		{all, "github.*", "Orders_Get", false},
-		{files, "shop.v1.Orders/*", "Orders_Get", false},
 	} {
 		if got := New(c.pattern).Match(c.scope, c.name); got != c.want {
 			t.Errorf("%q and %q: got %v", c.pattern, c.name, got)

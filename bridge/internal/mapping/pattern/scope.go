@@ -20,7 +20,7 @@ func ScopeOf(name string, server config.Server) Scope {
 
 // OwnScopeOf returns the scope of a server's tools under the names that the server gives them.
 func OwnScopeOf(name string, server config.Server) Scope {
-	scope := Scope{Server: name, Methods: server.Methods, Renamed: map[string]string{}}
+	scope := Scope{Server: name, Service: len(server.Methods) > 0, Renamed: map[string]string{}}
 	for own, override := range server.ToolOverrides {
 		if override.Name != "" {
 			scope.Renamed[own] = override.Name

@@ -78,7 +78,7 @@ func (s Scope) near(forms []string, name string) bool {
 		name = words(name)
 		return slices.ContainsFunc(forms, func(form string) bool { return isNear(form, name) })
 	}
-	return fits(name) || s.IsService() && anyTail(name, fits)
+	return fits(name) || s.Service && anyTail(name, fits)
 }
 
 // words returns a folded name with one underscore between its words, however they were parted.

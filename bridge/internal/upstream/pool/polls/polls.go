@@ -152,7 +152,9 @@ func (t *Table) Poll(ctx context.Context, from Source, req *core.Request, send S
 	case core.AsError(err).MayHaveRun && core.RPCCode(err) != mcp.CodeInvalidParams:
 		p.moves++
 		f.moves++
-		t.tellOthers(f, who, []rawjson.Value{gap})
+		for _, r := range f.readers {
+			r.add([]rawjson.Value{gap})
+		}
 	}
 	return result, err
 }

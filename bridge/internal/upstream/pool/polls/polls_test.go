@@ -198,6 +198,16 @@ func TestReadersThatLeftMakeRoomForThoseThatRead(t *testing.T) {
 	})
 }
 
+func TestAReaderWhoseOwnReplyIsLostGetsAGap(t *testing.T) {
+	inLab(t, func(t *testing.T, l *lab) {
+		l.poll("a")
+		l.last, l.failure = 1, core.Errorf(core.DeadlineExceeded, "too slow").Ran()
+		equal(t, l.poll("a"), "error")
+		l.last, l.failure = 2, nil
+		equal(t, l.poll("aa"), "gap 2,")
+	})
+}
+
 func TestOneReadersMistakeIsNoGapForAnother(t *testing.T) {
 	inLab(t, func(t *testing.T, l *lab) {
 		l.poll("ab")
