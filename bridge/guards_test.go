@@ -152,9 +152,9 @@ func TestAMethodIsGuardedUnderEveryName(t *testing.T) {
 	service := orders(testservice.Start(t, "v1"))
 	service.ConfirmTools = []string{"Echo"}
 	cfg := harness.One(service)
-	cfg.Rules = denying(config.Rule{Tools: []string{"shop_v1_Orders_Get*"}})
+	cfg.Rules = denying(config.Rule{Tools: []string{"shop_v1_Orders_Su*"}})
 	r := start(t, cfg)
-	equal(t, r.outcomeOf("s", "Orders_GetOrder")+" "+r.outcomeOf("s", "Orders_Echo"), "TOOL_NOT_FOUND CAPABILITY_REQUIRED")
+	equal(t, r.outcomeOf("s", "Orders_Sum")+" "+r.outcomeOf("s", "Orders_Echo"), "TOOL_NOT_FOUND CAPABILITY_REQUIRED")
 	equal(t, must(r.Check(r.ctx))(t)[0].State, "ready")
 	equal(t, strings.Contains(r.Log.String(), "matches no"), false)
 }
@@ -162,17 +162,25 @@ func TestAMethodIsGuardedUnderEveryName(t *testing.T) {
 func TestADenialMayNameMethodsAsTheMethodsKeyDoes(t *testing.T) {
 	t.Parallel()
 	service := orders(testservice.Start(t, "v1"))
-	for text, echo := range map[string]string{"shop.v1.Orders/Get*": "ok", "shop.v1.Orders/*": "TOOL_NOT_FOUND", "shop.v1.*": "TOOL_NOT_FOUND"} {
+	service.Methods, service.ToolOverrides = []string{"*"}, overrides{"Orders_Sum": {Name: "add"}}
+	for text, want := range map[string]string{
+		"shop.v1.Orders/Su*": "add", "shop.v1.*": "add Orders_Echo", "shop.v1.Orders/Ehco*": "Orders_Echo warning", "bank.*": "warning",
+	} {
 		cfg := harness.One(service)
-		cfg.Rules = denying(config.Rule{Tools: []string{text}})
+		cfg.Rules = []config.Rule{{Tools: []string{"add", "Orders_*"}}, {Deny: true, Tools: []string{text}}}
 		r := start(t, cfg)
-		equal(t, r.outcomeOf("s", "Orders_GetOrder")+" "+r.outcomeOf("s", "Orders_Echo"), "TOOL_NOT_FOUND "+echo)
+		var got []string
+		for _, tool := range []string{"add", "Orders_Echo"} {
+			denied := r.outcomeOf("s", tool) == "TOOL_NOT_FOUND"
+			if equal(t, slices.Contains(r.toolNames("s", ""), tool), !denied); denied {
+				got = append(got, tool)
+			}
+		}
+		if must(r.Check(r.ctx))(t); strings.Contains(r.Log.String(), "matches no") {
+			got = append(got, "warning")
+		}
+		equal(t, strings.Join(got, " "), want)
 	}
-	cfg := harness.One(service)
-	cfg.Rules = denying(config.Rule{Tools: []string{"shpo.*"}})
-	r := start(t, cfg)
-	must(r.Check(r.ctx))(t)
-	r.Log.Await(t, "shpo.*")
 }
 
 func TestRemovingTheLastKeyAdmitsNobody(t *testing.T) {

@@ -61,7 +61,7 @@ const (
 	// GetEvent takes {name} and returns a [List] of that one event type.
 	GetEvent = ownPrefix + "events/get"
 	// ToolNames returns a [List] with only the name of each tool, also of those that the config
-	// leaves out. Its revision covers just the names.
+	// leaves out. A gRPC service's also have {title}, which is the method. Its revision covers just that.
 	ToolNames = ownPrefix + "tools/names"
 	// FillCall takes a call's {name, arguments}, and is only for a tool with overrides. It returns
 	// {arguments} with the fixed values and defaults, or else the result that refuses them.

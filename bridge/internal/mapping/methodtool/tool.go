@@ -167,7 +167,7 @@ func (m *mapper) definition(t *Tool) rawjson.Value {
 	}
 	return rawjson.Obj(
 		rawjson.M("name", rawjson.String(t.Name)),
-		rawjson.M("title", rawjson.String(descriptors.MethodName(t.Method))),
+		rawjson.M("title", rawjson.String(descriptors.MethodName(t.Method))), // by which a rule may deny it
 		rawjson.M("description", rawjson.String(description)),
 		rawjson.M("inputSchema", m.inputSchema(t)),
 		rawjson.M("outputSchema", m.outputSchema(t)),

@@ -1,40 +1,37 @@
 package pattern
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/mcp-grpc/mcp-grpc/bridge/internal/wire/glob"
 )
 
-var asToolName = strings.NewReplacer(".", "_", "/", "_")
+// MayNameMethods reports whether p has a character that a gRPC method's name has, and its tool's has not.
+func (p Pattern) MayNameMethods() bool { return !p.exact && strings.ContainsAny(p.folded, "./") }
 
-// matchMethods matches a folded pattern that names gRPC methods, as a server's methods key does, with a tool's folded name.
-func (s Scope) matchMethods(pattern, name string) bool {
-	pattern = strings.TrimPrefix(pattern, "/")
-	services, _, hasMethod := strings.Cut(pattern, "/")
-	head, _, wild := strings.Cut(services, "*")
-	switch {
-	case matchTool(asToolName.Replace(pattern), name):
-		return true
-	case !wild:
-		return !hasMethod && matchTool(asToolName.Replace(pattern)+"_*", name)
+// MatchMethod reports whether p stands for a method such as shop.v1.Orders/Delete, or for its service
+// or package. It may leave out the start of the package.
+func (p Pattern) MatchMethod(method string) bool {
+	if method == "" || p.exact {
+		return false
 	}
-	// Most tools' names have no package. The methods key tells which packages they may be from.
-	name, _, _ = strings.Cut(name, "-")
-	return glob.Match(withoutPackage(pattern), name) && slices.ContainsFunc(s.Methods, func(offered string) bool {
-		offered = strings.TrimPrefix(glob.Fold(offered), "/")
-		known, _, _ := strings.Cut(offered, "*")
-		// Where that says nothing, github.* is more likely meant for another server's tools.
-		return (hasMethod || known != "") && (strings.HasPrefix(known, head) || strings.HasPrefix(head, known)) &&
-			glob.Match(withoutPackage(offered), name)
-	})
+	pattern, whole := dotted(p.folded), dotted(glob.Fold(method))
+	if !p.MayNameMethods() { // shop_v1_* is the name that its tool would have with a package
+		head, _, _ := strings.Cut(pattern, "*")
+		return strings.Contains(head, "_") && glob.Match(pattern, strings.ReplaceAll(whole, ".", "_"))
+	}
+	for tail := whole; tail != ""; _, tail, _ = strings.Cut(tail, ".") {
+		if glob.Match(pattern, tail) || glob.Match(pattern+".*", tail) {
+			return true
+		}
+	}
+	return false
 }
 
-// withoutPackage turns a pattern of methods into one of Service_Method.
-func withoutPackage(pattern string) string {
-	return asToolName.Replace(pattern[strings.LastIndex(pattern, ".")+1:])
-}
+func dotted(name string) string { return strings.Trim(strings.ReplaceAll(name, "/", "."), ".") }
 
-// MayBePackage reports whether p may be meant for a package of gRPC methods, as shop.v1.* is.
-func (p Pattern) MayBePackage() bool { return strings.HasSuffix(p.Text, ".*") }
+// withoutPackage returns the last two parts of a method's name.
+func withoutPackage(name string) string {
+	parts := strings.Split(dotted(name), ".")
+	return strings.Join(parts[max(len(parts)-2, 0):], ".")
+}

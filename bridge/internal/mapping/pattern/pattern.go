@@ -20,6 +20,8 @@ type Scope struct {
 	Server string
 	// Service says that the tools are gRPC methods. Those gain a package or a hash when two share a name.
 	Service bool
+	// Methods has the gRPC method of each tool, where a list has told them.
+	Methods map[string]string
 	// Renamed has the other name of each tool that an override renames.
 	Renamed map[string]string
 }
@@ -62,7 +64,7 @@ func (set Set) Match(scope Scope, name string) bool {
 // Match reports whether p stands for name.
 func (p Pattern) Match(scope Scope, name string) bool {
 	old, renamed := scope.Renamed[name]
-	return p.matchOne(scope, name) || renamed && p.matchOne(scope, old)
+	return p.matchOne(scope, name) || renamed && p.matchOne(scope, old) || p.MatchMethod(scope.Methods[name])
 }
 
 func (p Pattern) matchOne(scope Scope, name string) bool {

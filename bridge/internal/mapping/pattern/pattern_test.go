@@ -44,6 +44,25 @@ func TestEverySpellingMatches(t *testing.T) {
 	}
 }
 
+func TestAPatternMayNameMethods(t *testing.T) {
+	scope := Scope{Service: true, Methods: map[string]string{"Orders_Delete": "shop.v1.Orders/Delete"}}
+	for want, patterns := range map[string]string{
+		"matches": "shop.v1.Orders/Delete /shop.v1.Orders/* shop.v1.orders.del* shop.v1.Orders shop.v1.* shop.v1/* shop.v1.*.Delete* Orders/Delete */Delete shop_v1_*",
+		"near":    "shop.v1.Orders/Delte* shop.v1.Ordres/* shpo.v1.Orders/Delete",
+		"other":   "shop.v1.Orders/Get* shop.v1.Carts/* bank.* shop.v2.* *.admin.* bank.*/Delete* shop_v2_* *shop*",
+	} {
+		for text := range strings.FieldsSeq(patterns) {
+			got := "matches"
+			for _, miss := range New(text).Unmatched(scope, []string{"Orders_Delete"}) {
+				got = map[bool]string{true: "near", false: "other"}[miss.Near != nil]
+			}
+			if got != want {
+				t.Errorf("%s: got %s, want %s", text, got, want)
+			}
+		}
+	}
+}
+
 func TestWhatAPatternNearlyNames(t *testing.T) {
 	names := strings.Fields("charge refund write_file read_file deleteUser get_user fill_form dropdown pay save")
 	for pattern, want := range map[string]string{

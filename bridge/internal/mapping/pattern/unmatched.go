@@ -56,6 +56,9 @@ func (m Miss) Describe(setting, kind string) string {
 func (p Pattern) forms(scope Scope) []string {
 	whole := words(p.Text)
 	forms := []string{whole}
+	if short := withoutPackage(p.Text); scope.Service && p.MayNameMethods() && !strings.HasPrefix(short, "*") {
+		forms = append(forms, words(short))
+	}
 	if scope.Server == "" {
 		return forms
 	}

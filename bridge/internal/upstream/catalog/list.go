@@ -59,7 +59,11 @@ func (l *list) result() core.Result {
 func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (_ *list, err error) {
 	defer core.Recover(c.Log, &err)
 	var tools []*tool
+	methods := map[string]rawjson.Value{}
 	l, names, err := c.readPages(ctx, req, func(name string, item rawjson.Value) {
+		if c.guards.scope.Service {
+			methods[name] = rawjson.Obj(rawjson.M("title", item.Get("title")))
+		}
 		if c.guards.offers(name) {
 			tools = append(tools, c.entry(name, item, previous))
 		}
@@ -76,18 +80,20 @@ func (c *Catalog) read(ctx context.Context, req *core.Request, previous *list) (
 			l.add(t)
 		}
 	}
-	l.names = sync.OnceValue(func() *core.List { return listOfNames(c.Name, names) })
+	l.names = sync.OnceValue(func() *core.List { return listOfNames(c.Name, names, methods) })
 	c.noteWriters(l)
 	l.Revision, l.readAt = core.Revision(l.Items), time.Now()
 	return l, nil
 }
 
-func listOfNames(server string, names []string) *core.List {
-	items := make([]core.Item, len(names))
+func listOfNames(server string, names []string, methods map[string]rawjson.Value) *core.List {
+	items, covered := make([]core.Item, len(names)), []rawjson.Value{rawjson.Strings(names)}
 	for i, name := range names {
-		items[i] = core.Item{Server: server, Name: name}
+		if items[i] = (core.Item{Server: server, Name: name, JSON: methods[name]}); items[i].JSON != nil {
+			covered = append(covered, items[i].JSON)
+		}
 	}
-	whole := core.Item{Hash: core.HashItem(server, rawjson.Strings(names))}
+	whole := core.Item{Hash: core.HashItem(server, rawjson.Array(covered...))}
 	return &core.List{Items: items, Revision: core.Revision([]core.Item{whole})}
 }
 

@@ -130,7 +130,7 @@ func (c *call) serve(ctx context.Context, req *core.Request) (result core.Result
 	if err != nil {
 		return core.Result{}, err
 	}
-	if c.scope.IsService() && req.Method == mcp.CallTool {
+	if c.scope.Service && req.Method == mcp.CallTool {
 		normal, err := c.next.Handle(ctx, req.Lookup(mcp.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", argumentsOf(req))))
 		if err != nil {
 			return core.Result{}, core.BeforeStart(err)
@@ -166,7 +166,7 @@ func (c *call) run(ctx context.Context, req *core.Request, watched bool) (core.R
 			if n.Method == mcp.NoteTask {
 				n.Decisions, _ = c.sofar()
 			}
-			if n.Method == mcp.NoteProgress && c.scope.IsService() && watched {
+			if n.Method == mcp.NoteProgress && c.scope.Service && watched {
 				n.Params = n.Params.Without("message") // which is a copy of a response, in a form that a rule may not know
 			}
 			notify(n)

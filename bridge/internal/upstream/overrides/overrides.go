@@ -199,7 +199,7 @@ func (o *Overrides) fill(ctx context.Context, next core.Handler, req *core.Reque
 		fields = fields.restoring()
 	}
 	filled, violations := fields.fill(sent, "", 0, &room)
-	if violations == nil && room >= 0 && o.scope.IsService() && fields.forbids() {
+	if violations == nil && room >= 0 && o.scope.Service && fields.forbids() {
 		// With json_name, a field of a gRPC method has two names that need not be alike.
 		normal, err := next.Handle(ctx, req.Lookup(mcp.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", sent)))
 		if err != nil || normal.Body.Get("arguments") == nil {

@@ -83,14 +83,15 @@ func UnmatchedHooks(cfg config.Config) []string { return slices.Sorted(maps.Keys
 // UnmatchedTools returns a warning for each rule's pattern that matches no tool of the rule's servers.
 func UnmatchedTools(ctx context.Context, cfg config.Config, h core.Handler, operator *core.Caller) (warnings []string) {
 	for i, c := range cfg.Rules {
-		left, all := patternsOf(c, c.Tools), []string(nil)
+		left, all, hasService := patternsOf(c, c.Tools), []string(nil), false
 		for name, server := range cfg.Servers {
 			if len(left) == 0 || !newRule(c).covers(name) {
 				continue
 			}
 			req := &core.Request{Caller: operator, Server: name}
 			tools, _ := core.Items(ctx, h, req.Lookup(mcp.ToolNames), 1) // a server that fails is reported by itself
-			names, scope := core.Names(tools), pattern.ScopeOf(name, server)
+			names, scope := core.Names(tools), withMethods(pattern.ScopeOf(name, server), tools)
+			hasService = hasService || scope.Service
 			if !c.Deny {
 				scope = pattern.Scope{}
 			}
@@ -99,7 +100,7 @@ func UnmatchedTools(ctx context.Context, cfg config.Config, h core.Handler, oper
 		}
 		slices.Sort(all)
 		for _, miss := range left.Unmatched(pattern.Scope{}, slices.Compact(all)) {
-			if !c.Deny || !miss.IsPrecaution() {
+			if !c.Deny || !miss.IsPrecaution() || hasService && miss.MayNameMethods() {
 				warnings = append(warnings, miss.Describe(fmt.Sprint("rule ", i+1), "tool"))
 			}
 		}

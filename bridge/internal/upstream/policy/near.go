@@ -84,7 +84,7 @@ func (p *Policy) missesOf(r *rule, k kind, scope pattern.Scope, list *core.List)
 	if known {
 		return misses
 	}
-	for _, m := range r.names[k].Unmatched(scope, core.Names(list.Items)) {
+	for _, m := range r.names[k].Unmatched(withMethods(scope, list.Items), core.Names(list.Items)) {
 		if m.Near != nil {
 			misses = append(misses, &miss{Miss: m})
 		}
@@ -105,7 +105,8 @@ func (p *Policy) namesAnother(ctx context.Context, req *core.Request, r *rule, k
 		lookup := req.Lookup(mcp.ToolNames)
 		lookup.Server = other.Name
 		items, _ := core.Items(ctx, other.Handler, lookup, 1) // with no list, the tool stays withheld
-		if slices.ContainsFunc(items, func(tool core.Item) bool { return m.Match(p.scopes[other.Name], tool.Name) }) {
+		scope := withMethods(p.scopes[other.Name], items)
+		if slices.ContainsFunc(items, func(tool core.Item) bool { return m.Match(scope, tool.Name) }) {
 			m.elsewhere.Store(true)
 		}
 	}

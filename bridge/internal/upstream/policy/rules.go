@@ -195,6 +195,9 @@ func (a access) decide(k kind, name string) (v verdict) {
 			v = max(v, ifListed)
 		}
 	}
+	if v == allowed && k == tools && a.mayDenyMethods() {
+		return ifListed // only the list tells its method
+	}
 	return v
 }
 
@@ -202,6 +205,9 @@ func (a access) decide(k kind, name string) (v verdict) {
 func (a access) shows(k kind, item core.Item) bool {
 	if k == resources {
 		return a.allowsURI(item.Name)
+	}
+	if k == tools && a.mayDenyMethods() && a.deniesMethod(methodOf(item)) {
+		return false
 	}
 	v := a.decide(k, item.Name)
 	// A tool that does not state readOnlyHint is not read-only.
