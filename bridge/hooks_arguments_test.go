@@ -41,6 +41,20 @@ func TestRulesSeeOneSpellingOfAServicesRequest(t *testing.T) {
 	equal(t, []any{seen.Load(), result.GetIsError()}, []any{"nothing", true})
 }
 
+func TestAConfirmationShowsReplacedArgumentsInTheOneSpelling(t *testing.T) {
+	t.Parallel()
+	service := orders(testservice.Start(t, "v1"))
+	service.ConfirmTools = []string{"Orders_Echo"}
+	r := start(t, harness.One(service), bridge.WithInterceptor(func(next bridge.CallFunc) bridge.CallFunc {
+		return func(ctx context.Context, call *bridge.Call) (json.RawMessage, error) {
+			call.Arguments = []byte(`{"display_name":"x"}`)
+			return next(ctx, call)
+		}
+	}))
+	_, questions := r.ask(request("Orders_Echo", "", formOnly))
+	contains(t, questions["1"].GetElicit().GetMessage(), `"displayName": "x"`)
+}
+
 func TestAStreamsProgressDoesNotShowWhatAHookBlanks(t *testing.T) {
 	t.Parallel()
 	cfg := harness.One(orders(testservice.Start(t, "v1")))

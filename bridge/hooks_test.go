@@ -142,6 +142,8 @@ func TestAHookThatFailsDeniesTheCall(t *testing.T) {
 	fails("undecided", false, codes.Unavailable)
 	fails("garbled", false, codes.Unavailable)
 	fails("crash", true, codes.Internal)
+	fails("muddled", true, codes.Internal)
+	contains(t, r.Log.String(), "error_message for a call that succeeded")
 	e := r.fail("reply", encode(object{"text": `"error":{"code":7,"message":"private","data":"private"}`}), "SERVER_ERROR")
 	equal(t, fmt.Sprint(e.GetJsonRpc().GetCode(), strings.Contains(e.String(), "private")), "7 false")
 	use(func(h *config.CallHook) { h.Timeout = 50 * time.Millisecond })

@@ -65,7 +65,7 @@ func (hook) AfterCall(_ context.Context, req *pb.AfterCallRequest) (*pb.AfterCal
 		return nil, status.Error(codes.Internal, "crashed")
 	case strings.Contains(req.GetResultJson(), "private"):
 		response.Outcome = &pb.AfterCallResponse_ResultJson{ResultJson: strings.ReplaceAll(req.GetResultJson(), "private", "###")}
-	case strings.Contains(req.GetErrorMessage(), "private"):
+	case strings.Contains(req.GetErrorMessage(), "private"), strings.Contains(req.GetResultJson(), "muddled"):
 		response.Outcome = &pb.AfterCallResponse_ErrorMessage{ErrorMessage: "###"}
 	}
 	return response, nil
