@@ -17,9 +17,8 @@ import (
 
 const (
 	defaultHeartbeat = 30 * time.Second
-	// shortestWait and longestWait bound each interval that a caller or a server names.
+	// shortestWait bounds each interval that a caller or a server names.
 	shortestWait = time.Second
-	longestWait  = 24 * time.Hour
 	maxBackoff   = 5 * time.Second
 )
 
@@ -189,11 +188,7 @@ func orNull(v rawjson.Value) rawjson.Value {
 
 // interval reads a number of milliseconds.
 func interval(v rawjson.Value, unstated time.Duration) time.Duration {
-	ms, isStated := v.Int()
-	if !isStated {
-		return unstated
-	}
-	return time.Duration(min(max(ms, shortestWait.Milliseconds()), longestWait.Milliseconds())) * time.Millisecond
+	return max(mcp.Interval(v, unstated), shortestWait)
 }
 
 func (f *follower) active(cursor rawjson.Value, truncated bool) rawjson.Object {

@@ -23,7 +23,6 @@ const (
 	maxPollers = 10_000
 	// pollerLifetime is how long one is remembered after its next poll was due.
 	pollerLifetime = 5 * time.Minute
-	longestWait    = 24 * time.Hour
 )
 
 // Send makes a poll. Unless that fails, it also returns the life of the connection that answered.
@@ -257,8 +256,7 @@ func (t *Table) tellOthers(f *feed, who readerKey, news []rawjson.Value) {
 
 // join returns a reader, which it adds if need be, or nil if there is no room. The caller holds t.mu.
 func (t *Table) join(p *position, f *feed, who readerKey) *reader {
-	ms, _ := f.nextPollMs.Int()
-	lifetime := pollerLifetime + time.Duration(min(max(ms, 0), longestWait.Milliseconds()))*time.Millisecond
+	lifetime := pollerLifetime + mcp.Interval(f.nextPollMs, 0)
 	if r := f.readers[who]; r != nil {
 		if r.expiry != nil {
 			r.expiry.Reset(lifetime)
