@@ -9,9 +9,9 @@ import (
 // MayNameMethods reports whether p has a character that a gRPC method's name has, and its tool's has not.
 func (p Pattern) MayNameMethods() bool { return !p.exact && strings.ContainsAny(p.folded, "./") }
 
-// MatchMethod reports whether p stands for a method such as shop.v1.Orders/Delete, or for its service
+// matchMethod reports whether p stands for a method such as shop.v1.Orders/Delete, or for its service
 // or package. It may leave out the start of the package.
-func (p Pattern) MatchMethod(method string) bool {
+func (p Pattern) matchMethod(method string) bool {
 	if method == "" || p.exact {
 		return false
 	}

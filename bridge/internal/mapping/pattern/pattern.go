@@ -64,7 +64,7 @@ func (set Set) Match(scope Scope, name string) bool {
 // Match reports whether p stands for name.
 func (p Pattern) Match(scope Scope, name string) bool {
 	old, renamed := scope.Renamed[name]
-	return p.matchOne(scope, name) || renamed && p.matchOne(scope, old) || p.MatchMethod(scope.Methods[name])
+	return p.matchOne(scope, name) || renamed && p.matchOne(scope, old) || p.matchMethod(scope.Methods[name])
 }
 
 func (p Pattern) matchOne(scope Scope, name string) bool {

@@ -33,8 +33,7 @@ type miss struct {
 
 // nearlyDenied returns the tools, prompts or events that a misspelt denial was probably meant for.
 func (g guard) nearlyDenied(ctx context.Context, req *core.Request, k kind) (withheld map[string]bool, _ error) {
-	denies := func(r *rule) bool { return r.Deny && r.names[k] != nil }
-	if !slices.ContainsFunc(g.rules, denies) {
+	if !g.deniesSome(k) {
 		return nil, nil
 	}
 	list, err := namesOf(ctx, g.next, req, k)
@@ -45,7 +44,7 @@ func (g guard) nearlyDenied(ctx context.Context, req *core.Request, k kind) (wit
 		return nil, core.BeforeStart(err)
 	}
 	for _, r := range g.rules {
-		if !denies(r) {
+		if !r.denies(k) {
 			continue
 		}
 		for _, m := range g.policy.missesOf(r, k, g.scope, list) {

@@ -77,6 +77,9 @@ func patternsOf(r config.Rule, texts []string) pattern.Set {
 	return pattern.Exact(texts...)
 }
 
+// denies reports whether r is a denial that names tools, prompts or events of a kind.
+func (r *rule) denies(k kind) bool { return r.Deny && r.names[k] != nil }
+
 func (r *rule) covers(server string) bool {
 	return r.servers == nil || r.servers.Match(pattern.Scope{}, server)
 }
@@ -138,6 +141,10 @@ func (a access) sees() (granted bool) {
 		granted = granted || !r.Deny
 	}
 	return granted
+}
+
+func (a access) deniesSome(k kind) bool {
+	return slices.ContainsFunc(a.rules, func(r *rule) bool { return r.denies(k) })
 }
 
 // all reports whether everything of a kind is allowed.
@@ -206,8 +213,8 @@ func (a access) shows(k kind, item core.Item) bool {
 	if k == resources {
 		return a.allowsURI(item.Name)
 	}
-	if k == tools && a.mayDenyMethods() && a.deniesMethod(methodOf(item)) {
-		return false
+	if k == tools && a.mayDenyMethods() {
+		a.scope = withMethods(a.scope, []core.Item{item})
 	}
 	v := a.decide(k, item.Name)
 	// A tool that does not state readOnlyHint is not read-only.
