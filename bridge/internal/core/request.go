@@ -130,6 +130,11 @@ func (r *Request) Lookup(method string, params ...rawjson.Member) *Request {
 	return lookup
 }
 
+// LookupCall returns a lookup about a call of r's tool with the given arguments.
+func (r *Request) LookupCall(method string, arguments rawjson.Value) *Request {
+	return r.Lookup(method, rawjson.M("name", r.Params.Get("name")), rawjson.M("arguments", arguments))
+}
+
 // Name returns what the request is about: a tool's or prompt's name, a
 // resource's URI or a task's id. It is "" for other methods.
 func (r *Request) Name() string { return r.Params.Get(mcp.NameMember(r.Method)).Text() }

@@ -131,9 +131,9 @@ func (c *call) serve(ctx context.Context, req *core.Request) (result core.Result
 		return core.Result{}, err
 	}
 	if c.scope.Service && req.Method == mcp.CallTool {
-		normal, err := c.rewrite(ctx, req, mcp.NormalizeCall, argumentsOf(req))
+		normal, err := c.next.Handle(ctx, req.LookupCall(mcp.NormalizeCall, argumentsOf(req)))
 		if err != nil {
-			return core.Result{}, err
+			return core.Result{}, core.BeforeStart(err)
 		} else if normal.Body.Get("arguments") == nil {
 			return normal, nil
 		}
@@ -191,15 +191,6 @@ func argumentsOf(req *core.Request) rawjson.Value {
 	return rawjson.EmptyObject
 }
 
-// rewrite makes a lookup that gives a call's arguments in another form.
-func (c *call) rewrite(ctx context.Context, req *core.Request, method string, arguments rawjson.Value, more ...rawjson.Member) (core.Result, error) {
-	result, err := c.next.Handle(ctx, req.Lookup(method, append(more, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", arguments))...))
-	if err != nil {
-		return result, core.BeforeStart(err)
-	}
-	return result, nil
-}
-
 // withArguments returns a request with a rule's arguments, and any fixed values that those leave out.
 // The next rule sees them in the same form as the first did.
 func (c *call) withArguments(ctx context.Context, req *core.Request, arguments rawjson.Value) (*core.Request, error) {
@@ -209,16 +200,16 @@ func (c *call) withArguments(ctx context.Context, req *core.Request, arguments r
 		req.Params = arguments.Object()
 		return req, nil
 	case c.shaped && req.Method == mcp.CallTool:
-		filled, err := c.rewrite(ctx, req, mcp.FillCall, arguments, rawjson.M("restore", rawjson.True))
+		filled, err := c.next.Handle(ctx, req.LookupCall(mcp.FillCall, arguments).WithParam("restore", rawjson.True))
 		if err != nil {
-			return nil, err
+			return nil, core.BeforeStart(err)
 		}
 		arguments = filled.Body.Get("arguments")
 	}
 	if c.scope.Service && req.Method == mcp.CallTool {
-		normal, err := c.rewrite(ctx, req, mcp.NormalizeCall, arguments)
+		normal, err := c.next.Handle(ctx, req.LookupCall(mcp.NormalizeCall, arguments))
 		if err != nil {
-			return nil, err
+			return nil, core.BeforeStart(err)
 		} else if valid := normal.Body.Get("arguments"); valid != nil { // the call refuses any others
 			arguments = valid
 		}

@@ -65,7 +65,7 @@ func (o *Overrides) Arguments(next core.Handler) core.Handler {
 		if req.Method != mcp.CallTool || !patterns.Match(o.shown, req.Name()) {
 			return next.Handle(ctx, req)
 		}
-		filled, err := next.Handle(ctx, req.Lookup(mcp.FillCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", req.Params.Get("arguments"))))
+		filled, err := next.Handle(ctx, req.LookupCall(mcp.FillCall, req.Params.Get("arguments")))
 		switch {
 		case err != nil && req.State != "":
 			return core.Result{}, core.AfterStart(err)
@@ -201,7 +201,7 @@ func (o *Overrides) fill(ctx context.Context, next core.Handler, req *core.Reque
 	filled, violations := fields.fill(sent, "", 0, &room)
 	if violations == nil && room >= 0 && o.scope.Service && fields.forbids() {
 		// With json_name, a field of a gRPC method has two names that need not be alike.
-		normal, err := next.Handle(ctx, req.Lookup(mcp.NormalizeCall, rawjson.M("name", req.Params.Get("name")), rawjson.M("arguments", sent)))
+		normal, err := next.Handle(ctx, req.LookupCall(mcp.NormalizeCall, sent))
 		if err != nil || normal.Body.Get("arguments") == nil {
 			return normal, err
 		}
